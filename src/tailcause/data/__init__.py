@@ -1,0 +1,1 @@
+"""Tables in; one checked, encoded, numeric sample out, with row labels kept."""

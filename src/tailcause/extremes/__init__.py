@@ -1,0 +1,1 @@
+"""GEV and GPD: densities, fits, thresholds, return levels and diagnostics."""

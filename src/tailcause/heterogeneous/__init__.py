@@ -1,0 +1,1 @@
+"""Who gains how much from a yes/no treatment."""

@@ -1,0 +1,1 @@
+"""Folds, the parallel map, and influence values turned into errors, intervals and bands."""

@@ -1,0 +1,1 @@
+"""What every result shares: its summary, its JSON form and its file."""

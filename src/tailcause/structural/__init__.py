@@ -1,0 +1,1 @@
+"""Structural DML: a likelihood whose parameters depend on the covariates."""
