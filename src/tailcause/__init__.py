@@ -11,6 +11,20 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so that `import tailcause` and `tailcause --help` load no numerical library.
 _HOMES = {
     "structural_dml": "structural.estimator",
+    "dose_response": "dose.estimator",
+    "cate": "heterogeneous.estimator",
+    "load": "results.storage",
+    "read_table": "data.files",
+    "fit_gev": "extremes.gev",
+    "fit_gpd": "extremes.gpd",
+    "hill": "extremes.hill",
+    "tail_diagnostics": "extremes.diagnostics",
+    "causal_tail_coefficient": "extremes.causal",
+    "block_maxima": "extremes.blocks",
+    "decluster": "extremes.blocks",
+    "mean_excess": "extremes.thresholds",
+    "parameter_stability": "extremes.thresholds",
+    "choose_threshold": "extremes.thresholds",
 }
 
 __all__ = ["datasets", *_HOMES]

@@ -1,0 +1,41 @@
+"""What the studies share: their seeds, their clock and their tables."""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+FIRST_SEED = 10_000
+"""Defaults were tuned on seeds below 1,000 only."""
+
+
+def arguments(description: str | None, seeds: int, parts: Iterable[str] = ()) -> argparse.Namespace:
+    """Read `--seeds` (returned as a range) and, for a study in parts, `--only`."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--seeds", type=int, default=seeds)
+    if names := list(parts):
+        parser.add_argument("--only", nargs="+", choices=names, default=names)
+    found = parser.parse_args()
+    found.seeds = range(FIRST_SEED, FIRST_SEED + found.seeds)
+    return found
+
+
+def seconds(work: Callable[[], Any], repeats: int = 1) -> float:
+    """The median wall time of `work`."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def print_table(title: str, rows: Iterable[dict[str, Any]]) -> None:
+    """Print a Markdown table, each row as soon as it is ready."""
+    print(f"\n### {title}\n")
+    for index, row in enumerate(rows):
+        if index == 0:
+            print("| " + " | ".join(row) + " |\n|" + "---|" * len(row))
+        cells = (f"{value:.3g}" if isinstance(value, float) else str(value) for value in row.values())
+        print("| " + " | ".join(cells) + " |", flush=True)
