@@ -1,12 +1,23 @@
 """The one parallel map. It goes through joblib, so a Dask cluster can run it unchanged."""
 
-from collections.abc import Callable, Sequence
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import partial
 from typing import TypeVar
 
 from joblib import Parallel, delayed
+from joblib.parallel import get_active_backend
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Out = TypeVar("Out")
+
+PIPED_UPDATES = 10
+
+_inside_task = ContextVar("inside_task", default=False)
 
 
 def parallel_map(
@@ -14,13 +25,88 @@ def parallel_map(
 ) -> list[Out]:
     """Apply `work` to each item, on threads by default, and return the answers in order.
 
-    `work` must be picklable and draw its randomness from the item alone. `progress` labels a bar on standard error.
+    `work` must be picklable and draw its randomness from the item alone. `progress` labels a display on standard
+    error. Only the outermost map is parallel: the folds of one group's fit run in turn on that group's worker.
     """
-    pool = Parallel(n_jobs=n_jobs or -1, prefer="threads", return_as="generator")
-    answers = pool(delayed(work)(item) for item in items)
-    if progress is None:
+    if _inside_task.get():
+        return [work(item) for item in items]
+    if len(items) < 2:
+        return _collect(map(work, items), len(items), progress)
+    backend, configured = get_active_backend()
+    workers = n_jobs or configured or (1 if backend.nesting_level else -1)
+    pool = Parallel(n_jobs=workers, prefer="threads", return_as="generator")
+    with _native_pools.one_blas_thread():
+        # The item is bound into the function. As an argument, joblib would scatter it to one Dask worker, and the
+        # run would never end if that worker were lost.
+        return _collect(pool(delayed(partial(_task, work, item))() for item in items), len(items), progress)
+
+
+def _task(work: Callable[[Item], Out], item: Item) -> Out:
+    token = _inside_task.set(True)
+    try:
+        with _native_pools.one_openmp_thread():
+            return work(item)
+    finally:
+        _inside_task.reset(token)
+
+
+class _NativePools:
+    """Keeps BLAS and OpenMP to one thread per task, so that the cores are not shared out twice.
+
+    Dask and joblib start their worker processes with these limits already set.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._libraries: ThreadpoolController | None = None
+        self._modules_seen = 0
+        self._running_maps = 0
+        self._restore = ExitStack()
+
+    @contextmanager
+    def one_blas_thread(self) -> Iterator[None]:
+        """The BLAS limit is process-wide, so of several concurrent maps the first sets it and the last lifts it."""
+        with self._lock:
+            if self._running_maps == 0:
+                # Listing the libraries takes milliseconds, and only an import can add one.
+                if self._libraries is None or self._modules_seen != len(sys.modules):
+                    self._libraries, self._modules_seen = ThreadpoolController(), len(sys.modules)
+                self._restore.enter_context(self._libraries.select(user_api="blas").limit(limits=1))
+            self._running_maps += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._running_maps -= 1
+                if self._running_maps == 0:
+                    self._restore.close()
+
+    def one_openmp_thread(self) -> ExitStack:
+        """The OpenMP limit belongs to the thread that sets it."""
+        limit = ExitStack()
+        if self._libraries is not None:
+            limit.enter_context(self._libraries.select(user_api="openmp").limit(limits=1))
+        return limit
+
+
+_native_pools = _NativePools()
+
+
+def _collect(answers: Iterable[Out], total: int, label: str | None) -> list[Out]:
+    """Wait for the answers, with a bar on a terminal and a few plain lines in a pipe or a log."""
+    if label is None:
         return list(answers)
     from rich.console import Console
+    from rich.markup import escape
     from rich.progress import track
 
-    return list(track(answers, description=progress, total=len(items), console=Console(stderr=True), transient=True))
+    console = Console(stderr=True)
+    if console.is_terminal or console.is_jupyter:
+        return list(track(answers, description=escape(label), total=total, console=console, transient=True))
+    print(f"{label}: 0 of {total}", file=sys.stderr, flush=True)
+    collected = []
+    for done, answer in enumerate(answers, start=1):
+        collected.append(answer)
+        if done * PIPED_UPDATES // total > (done - 1) * PIPED_UPDATES // total:
+            print(f"{label}: {done} of {total}", file=sys.stderr, flush=True)
+    return collected

@@ -1,0 +1,76 @@
+"""The flags that `effect` and `cate` share for analyses of an average effect."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+from tailcause.errors import InputError
+
+PANEL = "Further analyses"
+
+Groups = Annotated[
+    str | None,
+    typer.Option(metavar="COL", help="Also give the effect within each level of this column.", rich_help_panel=PANEL),
+]
+Projection = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COL,COL", help="Also give the best linear projection of the effect on these.", rich_help_panel=PANEL
+    ),
+]
+Sensitivity = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SHARE[,SHARE]",
+        help="Bound the effect under a missed confounder that explains this share, such as 0.05, of the remaining "
+        "variation in the outcome and in the treatment.",
+        rich_help_panel=PANEL,
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Analyses:
+    """What those flags ask for, checked before the fit is paid for."""
+
+    groups: list[str]
+    projection: list[str]
+    shares: list[float]
+
+    @classmethod
+    def of(cls, groups: str | None, projection: str | None, sensitivity: str | None, *, by: Any) -> "Analyses":
+        from tailcause.data.options import refuse_unused
+
+        if by:
+            refuse_unused("with --by", **{"--groups": groups, "--projection": projection, "--sensitivity": sensitivity})
+        return cls(_items(groups), _items(projection), [] if sensitivity is None else _shares(sensitivity))
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that must be read from the file."""
+        return [*self.groups, *self.projection]
+
+    def add_to(self, result: Any, table: Any) -> Any:
+        found = {}
+        if self.groups:
+            found["groups"] = result.group_effects(self.groups, table)
+        if self.projection:
+            found["projection"] = result.projection(self.projection, table)
+        if self.shares:
+            found["sensitivity"] = result.sensitivity(self.shares[0], self.shares[-1])
+        return result.including(**found) if found else result
+
+
+def _items(text: str | None) -> list[str]:
+    return [item.strip() for item in (text or "").split(",") if item.strip()]
+
+
+def _shares(text: str) -> list[float]:
+    try:
+        shares = [float(item) for item in _items(text)]
+    except ValueError:
+        shares = []
+    if len(shares) not in (1, 2) or not all(0 <= share < 1 for share in shares):
+        raise InputError(f"--sensitivity is {text!r}, but must be one or two shares below 1, such as 0.05 or 0.1,0.02.")
+    return shares

@@ -1,0 +1,77 @@
+"""Omitted-variable bounds (Chernozhukov, Cinelli, Newey, Sharma and Syrgkanis 2022, "Long story short").
+
+A confounder that explains a share `outcome` of the outcome's residual variance, and a share `treatment` of the
+variance of the Riesz representer, moves an average effect by at most
+
+    |correlation| * sqrt(outcome * treatment / (1 - treatment)) * sqrt(E[residual^2] * E[representer^2]).
+
+The first two factors are the confounder's *strength*; the last is estimated from the data.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.inference.influence import Uncertainty, average
+
+
+def strength(outcome: float, treatment: float, correlation: float) -> float:
+    return abs(correlation) * float(np.sqrt(outcome * treatment / (1 - treatment)))
+
+
+def equal_share(needed: float, correlation: float) -> float:
+    """The share that, explained on both sides, gives the strength `needed`: the robustness value."""
+    return 2 * needed / (needed + float(np.sqrt(needed**2 + 4 * correlation**2)))
+
+
+@dataclass(frozen=True)
+class BiasBound:
+    """An estimate, its largest bias per unit of strength, and the (2, 2) sampling covariance of the two.
+
+    `reach` is the distance from the estimate to its (lower, upper) confidence limit, in standard errors.
+    """
+
+    estimate: float
+    bias: float
+    covariance: Array
+    reach: tuple[float, float]
+
+    @classmethod
+    def of(
+        cls,
+        psi: Array,
+        riesz_square: Array,
+        residual_square: Array,
+        weights: Array,
+        clusters: Array | None,
+        *,
+        se: float,
+        interval: tuple[float, float],
+    ) -> "BiasBound":
+        """With no confounder the limits are `interval`, which may allow for more than `psi` shows (repeated splits)."""
+        (estimate, riesz, residual), parts = average(np.column_stack([psi, riesz_square, residual_square]), weights)
+        bias = float(np.sqrt(riesz) * np.sqrt(residual))
+        bias_parts = bias / 2 * (parts[:, 1] / riesz + parts[:, 2] / residual)
+        spread = Uncertainty.of(np.column_stack([parts[:, 0], bias_parts]), clusters)
+        stretch = np.array([se / spread.se[0], 1.0])
+        reach = (float(estimate - interval[0]) / se, float(interval[1] - estimate) / se)
+        return cls(float(estimate), bias, spread.covariance * np.outer(stretch, stretch), reach)
+
+    def limit(self, strength: float, side: int, *, sampling: bool) -> float:
+        """The lower (side -1) or upper (side 1) bound on the effect, with or without sampling error."""
+        mix = np.array([1.0, side * strength])
+        margin = self.reach[side > 0] * float(np.sqrt(max(mix @ self.covariance @ mix, 0))) if sampling else 0.0
+        return self.estimate + side * (strength * self.bias + margin)
+
+    def strength_to_reach(self, null: float, *, sampling: bool) -> float:
+        """The least strength at which the bounds take in `null`."""
+        side = 1 if null > self.estimate else -1
+        weak, strong = 0.0, abs(self.estimate - null) / self.bias
+        if side * (self.limit(0.0, side, sampling=sampling) - null) >= 0:
+            return 0.0
+        for _ in range(50):  # the limit is convex in the strength, so it crosses once
+            middle = (weak + strong) / 2
+            reached = side * (self.limit(middle, side, sampling=sampling) - null) >= 0
+            weak, strong = (weak, middle) if reached else (middle, strong)
+        return strong

@@ -1,0 +1,98 @@
+"""An average effect with its per-row scores, and the analyses that follow from those alone."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import pandas as pd
+
+from tailcause._types import Array
+from tailcause.data.options import check_number
+from tailcause.errors import InputError
+from tailcause.inference.sensitivity import BiasBound
+from tailcause.results.base import INTERNAL, Result
+from tailcause.results.breakdown import Breakdown, by_group, by_projection
+from tailcause.results.scores import Scores as Scores
+from tailcause.results.sensitivity import Sensitivity
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class AverageEffect(Result):
+    """An effect averaged over the rows."""
+
+    estimate: float
+    se: float
+    ci_lower: float
+    ci_upper: float
+    p_value: float
+    level: float
+    psi_values: Array
+    """One score per input row, NaN where left out. Their weighted mean is the estimate."""
+    scores: Scores = field(metadata=INTERNAL)
+    analyses: dict[str, Result] = field(default_factory=dict)
+    """Further analyses that the summary, the JSON and the report show; see `including`."""
+
+    def group_effects(self, groups: Any, data: Any = None) -> Breakdown:
+        """The average effect within each level of `groups` (values, or a name in `data`), with joint intervals.
+
+        The groups should be fixed before treatment, and be covariates of the fit or functions of them.
+        """
+        return by_group(self.psi_values, self.scores, self.level, groups, data)
+
+    def projection(self, covariates: Any, data: Any = None) -> Breakdown:
+        """The best linear approximation of the effect in `covariates` (values, or names in `data`)."""
+        return by_projection(self.psi_values, self.scores, self.level, covariates, data)
+
+    def sensitivity(
+        self, outcome_share: float = 0.03, treatment_share: float = 0.03, *, correlation: float = 1.0, null: float = 0.0
+    ) -> Sensitivity:
+        """Bounds on the effect if a confounder was missed, and how strong it would have to be to move it to `null`.
+
+        The confounder explains `outcome_share` of the outcome's residual variance and `treatment_share` of the
+        variance of the treatment's weights. `correlation` is how well those two parts line up; 1 is the worst case.
+        """
+        for name, share in (("outcome_share", outcome_share), ("treatment_share", treatment_share)):
+            if share != 0:
+                check_number(name, share, above=0, below=1)
+        if correlation != 1:
+            check_number("correlation", correlation, above=0, below=1)
+        check_number("null", null)
+        if (bound := self._bias_bound()) is None:
+            raise InputError(
+                "This fit has no omitted-variable bound, which needs an average of a regression with residual noise. "
+                "Fit an effect on the mean or the location of the outcome."
+            )
+        return Sensitivity.of(bound, outcome_share, treatment_share, correlation, null, self.level)
+
+    def including(self, **analyses: Result) -> Self:
+        """A copy whose summary, JSON, file and report also show these: `r.including(age=r.group_effects(age))`."""
+        for name, analysis in analyses.items():
+            if not isinstance(analysis, Result):
+                raise InputError(f"{name} is a {type(analysis).__name__}, but must be a result of tailcause.")
+        raised = [text for analysis in analyses.values() for text in analysis.warnings]
+        return replace(
+            self, analyses=self.analyses | analyses, warnings=tuple(dict.fromkeys([*self.warnings, *raised]))
+        )
+
+    def further_details(self) -> list[str | pd.DataFrame]:
+        """What every subclass's `details()` ends with: the included analyses, and a sentence on confounding."""
+        parts = [part for analysis in self.analyses.values() for part in (analysis.headline(), *analysis.details())]
+        stated = any(isinstance(analysis, Sensitivity) for analysis in self.analyses.values())
+        return parts if stated or self._bias_bound() is None else [*parts, self.sensitivity().headline()]
+
+    def _bias_bound(self) -> BiasBound | None:
+        scores = self.scores
+        if scores.riesz_square is None or scores.residual_square is None:
+            return None
+        if not all(
+            value > 0 for value in (self.se, scores.weights @ scores.riesz_square, scores.residual_square.max())
+        ):
+            return None
+        return BiasBound.of(
+            self.psi_values[scores.rows.kept],
+            scores.riesz_square,
+            scores.residual_square,
+            scores.weights,
+            scores.clusters,
+            se=self.se,
+            interval=(self.ci_lower, self.ci_upper),
+        )

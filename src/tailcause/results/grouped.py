@@ -1,0 +1,178 @@
+"""One fit per group (`by=`), gathered into one table."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from tailcause._types import Array
+from tailcause.data.columns import as_text, plural
+from tailcause.data.frames import Columns, as_frame, resolve, shared_index
+from tailcause.data.options import nearest, quoted
+from tailcause.data.rows import labels_of, value_text
+from tailcause.errors import FitError, InputError
+from tailcause.inference.parallel import parallel_map
+from tailcause.results.base import INTERNAL, Result
+
+LINES_SHOWN = 60
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class GroupedResult(Result):
+    """The fits of all groups. `result["north"]` is one group's own result, and `to_frame()` the table of all."""
+
+    plot_module: ClassVar[str] = "grouped"
+
+    by: tuple[str, ...]
+    table: pd.DataFrame
+    """The group, its `n_rows`, the lines of its own table, its `warnings`, and the `error` if it failed."""
+    groups: tuple[str, ...]
+    errors: dict[str, str]
+    """The reason, for each group that failed."""
+    results: tuple[Result | None, ...] = field(metadata=INTERNAL)
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    def __iter__(self) -> Any:
+        return iter(self.groups)
+
+    def __getitem__(self, group: Any) -> Any:
+        name = value_text(group)
+        if name in self.errors:
+            raise FitError(f"The group {name!r} could not be fitted. {self.errors[name]}")
+        if name not in self.groups:
+            raise KeyError(f"No group is {name!r}.{nearest(name, self.groups)} They are {quoted(self.groups)}.")
+        return self.results[self.groups.index(name)]
+
+    def headline(self) -> str:
+        failed = f"; {len(self.errors):,} failed" if self.errors else ""
+        fitted = len(self.groups) - len(self.errors)
+        return f"Fitted {fitted:,} of {plural(len(self.groups), 'group')} of {' and '.join(self.by)}{failed}."
+
+    def details(self) -> list[str | pd.DataFrame]:
+        table = self.table.drop(columns=["warnings", "error"])
+        more = f"These are the first {LINES_SHOWN} of {len(table):,} lines. The table and the JSON have them all."
+        return [table.head(LINES_SHOWN), *([more] if len(table) > LINES_SHOWN else [])]
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.table.copy()
+
+
+def group_codes(columns: Sequence[pd.Series]) -> tuple[Array, list[Any]]:
+    """Each row's group (-1 where a column is blank) and the groups' keys in order: tuples, for several columns."""
+    codes, levels = [], []
+    for series in columns:
+        ordered = isinstance(series.dtype, pd.CategoricalDtype) or series.dtype.kind in "biufM"
+        code, distinct = pd.factorize(series if ordered else as_text(series), sort=True)
+        codes.append(code)
+        levels.append(labels_of(pd.Index(np.asarray(distinct))))
+    if len(columns) == 1:
+        return codes[0], list(levels[0])
+    table = np.column_stack(codes)
+    filled = (table >= 0).all(axis=1)
+    joint = np.full(len(table), -1)
+    combinations, joint[filled] = np.unique(table[filled], axis=0, return_inverse=True)
+    return joint, [tuple(level[code] for level, code in zip(levels, row, strict=True)) for row in combinations]
+
+
+@dataclass(frozen=True)
+class Partition:
+    """The input's rows, sorted into groups."""
+
+    by: tuple[str, ...]
+    keys: list[Any]
+    members: list[Array]
+    """The positions of each group's rows."""
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, by: Columns) -> "Partition":
+        if not by.series:
+            raise InputError("by is empty. Give the column that names each row's group.")
+        names = tuple(str(series.name) for series in by.series)
+        codes, keys = group_codes(by.series)
+        if not keys:
+            raise InputError(f"{quoted(names)} is blank in every row, so there are no groups. Use another column.")
+        blank, *members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes + 1))[:-1])
+        left_out = f"Left out {plural(len(blank), 'row')} of {len(codes):,} with a blank {' or '.join(names)}."
+        return cls(names, keys, members, (left_out,) if len(blank) else ())
+
+
+def fit_by(
+    function: Callable[..., Result], by: Any, row_arguments: dict[str, Any], options: dict[str, Any]
+) -> GroupedResult:
+    """Call `function` on each group's rows.
+
+    `row_arguments` has `data` and every argument with one entry per row; `options` has the rest. Each group gets the
+    same options and seed, so its result is that of a separate call on its rows, which keep their labels.
+    """
+    data = None if row_arguments.get("data") is None else as_frame(row_arguments["data"])
+    given = {k: resolve(v, data, k) for k, v in row_arguments.items() if k != "data" and v is not None}
+    grouping = resolve(by, data, "by")
+    index = shared_index([*given.values(), grouping])
+    partition = Partition.of(grouping)
+    index = pd.RangeIndex(len(grouping.series[0])) if index is None else index
+    whole = {name: _sliceable(columns, index) for name, columns in given.items() if columns.series}
+    parts = [{name: values.take(rows, axis=0) for name, values in whole.items()} for rows in partition.members]
+    quiet = {name: value for name, value in options.items() if name != "progress"}
+    label = "Fitting groups" if options.get("progress") else None
+    outcomes = parallel_map(partial(_attempt, function, quiet), parts, n_jobs=options.get("n_jobs"), progress=label)
+    return gather(partition, outcomes)
+
+
+def _sliceable(columns: Columns, index: pd.Index) -> Any:
+    if len(columns.series) == 1:
+        return columns.only().set_axis(index)
+    frame = pd.concat([series.set_axis(index) for series in columns.series], axis=1)
+    return frame if columns.named else frame.to_numpy()
+
+
+def _attempt(function: Callable[..., Result], options: dict[str, Any], rows: dict[str, Any]) -> Result | str:
+    try:
+        return function(**rows, **options)
+    except (ValueError, ArithmeticError) as error:
+        return str(error)
+
+
+def gather(partition: Partition, outcomes: Sequence[Result | str]) -> GroupedResult:
+    """One table from each group's result, or the reason why it has none."""
+    groups = tuple(value_text(key) for key in partition.keys)
+    errors = {group: outcome for group, outcome in zip(groups, outcomes, strict=True) if isinstance(outcome, str)}
+    results = tuple(None if isinstance(outcome, str) else outcome for outcome in outcomes)
+    if len(errors) == len(groups):
+        reasons = list(dict.fromkeys(errors.values()))
+        if len(reasons) == 1:
+            raise InputError(f"{reasons[0]} (This stopped every group.)")
+        raise FitError(f"None of the {len(groups):,} groups could be fitted. For {groups[0]!r}: {reasons[0]}")
+
+    frames = [None if result is None else result.to_frame() for result in results]
+    owner = np.repeat(np.arange(len(groups)), [1 if frame is None else len(frame) for frame in frames])
+    fitted = np.array([frame is not None for frame in frames])[owner]
+    lines = pd.concat(frames, ignore_index=True).set_axis(np.flatnonzero(fitted)).reindex(range(len(owner)))
+    warned = {g: " ".join(r.warnings) for g, r in zip(groups, results, strict=True) if r is not None and r.warnings}
+    lines = lines.assign(
+        warnings=[warned.get(groups[i], "") for i in owner], error=[errors.get(groups[i], "") for i in owner]
+    )
+    if "n_rows" not in lines:
+        lines.insert(0, "n_rows", np.array([len(rows) for rows in partition.members])[owner])
+    keys = pd.DataFrame(partition.keys, columns=[f"by {name}" if name in lines else name for name in partition.by])
+    return GroupedResult(
+        by=partition.by,
+        table=pd.concat([keys.iloc[owner].reset_index(drop=True), lines], axis=1),
+        groups=groups,
+        errors=errors,
+        results=results,
+        notes=partition.notes,
+        warnings=(*_some(errors, "failed", "error"), *_some(warned, "has a warning", "warnings")),
+        settings=next(result for result in results if result is not None).settings | {"by": partition.by},
+    )
+
+
+def _some(texts: dict[str, str], what: str, column: str, most: int = 5) -> list[str]:
+    shown = [f"Group {group} {what}: {text}" for group, text in list(texts.items())[:most]]
+    rest = f"{plural(len(texts) - most, 'more group')} likewise; see the table's column {column!r}."
+    return [*shown, rest] if len(texts) > most else shown
