@@ -1,0 +1,137 @@
+"""Are the rejected rows errors, to be set aside, or real extremes that belong in the mean?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.inference.influence import unit_sums
+from tailcause.robust.losses import CUTOFF
+
+HANDFUL = 5
+NEGLIGIBLE = 0.5
+"""A shift of the answer, in its standard errors, that is not worth a word."""
+SIGNIFICANT = 3.7
+"""The |z| at which two-sided rejections no longer count as cancelling."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    use_inliers: bool
+    """Whether the headline is the answer from the kept rows. If not, it is the mean of all rows but the `errors`."""
+    errors: Array
+    """The rejected rows that stand apart from the bulk."""
+    matters: bool
+    """Whether rejection moves the answer by more than NEGLIGIBLE."""
+    reason: str
+    """One sentence."""
+
+
+def decide(
+    residuals: Array,
+    scale: Array,
+    outliers: Array,
+    dose: Array,
+    weights: Array,
+    *,
+    units: Array | None = None,
+    cutoff: float = CUTOFF,
+    noun: str = "curve",
+) -> Decision:
+    """Judge the rejected rows by the residuals of the robust fit. `dose` is (n, k); `noun` names the answer.
+
+    Rows that stand apart are errors. Whatever else was rejected continues from the bulk, and may be left out only if
+    that changes nothing, or if it falls on both sides and cancels.
+    """
+    n, count = len(residuals), int(outliers.sum())
+    if count == 0:
+        return Decision(True, outliers, False, f"No row was rejected, so the two {noun}s are the same.")
+    errors = np.zeros(n, dtype=bool)
+    for side in (residuals, -residuals):
+        rows = np.flatnonzero(side > 0)
+        errors[rows] = _apart(side[rows], scale[rows], outliers[rows], cutoff)
+    tail = outliers & ~errors
+
+    scores = _dose_polynomials(dose) * (weights * residuals)[:, None]
+    noise = np.sqrt(np.square(unit_sums(scores * ~outliers[:, None], units)).sum(axis=0)) + 1e-300
+
+    def shift(rows: Array) -> float:
+        return float(np.sqrt(np.mean(np.square(scores[rows].sum(axis=0) / noise))))
+
+    def cancel(rows: Array) -> bool:
+        sums = unit_sums(scores * rows[:, None], units)
+        evidence = np.abs(sums.sum(axis=0)) / (np.sqrt(np.square(sums).sum(axis=0)) + 1e-300)
+        above = int((residuals[rows] > 0).sum())
+        return bool(min(above, rows.sum() - above) >= max(0.2 * rows.sum(), 2) and evidence.max() < SIGNIFICANT)
+
+    use_inliers = shift(tail) < NEGLIGIBLE or cancel(tail) or cancel(outliers)
+    matters = shift(outliers) >= NEGLIGIBLE
+
+    rejected = "the 1 rejected row" if count == 1 else f"the {count:,} rejected rows"
+    far = f"{errors.sum():,} that {'stands' if errors.sum() == 1 else 'stand'} far apart"
+    if not use_inliers:
+        but = f" except {far}" if errors.any() else ""
+        reason = (
+            f"The headline is the mean of all rows{but}, because the rejected values continue from the bulk as a real "
+            f"tail would and leaving them out would move the {noun}."
+        )
+    elif matters and errors.sum() >= tail.sum():
+        reason = (
+            f"The headline is the inlier {noun}, because {rejected} stand{'s' * (count == 1)} apart from the bulk "
+            "as errors do."
+        )
+    else:
+        but = f" but for {far}" if matters and errors.any() else ""
+        reason = (
+            f"The headline is the inlier {noun}, because the two {noun}s agree within sampling error{but}, so "
+            f"leaving out {rejected} only buys precision."
+        )
+    return Decision(use_inliers, errors, matters, reason)
+
+
+def _dose_polynomials(dose: Array) -> Array:
+    """Orthonormal polynomials in the rank of each dose: the ways in which rejection could bend the answer."""
+    columns = [np.ones(len(dose))]
+    for values in dose.T:
+        _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+        rank = ((np.cumsum(counts) - counts / 2) / len(values) - 0.5)[level]
+        columns += [rank**power for power in range(1, min(len(counts), 4 if dose.shape[1] == 1 else 3))]
+    return np.linalg.qr(np.column_stack(columns))[0]
+
+
+def _apart(size: Array, scale: Array, rejected: Array, cutoff: float) -> Array:
+    """Among the residuals on one side, the rejected ones that lie beyond a gap or have a bounded tail."""
+    z = size / scale
+    apart = rejected & (z >= _beyond_gap(np.sort(z)[::-1], int(rejected.sum()), cutoff))
+    rest = rejected & ~apart
+    count = int(rest.sum())
+    if count > HANDFUL and np.median(z[rest]) > 1.5 * cutoff:
+        # Excesses from an exponential tail have a Gini index of 1/2 with variance 1/(12 (count - 1)), and heavier
+        # tails more. Below 0.4 the generalised Pareto shape is under -1/2: a cluster with an end.
+        excess = np.maximum(z[rest] - cutoff, 0)
+        if min(_gini(excess), _gini(excess * scale[rest])) < min(0.4, 0.5 - 3.3 / np.sqrt(12 * (count - 1))):
+            return rejected
+    return apart
+
+
+def _beyond_gap(descending: Array, rejected: int, cutoff: float) -> float:
+    """The smallest value above a gap that the tail below it cannot explain, or infinity.
+
+    In a Pareto tail, rank times the log ratio of neighbours is exponential, with the tail's shape as its mean.
+    """
+    logs = np.log(np.maximum(descending, 1.0))
+    gaps = -np.diff(logs, append=0.0)
+    for rank in np.flatnonzero(gaps[:rejected] > np.log(1.5))[::-1] + 1:
+        below = logs[rank : rank + 21]
+        shape = max(float(np.mean(below[:-1] - below[-1])) if len(below) > 3 else 0.5, 0.15)
+        gap, above = gaps[rank - 1], descending[:rank]
+        # Many values beyond a gap with a long tail of their own are a second population, such as hospital stays.
+        errorlike = rank <= HANDFUL or _gini(above) < 0.25 or gap > np.log(100)
+        if errorlike and above[-1] > 1.5 * cutoff and min(rank, HANDFUL) * gap > 7 * shape:
+            return float(above[-1])
+    return np.inf
+
+
+def _gini(values: Array) -> float:
+    n = len(values)
+    return float((2 * np.arange(n) - n + 1) @ np.sort(values) / max((n - 1) * values.sum(), 1e-300))

@@ -1,0 +1,225 @@
+"""The robust outcome model: penalised splines with pairwise terms, fitted to the rows that survive rejection."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.data.scaling import robust_scale
+from tailcause.robust import losses
+from tailcause.robust.basis import Basis, chunks
+from tailcause.robust.ridge import Ridge
+from tailcause.robust.scale import Floor, NoiseModel, low_scale
+from tailcause.robust.screening import Screen, linear_basis
+
+SEARCH_ROWS = 40_000
+"""Terms and starting values are found on at most this many rows. The final fit uses them all."""
+SCREENING_ROUNDS = 2
+L1_STEPS = 7
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A fitted model, in the user's units. It can be saved."""
+
+    basis: Basis
+    coefficients: Array
+
+    def predict(self, x: Array, dose: Array | None = None) -> Array:
+        dose = x[:, :0] if dose is None else dose
+        return np.concatenate([self.basis.design(x[rows], dose[rows]) @ self.coefficients for rows in chunks(len(x))])
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What is regressed on what: y (n,), x (n, p >= 0), dose (n, k >= 0) and sampling weights (n,) of mean 1."""
+
+    y: Array
+    x: Array
+    dose: Array
+    weights: Array
+    units: Array | None = None
+    """Codes from 0 for rows that share their noise: clusters, or stretches of time."""
+    additive_terms: bool = True
+    """False keeps the covariates linear."""
+
+    @classmethod
+    def of(
+        cls, y: Array, x: Array, dose: Array | None = None, weights: Array | None = None, units: Array | None = None
+    ) -> "Problem":
+        weights = np.ones(len(y)) if weights is None else weights / weights.mean()
+        return cls(y, x, x[:, :0] if dose is None else dose, weights, units)
+
+    def search_rows(self) -> "Problem":
+        n = len(self.y)
+        if n <= SEARCH_ROWS:
+            return self
+        rows = np.sort(np.random.default_rng(0).choice(n, SEARCH_ROWS, replace=False))
+        units = None if self.units is None else self.units[rows]
+        return replace(
+            self, y=self.y[rows], x=self.x[rows], dose=self.dose[rows], weights=self.weights[rows], units=units
+        )
+
+    def linear_basis(self, bounded_y: Array) -> Basis:
+        n_units = len(self.y) if self.units is None else len(np.unique(self.units))
+        return linear_basis(bounded_y, self.x, self.dose, n_units).centred(self.x, self.weights)
+
+    def ridge(self, basis: Basis) -> Ridge:
+        return Ridge(basis.design(self.x, self.dose), basis.groups)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model and its residuals (n,), in the user's units. `ridge` holds the design and the weights of the last fit."""
+
+    model: Regression
+    residuals: Array
+    ridge: Ridge
+    spread: float
+    """The unit of the outcome inside `ridge`."""
+
+    @classmethod
+    def of(cls, basis: Basis, ridge: Ridge, residuals: Array, centre: float, spread: float) -> "Fit":
+        coefficients = ridge.coefficients * spread
+        coefficients[0] += centre
+        return cls(Regression(basis, coefficients), residuals * spread, ridge, spread)
+
+    def held_out(self) -> Array:
+        """Leave-one-out residuals."""
+        return self.ridge.held_out(self.residuals)
+
+    def refit(self, y: Array, weights: Array, units: Array | None = None) -> "Fit":
+        """Weighted least squares of any outcome on the same terms, with the smoothing chosen anew."""
+        centre = float(np.average(y, weights=weights))
+        spread = float(np.sqrt(np.average(np.square(y - centre), weights=weights))) or 1.0
+        ridge, standard = Ridge(self.ridge.design, self.ridge.groups), (y - centre) / spread
+        if units is not None:
+            ridge.allow_for(weights * ridge.fit(standard, weights), units)
+        return Fit.of(self.model.basis, ridge, ridge.fit(standard, weights, tuning_steps=8), centre, spread)
+
+
+@dataclass(frozen=True)
+class RobustFit:
+    """The fit to the kept rows, and for every row what it was judged by."""
+
+    fit: Fit
+    scale: Array
+    """The standard deviation that the row's residual would have if the row were honest."""
+    outliers: Array
+    weights: Array
+    """The Welsch weight, or 0 where rejected."""
+
+    def reweighted(self, problem: Problem, loss: losses.Loss) -> Fit:
+        """The same terms and scale under another loss, such as `losses.HUBER`."""
+        ridge = Ridge(self.fit.ridge.design, self.fit.ridge.groups)
+        ridge.penalties = self.fit.ridge.penalties.copy()
+        centre, spread = float(np.median(problem.y)), self.fit.spread
+        y, scale = (problem.y - centre) / spread, self.scale / spread
+        z = loss.minimise(self.fit.residuals / self.scale, lambda w: ridge.fit(y, problem.weights * w) / scale)
+        return Fit.of(self.fit.model.basis, ridge, z * scale, centre, spread)
+
+
+def least_squares(problem: Problem) -> Fit:
+    """The conditional mean, with no row rejected."""
+    centre, spread = float(problem.y.mean()), float(problem.y.std()) or 1.0
+    problem = replace(problem, y=(problem.y - centre) / spread)
+    part = problem.search_rows()
+    basis = part.linear_basis(part.y)
+    screen, ridge = Screen(basis, part.y, part.x, part.dose), part.ridge(basis)
+    residuals = _tuned(ridge, part, part.weights)
+    for _ in range(SCREENING_ROUNDS):
+        if (wider := screen.extend(basis, residuals, part.weights)) is basis:
+            break
+        basis = wider.centred(part.x, part.weights)
+        ridge = part.ridge(basis)
+        residuals = _tuned(ridge, part, part.weights)
+    if part is not problem:
+        basis = basis.centred(problem.x, problem.weights)
+        ridge = problem.ridge(basis)
+        residuals = _tuned(ridge, problem, problem.weights)
+    return Fit.of(basis, ridge, residuals, centre, spread)
+
+
+def _tuned(ridge: Ridge, problem: Problem, weights: Array) -> Array:
+    if problem.units is not None:
+        ridge.allow_for(weights * ridge.fit(problem.y, weights), problem.units)
+    return ridge.fit(problem.y, weights, tuning_steps=6)
+
+
+def robust_fit(
+    problem: Problem,
+    *,
+    cutoff: float = losses.CUTOFF,
+    welsch_constant: float = losses.WELSCH_CONSTANT,
+    window: int | None = None,
+) -> RobustFit:
+    """A stiff L1 fit, then annealed Welsch loss, then least squares inside the cutoff.
+
+    With `window`, rows are in time order and the scale follows a rolling MAD.
+    """
+    centre, spread = (float(value[0]) for value in robust_scale(problem.y[:, None]))
+    problem = replace(problem, y=(problem.y - centre) / spread)
+    welsch, part = losses.welsch(welsch_constant), problem.search_rows()
+    basis, ridge, residuals, first_scale = _search(part, welsch)
+    if part is problem:
+        spreads = ridge.residual_spread()
+    else:
+        found, searched = Regression(basis, ridge.coefficients), ridge
+        basis = basis.centred(problem.x, problem.weights)
+        ridge = problem.ridge(basis)
+        ridge.penalties, ridge.dependence = searched.penalties, searched.dependence
+        residuals, spreads = problem.y - found.predict(problem.x, problem.dose), np.ones(len(problem.y))
+
+    floor, scale = Floor(problem.y), np.full(len(residuals), first_scale)
+    size = np.abs(residuals / spreads) / first_scale
+    typical = np.where(size < 2 * cutoff, np.minimum(size, 3), 1.0)
+    noise = NoiseModel(basis, problem.x, problem.dose, problem.y - residuals, typical, problem.units, window)
+    for _ in range(2):
+        for _ in range(2):
+            scale = noise.update(residuals / spreads, _inside(residuals / (spreads * scale), cutoff), floor(residuals))
+        kept = _inside(residuals / (spreads * scale), cutoff)
+        residuals = ridge.fit(problem.y, problem.weights * kept, tuning_steps=2)
+        spreads = ridge.residual_spread()
+    fit = Fit.of(basis, ridge, residuals, centre, spread)
+    return RobustFit(fit, scale * spreads * spread, ~kept, kept * welsch.weights(residuals / (spreads * scale)))
+
+
+def _inside(z: Array, cutoff: float) -> Array:
+    """The rows within the cutoff, but never fewer than half of them."""
+    size = np.abs(z)
+    return size <= max(cutoff, np.median(size))
+
+
+def _search(problem: Problem, welsch: losses.Loss) -> tuple[Basis, Ridge, Array, float]:
+    """Find the bulk of the rows and the terms that it needs. Returns these, the residuals and one overall scale."""
+    y, floor = problem.y, Floor(problem.y)
+    bounded = np.clip(y, -3, 3)
+    basis = problem.linear_basis(bounded)
+    ridge = problem.ridge(basis)
+    # A flexible start would follow the outliers wherever they are a local majority.
+    ridge.penalties[1:] = len(y) / 400
+    residuals, ridge.freedom = y, 0.0
+    for _ in range(L1_STEPS):
+        scale = max(low_scale(residuals, ridge.freedom), floor(residuals))
+        residuals = ridge.fit(y, problem.weights * losses.HUBER.weights(4 * residuals / scale))
+    scale = max(low_scale(residuals, ridge.freedom), floor(residuals))
+    z = residuals / scale
+
+    def refit(weights: Array) -> Array:
+        nonlocal residuals, scale
+        residuals = ridge.fit(y, problem.weights * weights, tuning_steps=2)
+        studentised = residuals / ridge.residual_spread()
+        scale = max(low_scale(studentised), floor(residuals))
+        return studentised / scale
+
+    screen = Screen(basis, bounded, problem.x, problem.dose) if problem.additive_terms else None
+    for round_ in range(SCREENING_ROUNDS + 1):
+        ridge.allow_for(problem.weights * z * welsch.weights(z), problem.units)
+        z = welsch.minimise(z, refit)
+        if screen is None or round_ == SCREENING_ROUNDS:
+            break
+        if (wider := screen.extend(basis, residuals, problem.weights * welsch.weights(z / 1.5))) is basis:
+            break
+        basis = wider.centred(problem.x, problem.weights)
+        ridge = problem.ridge(basis)
+    return basis, ridge, residuals, scale

@@ -1,0 +1,105 @@
+"""How wide the honest noise is, row by row, when some rows are wild."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from tailcause._types import Array
+from tailcause.robust.basis import Basis
+from tailcause.robust.ridge import Ridge
+from tailcause.robust.variables import Variables, waves
+
+MAD_TO_SD = 1.4826
+SMALLEST_SCALE = 1e-3
+"""As a share of the outcome's spread. Without it, noise-free data would have rows rejected for rounding error."""
+SCALE_COVARIATES = 6
+
+
+def mad(residuals: Array) -> float:
+    """The median absolute residual, as a normal standard deviation."""
+    return MAD_TO_SD * float(np.median(np.abs(residuals)))
+
+
+def low_scale(residuals: Array, fitted_terms: float = 0.0) -> float:
+    """A standard deviation from the smallest third of |residual|, which holds up when the MAD's half is too many.
+
+    An L1 fit passes through as many rows as it has terms, so that many of the smallest are skipped.
+    """
+    skipped = min(int(fitted_terms), len(residuals) // 2)
+    rank = skipped + (len(residuals) - skipped) // 3
+    return float(np.partition(np.abs(residuals), rank)[rank] / ndtri(2 / 3))
+
+
+class Floor:
+    """The least scale allowed. Where many rows share one outcome, both they and the others count as ordinary.
+
+    Zeros in spending would otherwise make the scale zero, or be rejected as a block. A shared value that is absurdly
+    far from the rest, such as a code for "missing", gets no such protection.
+    """
+
+    def __init__(self, y: Array) -> None:
+        values, counts = np.unique(y, return_counts=True)
+        shared = y == values[counts.argmax()]
+        self.sides: tuple[Array, ...] = ()
+        if max(0.1 * len(y), 5) <= counts.max() <= len(y) - 3:
+            others = y[~shared]
+            distance = abs(np.median(others) - y[shared][0])
+            if shared.mean() >= 0.4 or distance <= 30 * mad(others - np.median(others)):
+                self.sides = (shared, ~shared)
+
+    def __call__(self, residuals: Array) -> float:
+        return max([SMALLEST_SCALE, *(float(np.median(np.abs(residuals[side]))) / 2 for side in self.sides)])
+
+
+class NoiseModel:
+    """The MAD of the kept rows, times a smooth function of the doses, the fitted value and a few covariates.
+
+    With `window`, rows are in time order and a rolling MAD multiplies it too.
+    """
+
+    def __init__(
+        self, basis: Basis, x: Array, dose: Array, fitted: Array, size: Array, units: Array | None, window: int | None
+    ) -> None:
+        """`size` is a bounded |residual|, which picks the covariates."""
+        step = -(-len(x) // 40_000)
+        sampled, centred = basis.covariates.standard(x[::step]), size[::step] - size[::step].mean()
+        strength = np.abs(centred @ sampled) / (sampled.std(axis=0) + 1e-12)
+        top = np.argsort(-strength.round(6), kind="stable")[:SCALE_COVARIATES]
+        covariates, level = basis.covariates.take(top), Variables.of(fitted[::step, None])
+        smooth = [
+            *basis.doses.position(basis.doses.standard(dose)).T,
+            *level.position(level.standard(fitted[:, None])).T,
+        ]
+        lines = covariates.position(covariates.standard(x[:, top])) - 0.5
+        design = np.column_stack([np.ones(len(x)), *(waves(along, 5) for along in smooth), lines])
+        groups = np.repeat(np.arange(1 + len(smooth) + len(top)), [1] + [5] * len(smooth) + [1] * len(top))
+        self.ridge = Ridge(design, groups, start=10.0)
+        # Twice the evidence is asked for: a scale that follows chance dips rejects honest rows there.
+        self.ridge.allow_for(size - size.mean(), units)
+        self.ridge.dependence *= 2
+        self.window = window
+        self.pattern, self.drift = np.zeros(len(x)), np.ones(len(x))
+
+    def update(self, residuals: Array, kept: Array, floor: float) -> Array:
+        """One step of a log-linear fit to |residual| among the kept rows. Returns each row's scale."""
+        size = np.abs(residuals) / self.drift
+        ratio = size / np.exp(self.pattern)
+        ratio = np.minimum(ratio / max(mad(ratio[kept]), floor), 3)
+        working = self.pattern + ratio / max(ratio[kept].mean(), 0.1) - 1
+        pattern = working - self.ridge.fit(working, kept.astype(float), tuning_steps=3)
+        self.pattern = np.clip(pattern - pattern[kept].mean(), -3, 3)
+        scale = np.exp(self.pattern)
+        scale *= max(mad((size / scale)[kept]), SMALLEST_SCALE)
+        if self.window is not None:
+            self.drift = _rolling_drift(np.abs(residuals) / scale, kept, self.window)
+        # The scale of a short sample is itself uncertain, which fattens the tails of the standardised residuals.
+        return np.maximum(scale * self.drift * (1 + 8 / kept.sum()), floor)
+
+
+def _rolling_drift(size: Array, kept: Array, window: int) -> Array:
+    """The rolling MAD of the kept rows over their overall MAD, drawn toward 1 so that a flat run cannot reach zero."""
+    from scipy.ndimage import median_filter
+
+    rows = np.flatnonzero(kept)
+    rolling = median_filter(size[rows], size=min(window, len(rows)), mode="reflect")
+    ratio = np.interp(np.arange(len(size)), rows, rolling) / max(float(np.median(size[rows])), 1e-3)
+    return np.sqrt(0.7 * np.square(ratio) + 0.3)
