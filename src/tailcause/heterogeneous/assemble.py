@@ -1,0 +1,183 @@
+"""Choose the headline, and gather it with its diagnostics and warnings into a result."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tailcause._types import Array
+from tailcause.data.columns import plural
+from tailcause.heterogeneous.pipeline import Estimated, Pipeline
+from tailcause.heterogeneous.rejection import Outcome
+from tailcause.heterogeneous.result import ROWS_LISTED, CateResult
+from tailcause.heterogeneous.variation import find_variation, profile
+from tailcause.inference.influence import Uncertainty
+from tailcause.results.scores import Scores
+from tailcause.results.text import number, rows_text
+from tailcause.robust.decision import Decision, decide
+
+GATHERING_P_VALUE = 0.002
+REQUESTED = {
+    "shift": "The headline is the inlier effect, as method='shift' asks.",
+    "huber": "The headline is the Huber effect, which bounds the pull of wild rows, as asked.",
+    "mean": "The headline is the mean of all rows, as method='mean' asks.",
+}
+
+
+def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, Any]) -> CateResult:
+    sample, rejection, population = pipeline.sample, pipeline.rejection, pipeline.population
+    every = np.ones(len(sample.y), dtype=bool)
+    balance = np.abs(pipeline.overlap.balancing_weights(pipeline.propensity, pipeline.treated, every, sample.weights))
+    balance *= sample.weights * population
+    decision = decide(
+        rejection.residuals,
+        rejection.scale,
+        rejection.outliers,
+        sample.t,
+        balance,
+        units=sample.clusters,
+        noun="effect",
+    )
+    reason = decision.reason if method == "auto" else REQUESTED[method]
+    without_errors = method == "auto" and not decision.use_inliers and bool(decision.errors.any())
+    if method == "auto":
+        method = "shift" if decision.use_inliers else "mean"
+
+    outcomes = {"mean": Outcome(sample.y, every)}
+    if rejection.outliers.any():
+        outcomes["shift"] = Outcome(rejection.inlier_outcome, ~rejection.outliers)
+    if method == "huber":
+        outcomes["huber"] = Outcome(rejection.huber_outcome, every)
+    if without_errors:
+        outcomes["without errors"] = Outcome(sample.y, ~decision.errors)
+    found = dict(zip(outcomes, pipeline.estimate(list(outcomes.values()), level), strict=True))
+    found.setdefault("shift", found["mean"])
+    chosen = found["without errors" if without_errors else method]
+
+    rows, averaged = sample.rows, sample.rows.keep(population)
+    psi, weights = chosen.psi[population], sample.weights[population]
+    heterogeneity_p_value, modifiers, bands = _variation(pipeline, chosen, level)
+    notes, warnings = pipeline.overlap.describe(sample, pipeline.propensity)
+    assert sample.arms is not None
+    return CateResult(
+        **{name: getattr(chosen.answer, name) for name in ("estimate", "se", "ci_lower", "ci_upper", "p_value")},
+        level=level,
+        psi_values=averaged.expand(psi),
+        scores=Scores(
+            averaged,
+            weights,
+            pipeline.clusters,
+            pipeline.overlap.riesz_square(pipeline.propensity, pipeline.treated)[population],
+            chosen.residual_square[population],
+            pipeline.treated[population],
+        ),
+        outcome=sample.outcome,
+        treatment=sample.treatments[0],
+        arms=sample.arms,
+        method=method,
+        reason="The outcome has two values, so no row counts as wild." if pipeline.two_valued else reason,
+        inliers=found["shift"].answer,
+        all_rows=found["mean"].answer,
+        chosen=chosen.answer,
+        effects=rows.expand(chosen.effects),
+        propensity=rows.expand(pipeline.propensity),
+        weights=rows.expand(rejection.weights),
+        outliers=rows.expand(rejection.outliers, fill=False),
+        trimmed=rows.expand(~population, fill=False),
+        heterogeneity_p_value=heterogeneity_p_value,
+        modifiers=modifiers,
+        profile=bands,
+        treated=rows.expand(pipeline.treated, fill=False),
+        residuals=rows.expand(rejection.residuals / rejection.scale),
+        rejected=_wildest(pipeline, rejection.outliers),
+        diagnostics=_diagnostics(pipeline, chosen, balance),
+        warnings=(*_rejection_warnings(pipeline, decision, method, found), *warnings),
+        notes=(*sample.notes, *notes),
+        settings=settings,
+    )
+
+
+def _variation(pipeline: Pipeline, chosen: Estimated, level: float) -> tuple[float, pd.DataFrame, pd.DataFrame]:
+    sample, population = pipeline.sample, pipeline.population
+    psi, weights = chosen.psi[population], sample.weights[population]
+    x = sample.x if population.all() else sample.x[population]
+    # A score's variance is inverse to e (1 - e), so this weighting gives the test most power.
+    chance = np.clip(pipeline.propensity[population], *pipeline.overlap.limits)
+    variation = find_variation(psi, x, weights * chance * (1 - chance), pipeline.clusters)
+    order = np.lexsort((-variation.strength, variation.p_values))
+    adjusted = np.minimum(variation.p_values[order] * len(order), 1)
+    modifiers = pd.DataFrame({"covariate": np.array(sample.encoder.names)[order], "p_value": adjusted})
+    bands = profile(psi, chosen.effects[population], x[:, order[0]], weights, pipeline.clusters, level)
+    return variation.p_value, modifiers, bands
+
+
+def _wildest(pipeline: Pipeline, among: Array) -> pd.DataFrame:
+    sample, rejection = pipeline.sample, pipeline.rejection
+    rows, z = np.flatnonzero(among), rejection.residuals / rejection.scale
+    rows = rows[np.argsort(-np.abs(z[rows]), kind="stable")[:ROWS_LISTED]]
+    return pd.DataFrame(
+        {
+            "row": [sample.rows.label(i) for i in rows],
+            "arm": np.array(sample.arms)[pipeline.treated[rows].astype(int)],
+            "outcome": sample.y[rows],
+            "expected": sample.y[rows] - rejection.residuals[rows],
+            "standard deviations": z[rows],
+        }
+    )
+
+
+def _diagnostics(pipeline: Pipeline, chosen: Estimated, balance: Array) -> dict[str, Any]:
+    sample, outliers = pipeline.sample, pipeline.rejection.outliers
+    facts: dict[str, Any] = {"n_rows": len(sample.y), "n_trimmed": int(np.count_nonzero(~pipeline.population))}
+    for name, arm in (("treated", pipeline.treated), ("control", ~pipeline.treated)):
+        facts[f"n_{name}"] = int(np.count_nonzero(arm & pipeline.population))
+        facts[f"effective_{name}"] = float(balance[arm].sum() ** 2 / np.square(balance[arm]).sum())
+        facts[f"rejected_share_{name}"] = float(np.average(outliers[arm], weights=sample.weights[arm]))
+    size = sample.weights * np.abs(sample.y)
+    return facts | {
+        "rejected_share_of_outcome": float(size[outliers].sum() / size.sum()),
+        "n_clusters": None if sample.clusters is None else int(sample.clusters.max()) + 1,
+        "cross_fitting": "leave one out" if pipeline.n_folds is None else f"{pipeline.n_folds} folds",
+        "two_valued_outcome": pipeline.two_valued,
+        "repeat_estimates": chosen.repeats,
+    }
+
+
+def _rejection_warnings(pipeline: Pipeline, decision: Decision, method: str, found: dict[str, Estimated]) -> list[str]:
+    if not decision.matters:
+        return []
+    mean, inliers = (number(found[name].answer.estimate, found[name].answer.se) for name in ("mean", "shift"))
+    warnings = []
+    if method != "mean" and not decision.use_inliers:
+        warnings.append(
+            "The rejected values continue from the bulk, as a real tail would, so the headline is not the effect on "
+            f"the mean, which is {mean}. If totals matter, use method='auto' or 'mean'."
+        )
+    if decision.errors.any():
+        count = int(decision.errors.sum())
+        named = f"{'among them ' * (count > 5)}{rows_text(_wildest(pipeline, decision.errors)['row'].head(5))}"
+        advice = f"Check the data: if those values are real, the effect on the mean is {mean} (method='mean')."
+        if method == "mean" and "without errors" not in found:
+            advice = f"They are in the headline. Check the data: if they are errors, use method='auto'; the inlier effect is {inliers}."
+        warnings.append(
+            f"{plural(count, 'row')} {'stands' if count == 1 else 'stand'} far apart from the rest, as errors do: {named}. {advice}"
+        )
+    if (method != "mean" or "without errors" in found) and (
+        arm := _gathering_arm(pipeline, pipeline.rejection.outliers if method != "mean" else decision.errors)
+    ):
+        warnings.append(
+            f"The rows left out gather in the {arm} arm, so they may be the effect itself rather than errors. "
+            f"With them the effect is {mean}: report that if they are real."
+        )
+    return warnings
+
+
+def _gathering_arm(pipeline: Pipeline, left_out: Array) -> str | None:
+    """The arm in which these rows are clearly more common, if there is one."""
+    weights, treated = pipeline.sample.weights, pipeline.treated
+    parts = (
+        weights * (treated - np.average(treated, weights=weights)) * (left_out - np.average(left_out, weights=weights))
+    )
+    if Uncertainty.of(parts, pipeline.sample.clusters).p_value(parts.sum(keepdims=True)).item() > GATHERING_P_VALUE:
+        return None
+    return "treated" if parts.sum() > 0 else "control"

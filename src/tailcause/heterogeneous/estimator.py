@@ -1,0 +1,105 @@
+"""`cate`: who gains how much from a yes/no treatment, when some rows are wild."""
+
+from typing import Any
+
+import numpy as np
+
+from tailcause.data.options import check_choice, check_number, check_shared
+from tailcause.data.sample import Sample, prepare
+from tailcause.errors import InputError
+from tailcause.heterogeneous.assemble import assemble
+from tailcause.heterogeneous.models import Learners
+from tailcause.heterogeneous.pipeline import Pipeline
+from tailcause.results.grouped import fit_by
+from tailcause.robust.learners import check_learner
+
+METHODS = ("auto", "shift", "huber", "mean")
+
+
+def cate(
+    Y: Any,
+    T: Any,
+    X: Any = None,
+    *,
+    data: Any = None,
+    method: str = "auto",
+    learner: Any = None,
+    effect_learner: Any = None,
+    propensity_learner: Any = None,
+    trim: float | None = None,
+    published: bool = False,
+    treated: Any = None,
+    clusters: Any = None,
+    sample_weight: Any = None,
+    by: Any = None,
+    seed: int = 0,
+    level: float = 0.95,
+    n_folds: int | None = None,
+    n_repeats: int = 1,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Any:
+    """The effect of a yes/no treatment `T` on `Y`: on average, and as a function of the covariates `X`.
+
+    Each of `Y`, `T`, `X`, `clusters`, `sample_weight` and `by` is values, or column names in `data`.
+    Returns a `CateResult`, or with `by` a `GroupedResult` of them.
+
+    method: "shift" rejects wild rows and refits; "huber" bounds their pull; "mean" keeps them in full; "auto" is
+        "shift" where the rejected rows look like errors or do not matter, and otherwise "mean".
+    learner, effect_learner, propensity_learner: scikit-learn regressors for the outcome in each arm and for the
+        effect, and a classifier for the treatment. Each defaults to penalised splines with pairwise terms.
+    trim: leave out of the average the rows whose chance of treatment is below this or above 1 minus this; 0 keeps
+        all. By default rows are trimmed only where more than 5% lack overlap.
+    published: the source's recipe, which is the Huber X-learner on five folds with no trimming.
+    treated: the level of `T` that counts as treated.
+    n_folds: by default the splines leave out one row at a time, or one of 20 folds with `clusters` or `n_repeats`;
+        a user's learner gets 5 folds.
+    """
+    check_shared(seed=seed, level=level, n_folds=n_folds, n_repeats=n_repeats, n_jobs=n_jobs)
+    check_choice("method", method, METHODS)
+    learners = {"learner": learner, "effect_learner": effect_learner, "propensity_learner": propensity_learner}
+    for name, given in learners.items():
+        if given is not None:
+            check_learner(name, given, "predict_proba" if name == "propensity_learner" else "predict")
+    if trim is not None and trim != 0:
+        check_number("trim", trim, above=0, below=0.5)
+    if published and method not in ("auto", "huber"):
+        raise InputError(f"method is {method!r}, but published=True is the Huber X-learner. Leave one of them out.")
+    if X is None:
+        raise InputError("X is missing, but cate needs covariates for the effect to vary with. Give at least one.")
+
+    settings = {"method": method, "trim": trim, "published": published, "treated": treated, "seed": seed}
+    settings |= {"level": level, "n_folds": n_folds, "n_repeats": n_repeats}
+    rows = {"Y": Y, "T": T, "X": X, "data": data, "clusters": clusters, "sample_weight": sample_weight}
+    if by is not None:
+        return fit_by(cate, by, rows, settings | learners | {"n_jobs": n_jobs, "progress": progress})
+
+    sample = prepare(**rows, treated=treated)
+    _check_sample(sample)
+    if published:
+        method, trim, n_folds = "huber", trim or 0, n_folds or 5
+    pipeline = Pipeline(
+        sample,
+        Learners(learner, effect_learner, propensity_learner),
+        huber=method == "huber",
+        trim=trim,
+        seed=seed,
+        n_folds=n_folds,
+        n_repeats=n_repeats,
+        n_jobs=n_jobs,
+        progress=progress,
+    )
+    named = {name: value for name, value in rows.items() if isinstance(value, str) and name not in "YTX"}
+    settings |= {name: repr(given) for name, given in learners.items() if given is not None} | named
+    settings |= {"covariates": tuple(covariate.name for covariate in sample.encoder.covariates)}
+    return assemble(pipeline, method, level, settings | {"treated": sample.arms and sample.arms[1]})
+
+
+def _check_sample(sample: Sample) -> None:
+    if not sample.binary:
+        raise InputError(
+            f"The treatment {sample.treatments[0]!r} has {len(np.unique(sample.t)):,} different values, but cate "
+            "compares two. Keep the rows of two of them, or use dose_response (the command 'curve') for a dose."
+        )
+    if sample.x.shape[1] == 0:
+        raise InputError("No covariate varies, so there is nothing for the effect to vary with. Give one that does.")

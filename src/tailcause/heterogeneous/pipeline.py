@@ -1,0 +1,164 @@
+"""From a checked sample to an average effect under any way of treating the wild rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.data.columns import plural
+from tailcause.data.sample import Sample
+from tailcause.errors import InputError
+from tailcause.heterogeneous.models import CrossFitter, Learners, Prediction, problem_on
+from tailcause.heterogeneous.overlap import Overlap
+from tailcause.heterogeneous.rejection import Outcome, Rejection, judge_arm
+from tailcause.heterogeneous.result import Answer
+from tailcause.heterogeneous.xlearner import Learnt, x_learner
+from tailcause.inference.folds import assign_folds
+from tailcause.inference.influence import Uncertainty, average, pool_repeats
+from tailcause.inference.parallel import parallel_map
+
+FEWEST_ROWS = 10
+FEWEST_CLUSTERS = 4
+LEARNER_FOLDS = 5
+SPLINE_FOLDS = 20
+"""Folds of the built-in splines cost almost nothing."""
+
+
+def check_arms(sample: Sample, treated: Array, among: Array, context: str = "") -> int:
+    """Refuse an arm that is too small to fit. Returns the independent rows or clusters in the smaller one."""
+    assert sample.arms is not None
+    sizes = []
+    for label, arm in zip(sample.arms, (among & ~treated, among & treated), strict=True):
+        rows = int(arm.sum())
+        sizes.append(rows if sample.clusters is None else len(np.unique(sample.clusters[arm])))
+        if rows < FEWEST_ROWS or sizes[-1] < FEWEST_CLUSTERS:
+            seen, needed = plural(rows, "row"), f"{FEWEST_ROWS} rows"
+            if sample.clusters is not None:
+                seen, needed = f"{seen} in {plural(sizes[-1], 'cluster')}", f"{needed} in {FEWEST_CLUSTERS} clusters"
+            raise InputError(
+                f"{context}The arm {sample.treatments[0]} = {label} has {'only ' * (rows > 0)}{seen}, which is too "
+                f"small to fit: each arm needs at least {needed}. Use data with more rows in that arm."
+            )
+    return min(sizes)
+
+
+@dataclass(frozen=True)
+class Estimated:
+    """An answer, with its per-row values (n,) averaged over the repeated splits."""
+
+    answer: Answer
+    repeats: Array
+    effects: Array
+    psi: Array
+    residual_square: Array
+
+
+class Pipeline:
+    """Finds the wild rows, the propensity and the overlap once; `estimate` then gives any number of answers."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        learners: Learners,
+        *,
+        huber: bool,
+        trim: float | None,
+        seed: int,
+        n_folds: int | None,
+        n_repeats: int,
+        n_jobs: int | None,
+        progress: bool,
+    ) -> None:
+        self.sample, self.learners, self.n_jobs, self.progress = sample, learners, n_jobs, progress
+        self.treated = treated = sample.t[:, 0] == sample.t.max()
+        smaller_arm = check_arms(sample, treated, np.ones(len(treated), dtype=bool))
+        self.n_folds = n_folds or self._default_folds(n_repeats, smaller_arm)
+        self.fitters = [self._fitter(np.random.default_rng([seed, repeat])) for repeat in range(n_repeats)]
+
+        # Either value of a yes/no outcome is ordinary, however rare.
+        self.two_valued = bool(np.isin(sample.y, (sample.y.min(), sample.y.max())).all())
+        self.rejection = Rejection.none(sample.y) if self.two_valued else self._judge(huber)
+
+        fit_propensity = partial(CrossFitter.propensity, treated=treated)
+        self.propensities: list[Prediction] = self._each(fit_propensity, self.fitters, "Fitting the propensity")
+        self.propensity = np.mean([found.held_out for found in self.propensities], axis=0)
+        self.overlap = Overlap.of(self.propensity, treated, sample.weights, trim)
+        apart = (
+            f"The covariates all but decide the treatment: {np.mean(self.overlap.outside):.0%} of rows have a chance "
+            f"of treatment outside {self.overlap.limits_text}, and were trimmed. "
+        )
+        self.smaller_arm = check_arms(sample, treated, self.overlap.population, apart)
+        self.population = population = self.overlap.population
+        self.clusters = (
+            None if sample.clusters is None else np.unique(sample.clusters[population], return_inverse=True)[1]
+        )
+
+    def estimate(self, outcomes: Sequence[Outcome], level: float) -> list[Estimated]:
+        splits = list(zip(self.fitters, self.propensities, strict=True))
+        tasks = [(outcome, *split) for outcome in outcomes for split in splits]
+        learnt = self._each(partial(_learn, self.treated, self.overlap), tasks, "Fitting the effects")
+        return [
+            self._pool(learnt[i * len(splits) : (i + 1) * len(splits)], outcome, level)
+            for i, outcome in enumerate(outcomes)
+        ]
+
+    def _default_folds(self, n_repeats: int, smaller_arm: int) -> int | None:
+        """None leaves out one row at a time, which needs no random split."""
+        clusters = self.sample.clusters
+        if not self.learners.built_in:
+            return min(LEARNER_FOLDS, smaller_arm)
+        if clusters is not None:
+            return min(SPLINE_FOLDS, int(clusters.max()) + 1)
+        return None if n_repeats == 1 else SPLINE_FOLDS
+
+    def _fitter(self, rng: np.random.Generator) -> CrossFitter:
+        sample, folds = self.sample, None
+        if self.n_folds is not None:
+            folds = assign_folds(len(sample.y), self.n_folds, rng, clusters=sample.clusters, strata=self.treated)
+        seed = int(rng.integers(2**32))
+        return CrossFitter(
+            sample.x, sample.weights, sample.clusters, folds, self.learners, seed, self.n_jobs, self.progress
+        )
+
+    def _judge(self, huber: bool) -> Rejection:
+        sample, treated = self.sample, self.treated
+        arms = [problem_on(arm, sample.y, sample.x, sample.weights, sample.clusters) for arm in (~treated, treated)]
+        control, exposed = self._each(partial(judge_arm, huber=huber), arms, "Finding wild rows")
+        return Rejection.join(control, exposed, treated)
+
+    def _each(self, work: Callable[[Any], Any], items: Sequence[Any], label: str) -> list[Any]:
+        if not self.learners.built_in:  # the cores go to the learner's folds instead
+            return [work(item) for item in items]
+        return parallel_map(work, items, n_jobs=self.n_jobs, progress=label if self.progress else None)
+
+    def _pool(self, learnt: list[Learnt], outcome: Outcome, level: float) -> Estimated:
+        weights = self.sample.weights[self.population]
+        estimates, parts = zip(*(average(split.psi[self.population], weights) for split in learnt), strict=True)
+        repeats = np.array(estimates)
+        estimate, spread = pool_repeats(repeats[:, None], [Uncertainty.of(part, self.clusters) for part in parts])
+        # The smaller arm's share of the variance is known no better than its size allows.
+        spread = Uncertainty(spread.covariance, np.minimum(spread.dof, self.smaller_arm - 1))
+        answer = Answer(
+            estimate=estimate.item(),
+            se=spread.se.item(),
+            ci_lower=(estimate - spread.margin(level)).item(),
+            ci_upper=(estimate + spread.margin(level)).item(),
+            p_value=spread.p_value(estimate).item(),
+            encoder=self.sample.encoder,
+            models=tuple(split.model for split in learnt),
+        )
+        return Estimated(
+            answer,
+            repeats,
+            effects=np.mean([split.effects for split in learnt], axis=0),
+            psi=np.mean([split.psi for split in learnt], axis=0),
+            residual_square=np.mean([np.square(split.residuals) for split in learnt], axis=0) / outcome.used.mean(),
+        )
+
+
+def _learn(treated: Array, overlap: Overlap, task: tuple[Outcome, CrossFitter, Prediction]) -> Learnt:
+    outcome, fitter, propensity = task
+    return x_learner(fitter, treated, outcome, propensity, overlap)

@@ -1,0 +1,65 @@
+"""Which rows are wild, judged within each arm, and the outcome that each method is then left with."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.robust import losses
+from tailcause.robust.regression import Problem, robust_fit
+
+LEAST_SLOPE = 0.3
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Every method is least squares on some `values` (n,), among the rows `used`, so any learner can serve it."""
+
+    values: Array
+    used: Array
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """One entry per row."""
+
+    residuals: Array
+    scale: Array
+    outliers: Array
+    weights: Array
+    inlier_outcome: Array
+    huber_outcome: Array
+    """Each is a robust fit plus its loss's score over the score's mean slope: least squares on it is a Newton step."""
+
+    @classmethod
+    def none(cls, y: Array) -> "Rejection":
+        return cls(y - y.mean(), np.full(len(y), y.std() or 1.0), np.zeros(len(y), dtype=bool), np.ones(len(y)), y, y)
+
+    @classmethod
+    def join(cls, control: "Rejection", treated: "Rejection", is_treated: Array) -> "Rejection":
+        place = np.argsort(np.argsort(is_treated, kind="stable"))
+        pairs = zip(vars(control).values(), vars(treated).values(), strict=True)
+        return cls(*(np.concatenate(pair)[place] for pair in pairs))
+
+
+def judge_arm(problem: Problem, *, huber: bool) -> Rejection:
+    y = problem.y
+    if np.ptp(y) == 0:
+        return Rejection.none(y)
+    robust = robust_fit(problem)
+    residuals, kept = robust.fit.residuals, ~robust.outliers
+
+    def mean_slope(loss: losses.Loss, z: Array) -> float:
+        return max(float(np.average(loss.curvature(z), weights=problem.weights)), LEAST_SLOPE)
+
+    inlier_outcome = y
+    if robust.outliers.any():
+        # Rows near the cutoff come and go with the fit, which a plain refit would leave out of its error.
+        stretch = np.average(kept, weights=problem.weights) / mean_slope(losses.rejection(), residuals / robust.scale)
+        inlier_outcome = y + kept * residuals * max(stretch - 1, 0)
+    weights, huber_outcome = robust.weights, y
+    if huber:
+        own = robust.reweighted(problem, losses.HUBER).residuals
+        weights = losses.HUBER.weights(own / robust.scale)
+        huber_outcome = y - own + own * weights / mean_slope(losses.HUBER, own / robust.scale)
+    return Rejection(residuals, robust.scale, robust.outliers, weights, inlier_outcome, huber_outcome)

@@ -1,0 +1,161 @@
+"""The result of `cate`."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from tailcause._types import Array
+from tailcause.data.encoding import Encoder
+from tailcause.heterogeneous.xlearner import EffectModel
+from tailcause.results.average import AverageEffect
+from tailcause.results.base import INTERNAL
+from tailcause.results.breakdown import p_text
+from tailcause.results.text import interval, number, rows_text
+
+ROWS_LISTED = 20
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Answer:
+    """The average effect, and the effect at any covariates, under one way of treating the wild rows."""
+
+    estimate: float
+    se: float
+    ci_lower: float
+    ci_upper: float
+    p_value: float
+    encoder: Encoder = field(metadata=INTERNAL, repr=False)
+    models: tuple[EffectModel, ...] = field(metadata=INTERNAL, repr=False)
+    """One for each repeated split."""
+
+    def predict(self, X: Any) -> Array:
+        """The effect for each row of `X`: a table, matched by name, or an array, matched by position."""
+        x = self.encoder.transform(X)
+        return np.mean([model.predict(x) for model in self.models], axis=0) if len(x) else np.empty(0)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class CateResult(AverageEffect):
+    """Who gains how much. `estimate` is the average effect. Per-row arrays have one entry for each input row."""
+
+    plot_module: ClassVar[str] = "cate"
+
+    outcome: str
+    treatment: str
+    arms: tuple[str, str]
+    """The labels of the control and the treated level."""
+    method: str
+    """The method behind the headline: "shift", "huber" or "mean"."""
+    reason: str
+    inliers: Answer
+    """Without the rejected rows."""
+    all_rows: Answer
+    """The effect on the mean, with every row."""
+    chosen: Answer = field(metadata=INTERNAL)
+    effects: Array
+    """Each row's effect, from models that did not see that row."""
+    propensity: Array
+    weights: Array
+    """From 1 for a typical row to 0 for a rejected one. NaN where the row was left out."""
+    outliers: Array
+    trimmed: Array
+    """The rows left out of the average for want of overlap."""
+    heterogeneity_p_value: float
+    """Tests that the effect is the same at all covariates."""
+    modifiers: pd.DataFrame
+    """Each covariate's p-value for changing the effect, adjusted for their number; the strongest first."""
+    profile: pd.DataFrame
+    """The effect in bands of the first of the `modifiers`."""
+    treated: Array = field(metadata=INTERNAL)
+    residuals: Array = field(metadata=INTERNAL)
+    """Of the robust fit, in its standard deviations."""
+    rejected: pd.DataFrame = field(metadata=INTERNAL)
+    """The wildest rows."""
+
+    def predict(self, X: Any) -> Array:
+        """The effect for each row of `X`: a table, matched by name, or an array, matched by position."""
+        return self.chosen.predict(X)
+
+    def headline(self) -> str:
+        whom = f" for the {len(self.scores.weights):,} rows with overlap" if self.trimmed.any() else ""
+        kind = {"shift": " among inliers" if self.outliers.any() else "", "huber": " under Huber loss", "mean": ""}
+        return (
+            f"The average effect of {self.treatment} = {self.arms[1]} (against {self.arms[0]}) on {self.outcome}"
+            f"{kind[self.method]}{whom} is {number(self.estimate, self.se)} "
+            f"({interval(self.ci_lower, self.ci_upper, self.level)})."
+        )
+
+    def details(self) -> list[str | pd.DataFrame]:
+        parts = [self.reason, self.answers(), self._rejection(), self._variation(), self._overlap(), self._repeats()]
+        return [part for part in parts if part is not None] + self.further_details()
+
+    def answers(self) -> pd.DataFrame:
+        """Both answers, and the headline too where it is neither."""
+        lines = {"inliers": self.inliers, "all rows": self.all_rows}
+        if self.estimate not in (self.inliers.estimate, self.all_rows.estimate):
+            lines = {"Huber" if self.method == "huber" else "all rows but errors": self.chosen, **lines}
+        columns = ("estimate", "se", "ci_lower", "ci_upper")
+        return pd.DataFrame([{"answer": k, **{c: getattr(line, c) for c in columns}} for k, line in lines.items()])
+
+    def to_frame(self) -> pd.DataFrame:
+        """The estimates, on one line. `row_frame()` has the effect of each row."""
+        names = ("estimate", "se", "ci_lower", "ci_upper", "p_value", "method", "heterogeneity_p_value")
+        both = {"inliers": self.inliers.estimate, "all_rows": self.all_rows.estimate}
+        return pd.DataFrame([{name: getattr(self, name) for name in names} | both])
+
+    def row_frame(self) -> pd.DataFrame:
+        """Each input row's effect, propensity, weight and flags, under its label."""
+        columns = {"effect": self.effects, "propensity": self.propensity, "weight": self.weights}
+        flags = {"outlier": self.outliers, "trimmed": self.trimmed}
+        return pd.DataFrame(columns | flags, self.scores.rows.index).rename_axis("row")
+
+    def notable_rows(self) -> dict[str, pd.DataFrame]:
+        count = int(self.outliers.sum())
+        title = "Rejected rows" if count <= ROWS_LISTED else f"The wildest {ROWS_LISTED} of {count:,} rejected rows"
+        return {title: self.rejected} if count else {}
+
+    def tail_values(self) -> Array | None:
+        return None if self.diagnostics["two_valued_outcome"] else self.residuals[np.isfinite(self.residuals)]
+
+    def _rejection(self) -> str | None:
+        facts = self.diagnostics
+        if not self.outliers.any():
+            return None
+        return (
+            f"The inlier answer rejects {int(self.outliers.sum()):,} of {facts['n_rows']:,} rows "
+            f"({facts['rejected_share_treated']:.1%} of the treated, {facts['rejected_share_control']:.1%} of the "
+            f"controls), which hold {facts['rejected_share_of_outcome']:.0%} of the outcome's absolute total; "
+            f"{'among them ' * (len(self.rejected) > 5)}{rows_text(self.rejected['row'].head(5))}."
+        )
+
+    def _variation(self) -> str:
+        test = p_text(self.heterogeneity_p_value)
+        if self.heterogeneity_p_value >= 1 - self.level:
+            return f"There is no clear sign that the effect varies with the covariates ({test})."
+        low, high = np.quantile(self.effects[self.scores.rows.kept], [0.1, 0.9])
+        found = self.modifiers["covariate"][self.modifiers["p_value"] < 1 - self.level].head(3)
+        most = f", most clearly with {', '.join(found)}" if len(found) else ""
+        return (
+            f"The effect varies ({test}){most}. For the middle 80% of rows it is estimated between "
+            f"{number(low, self.se)} and {number(high, self.se)}."
+        )
+
+    def _overlap(self) -> str:
+        facts = self.diagnostics
+        low, high = np.nanquantile(self.propensity, [0.01, 0.99])
+        return (
+            f"Overlap: the chance of treatment is between {low:.1%} and {high:.1%} for 98% of rows. Once balanced, the "
+            f"{facts['n_treated']:,} treated rows count as {facts['effective_treated']:,.0f} and the "
+            f"{facts['n_control']:,} controls as {facts['effective_control']:,.0f}."
+        )
+
+    def _repeats(self) -> str | None:
+        estimates = self.diagnostics["repeat_estimates"]
+        if len(estimates) == 1:
+            return None
+        return (
+            f"Over {len(estimates)} splits the estimate ran from {number(min(estimates), self.se / 10)} to "
+            f"{number(max(estimates), self.se / 10)}; the interval allows for that."
+        )

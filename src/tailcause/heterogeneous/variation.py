@@ -1,0 +1,90 @@
+"""Whether the effect varies at all, and with which covariates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from tailcause._types import Array
+from tailcause.inference.groups import group_means
+from tailcause.inference.influence import unit_sums
+from tailcause.robust.variables import Variables
+
+PAIRED_COVARIATES = 10
+BANDS = 5
+SETUP_ROWS = 40_000
+
+
+@dataclass(frozen=True)
+class Variation:
+    p_value: float
+    p_values: Array
+    """For each covariate alone, not adjusted for their number."""
+    strength: Array
+    """Each covariate's chi-square, which still ranks them where the p-values underflow."""
+
+
+def find_variation(psi: Array, x: Array, weights: Array, clusters: Array | None) -> Variation:
+    """Score tests of a constant effect against shapes fixed in advance, so that no fitted model can flatter them.
+
+    The alternatives are a curve in one covariate, a line in all of them, and a product of two. Bonferroni joins them.
+    """
+    score = weights * (psi - np.average(psi, weights=weights))
+    score /= np.abs(score).max() or 1.0
+    variables, share, width = Variables.of(x[:: 1 + len(x) // SETUP_ROWS]), weights / weights.sum(), x.shape[1]
+
+    def chi_square(columns: Array) -> tuple[float, int]:
+        columns = columns - share @ columns
+        sums = unit_sums(columns * score[:, None], clusters)
+        values, vectors = np.linalg.eigh(sums.T @ sums)
+        real = values > max(1e-4 * values[-1], 1e-300)
+        return float(np.sum(np.square(sums.sum(axis=0) @ vectors[:, real]) / values[real])), max(int(real.sum()), 1)
+
+    def p_value(columns: Array) -> float:
+        statistic, rank = chi_square(columns)
+        return float(special.chdtrc(rank, statistic))
+
+    lines, curves = np.empty((len(x), width), order="F"), np.empty((2, width))
+    for j in range(width):
+        one = variables.take(np.array([j]))
+        shapes = one.shapes(one.standard(x[:, j : j + 1]))
+        lines[:, j], curves[:, j] = shapes[:, 0], chi_square(shapes)
+    alone = special.chdtrc(curves[1], curves[0])
+    families = [alone.min() * width]
+    if width > 1:
+        families.append(p_value(lines))
+        first, second = np.triu_indices(min(width, PAIRED_COVARIATES), 1)
+        top = np.argsort(-curves[0], kind="stable")
+        families.append(
+            len(first)
+            * min(p_value(lines[:, [top[i]]] * lines[:, [top[j]]]) for i, j in zip(first, second, strict=True))
+        )
+    return Variation(min(1.0, len(families) * min(families)), alone, curves[0])
+
+
+def profile(
+    psi: Array, effects: Array, values: Array, weights: Array, clusters: Array | None, level: float
+) -> pd.DataFrame:
+    """The doubly robust effect, and the model's, in a few bands of one covariate."""
+    distinct = np.unique(values)
+    edges = distinct if len(distinct) <= BANDS else np.quantile(values, np.arange(1, BANDS) / BANDS)
+    _, band = np.unique(np.searchsorted(edges, values), return_inverse=True)
+    units = np.arange(len(psi)) if clusters is None else clusters
+    usable = np.bincount(np.unique(units * BANDS + band) % BANDS) >= 5
+    if usable.sum() < 2:
+        return pd.DataFrame({name: np.empty(0) for name in ("value", "estimate", "ci_lower", "ci_upper", "model")})
+    rows = usable[band]
+    band, weights = (np.cumsum(usable) - 1)[band[rows]], weights[rows]
+    estimate, spread = group_means(psi[rows], band, weights, None if clusters is None else clusters[rows])
+    value, model = (np.bincount(band, weights * v[rows]) / np.bincount(band, weights) for v in (values, effects))
+    margin = spread.margin(level)
+    return pd.DataFrame(
+        {
+            "value": value,
+            "estimate": estimate,
+            "ci_lower": estimate - margin,
+            "ci_upper": estimate + margin,
+            "model": model,
+        }
+    )

@@ -1,0 +1,63 @@
+"""The X-learner (Künzel, Sekhon, Bickel and Yu 2019), and the doubly robust scores that follow from it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.heterogeneous.models import CrossFitter, LearnerModel, LogisticModel, Prediction
+from tailcause.heterogeneous.overlap import Overlap
+from tailcause.heterogeneous.rejection import Outcome
+from tailcause.robust.regression import Regression
+
+Model = Regression | LogisticModel | LearnerModel
+
+
+@dataclass(frozen=True)
+class EffectModel:
+    """The effect as learnt from each arm, and the propensity that blends the two."""
+
+    from_control: Model
+    from_treated: Model
+    propensity: Model
+
+    def predict(self, x: Array) -> Array:
+        return _blend(self.from_control.predict(x), self.from_treated.predict(x), self.propensity.predict(x))
+
+
+def _blend(from_control: Array, from_treated: Array, propensity: Array) -> Array:
+    """The controls' gains rest on the treated arm's model, so they count where the treated are many."""
+    return propensity * from_control + (1 - propensity) * from_treated
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """One split's model, and its held-out values (n,)."""
+
+    model: EffectModel
+    effects: Array
+    residuals: Array
+    """0 for rows that were not used."""
+    psi: Array
+    """Doubly robust scores: their mean, in any group set by the covariates, estimates the effect there."""
+
+
+def x_learner(
+    fitter: CrossFitter, treated: Array, outcome: Outcome, propensity: Prediction, overlap: Overlap
+) -> Learnt:
+    y, arms = outcome.values, (outcome.used & ~treated, outcome.used & treated)
+    control_mean, treated_mean = (fitter.outcome(y, arm).held_out for arm in arms)
+    gain = np.where(treated, y - control_mean, treated_mean - y)
+    # The other arm's fitting error is smooth in the covariates, and would pass for a varying effect.
+    from_control, from_treated = (
+        fitter.effect(gain, arm, caution=outcome.used.sum() / (outcome.used & ~arm).sum()) for arm in arms
+    )
+    chance = propensity.held_out
+    effects = _blend(from_control.held_out, from_treated.held_out, chance)
+
+    # A small arm's mean is best told by the large arm's and the effect, so each is rebuilt from their mixture.
+    expected = chance * treated_mean + (1 - chance) * control_mean + (treated - chance) * effects
+    residuals = np.where(outcome.used, y - expected, 0.0)
+    balance = overlap.balancing_weights(chance, treated, outcome.used, fitter.weights)
+    model = EffectModel(from_control.model, from_treated.model, propensity.model)
+    return Learnt(model, effects, residuals, effects + balance * residuals)
