@@ -78,6 +78,10 @@ class Basis:
         return len(self._dose_groups())
 
     @property
+    def n_factors(self) -> int:
+        return 1 + N_SHAPES * len(self.doses.centre)
+
+    @property
     def factor_of(self) -> Array:
         """For each covariate feature, the dose factor that multiplies it."""
         plain = len(self.free) + len(self.curved) * (self.covariate_waves + 2) + len(self.pairs) * N_SHAPES**2

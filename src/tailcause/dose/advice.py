@@ -1,0 +1,49 @@
+"""The SHIFT paper's workflow: read the tail of the residuals, and see which method it favours."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tailcause._types import Array
+
+if TYPE_CHECKING:
+    from tailcause.extremes.diagnostics import TailDiagnostics
+
+HEAVY_ALPHA = 3.0
+LINKED = 0.6
+
+
+@dataclass(frozen=True)
+class TailAdvice:
+    diagnostics: "TailDiagnostics"
+    """Of the residuals' absolute values."""
+    hill_alpha: float
+    shape: float
+    causal_coefficient: float
+    """From dose to |residual|: 1/2 if the highest doses have ordinary residuals, 1 if they have the largest."""
+    favours: str
+    reason: str
+
+
+def tail_advice(residuals: Array, dose: Array) -> TailAdvice:
+    """For several doses (n, k) the coefficient is the largest of theirs."""
+    from tailcause.extremes.causal import causal_tail_coefficient
+    from tailcause.extremes.diagnostics import tail_diagnostics
+    from tailcause.extremes.hill import hill
+
+    size = np.abs(residuals)
+    diagnostics = tail_diagnostics(size)
+    alpha, shape = 1 / max(hill(size[size > 0]).estimate, 1e-9), diagnostics.shape
+    coefficient = max(causal_tail_coefficient(values, size, n_permutations=19).estimate for values in dose.T)
+    if alpha < HEAVY_ALPHA or shape > 0:
+        favours, why = "quantile", f"the tail is heavy (alpha below {HEAVY_ALPHA:g} or shape above 0)"
+    elif coefficient > LINKED:
+        favours, why = "huber", f"high doses bring large residuals (coefficient above {LINKED:g})"
+    else:
+        favours, why = "shift", "the tail is light and not tied to the dose"
+    reason = (
+        f"The residuals have Hill alpha {alpha:.3g}, Pareto shape {shape:.2f} and a causal tail coefficient from the "
+        f"dose of {coefficient:.2f}. Among robust methods the SHIFT paper's rule favours {favours!r}, because {why}."
+    )
+    return TailAdvice(diagnostics, alpha, shape, coefficient, favours, reason)

@@ -1,0 +1,93 @@
+"""Where the curve is estimated, and whether the data reach there."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tailcause._types import Array
+from tailcause.data.options import quoted
+from tailcause.errors import InputError
+from tailcause.robust.screening import FEW_LEVELS, heaps_of
+
+MAX_POINTS = 2_500
+POINTS_PER_AXIS = {1: 41, 2: 15, 3: 7}
+FEW_ROWS = 5
+"""A point whose estimate rests on fewer effective rows is marked."""
+
+OUTSIDE = "outside the observed doses"
+BETWEEN = "between the levels of the dose"
+GAP = "in a gap with no rows"
+THIN = "few rows nearby"
+
+
+def make_grid(grid: Any, dose: Array, names: tuple[str, ...]) -> Array:
+    """(g, k): the user's points, or else even steps over the bulk of each dose, or its levels if it has few."""
+    if grid is not None:
+        return as_points(grid, names, "grid")
+    n, k = dose.shape
+    axes = []
+    for values in dose.T:
+        axis = np.unique(values)
+        if len(axis) > FEW_LEVELS:
+            trim = np.clip(20 / n, 0.005, 0.05) if k == 1 else 0.05
+            low, high = np.quantile(values, [trim, 1 - trim])
+            axis = np.linspace(*((low, high) if high > low else axis[[0, -1]]), POINTS_PER_AXIS[k])
+            for heap in heaps_of(dose):
+                axis[np.abs(axis - heap).argmin()] = heap
+        axes.append(axis)
+    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, k)
+
+
+def as_points(values: Any, names: tuple[str, ...], argument: str) -> Array:
+    k = len(names)
+    if isinstance(values, pd.DataFrame | dict) and (k > 1 or names[0] in values):
+        if all(name in values for name in names):
+            values = pd.DataFrame(values)[list(names)]
+        elif any(name in values for name in names) or isinstance(values, dict):
+            raise InputError(f"{argument} has the columns {quoted(values)}, but needs {quoted(names)}.")
+    try:
+        points = np.array(values, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"{argument} must hold numbers, in the units of {quoted(names)}.") from None
+    if points.ndim < 2 and (k == 1 or points.size == k):
+        points = points.reshape(-1, k)
+    if points.ndim != 2 or points.shape[1] != k or not 1 <= len(points) <= MAX_POINTS:
+        raise InputError(
+            f"{argument} has shape {points.shape}, but needs one row for each of 1 to {MAX_POINTS:,} points, and "
+            f"one column for each of {quoted(names)}."
+        )
+    if not np.isfinite(points).all():
+        raise InputError(f"{argument} holds {points[~np.isfinite(points)][0]}. Use finite doses.")
+    return points
+
+
+def snapped(points: Array, dose: Array) -> Array:
+    """Points that miss a heap or a level only by rounding, moved onto it."""
+    points = points.copy()
+    for heap in heaps_of(dose):
+        points[np.abs(points - heap) <= 1e-7 * dose.std()] = heap
+    return points
+
+
+def why_unsupported(points: Array, dose: Array) -> Array:
+    """For each point, why the rows with these doses can say nothing there, or the empty string."""
+    n, k = dose.shape
+    low, high = np.quantile(dose, [0.005, 0.995], axis=0)
+    width = np.where(high > low, high - low, np.ptp(dose, axis=0) + 1e-300)
+    sampled = (dose[:: 1 if k == 1 else -(-n // 20_000)] / width).T.copy()
+    nearest = np.array([np.square(sampled - point[:, None]).sum(axis=0).min() for point in points / width])
+    reasons = np.full(len(points), "", dtype=object)
+    # The second limit is beyond the holes that chance leaves in a small sample.
+    reasons[nearest > max(0.06, (6 / sampled.shape[1]) ** (1 / k)) ** 2] = GAP
+    outside = np.zeros(len(points), dtype=bool)
+    for values, along, span in zip(dose.T, points.T, width, strict=True):
+        levels = np.unique(values)
+        coarse = len(levels) <= FEW_LEVELS
+        # The outermost row of a fine dose falls short of the true edge by a spacing or so.
+        slack = span * (1e-7 if coarse else max(3 / n, 0.002))
+        if coarse:
+            reasons[np.abs(along[:, None] - levels).min(axis=1) > slack] = BETWEEN
+        outside |= (along < levels[0] - slack) | (along > levels[-1] + slack)
+    reasons[outside] = OUTSIDE
+    return reasons

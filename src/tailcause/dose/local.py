@@ -1,0 +1,70 @@
+"""The second stage: smooth the adjusted outcome on the dose, under a choice of loss."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.dose.adjustment import Adjusted
+from tailcause.inference.dependence import Units, independent
+from tailcause.robust.losses import Loss
+from tailcause.robust.smoother import Cells, Smoother, choose_bandwidth
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What every curve from one sample shares."""
+
+    cells: Cells
+    at_cells: Smoother
+    at_points: Smoother
+    """At the grid, followed by any further doses at which the curve is kept for contrasts."""
+    n_grid: int
+    units: Units
+    sample_weights: Array
+    weights: Array
+    """The sample weights times the density ratio."""
+    bandwidth: float | None
+    """The user's, in the dose's units."""
+
+    def by_unit_and_cell(self, values: Array) -> Array:
+        shape = (self.units.count, len(self.cells.centres))
+        return np.bincount(self.units.codes * shape[1] + self.cells.index, values, np.prod(shape)).reshape(shape)
+
+
+class LocalFit:
+    """One curve: the smoother's bandwidth, the rows' robustness weights and their residuals."""
+
+    def __init__(self, layout: Layout, adjusted: Adjusted, kept: Array) -> None:
+        """Least squares on the `kept` rows, which also choose the bandwidth."""
+        self.layout, self.adjusted = layout, adjusted
+        cells, residuals = layout.cells, adjusted.fit.residuals
+        # Each row slides along the pilot curve to its cell's centre, so that coarse cells add no bias.
+        moved = adjusted.pilot(cells.centres)[cells.index] + residuals
+        self.level = float(np.median(moved))
+        self.outcome = moved - self.level
+        self.modes = layout.units.modes(kept * residuals + adjusted.loadings[:, 0])
+        weights = layout.weights * kept
+        if layout.bandwidth is not None or cells.discrete:
+            self.bandwidth = layout.bandwidth or 0.0
+        else:
+            noise = independent(layout.by_unit_and_cell(weights * residuals), self.modes)
+            inflation = len(kept) / max(len(kept) - adjusted.fit.ridge.freedom, 1)
+            mass, totals = cells.sums(weights), cells.sums(weights * self.outcome)
+            self.bandwidth = choose_bandwidth(layout.at_cells, mass, totals, inflation * noise.T @ noise)
+        self.refit(kept.astype(float))
+
+    def refit(self, robustness: Array) -> Array:
+        """Weighted least squares. Returns the residuals."""
+        cells, weights = self.layout.cells, self.layout.weights * robustness
+        self.robustness = self.curvature = robustness
+        self.mass, self.totals = cells.sums(weights), cells.sums(weights * self.outcome)
+        self.hat = self.layout.at_cells.operator(self.bandwidth, self.mass)[0]
+        self.residuals = self.outcome - (self.hat @ self.totals)[cells.index]
+        return self.residuals
+
+    def minimise(self, loss: Loss, scale: Array) -> Array:
+        """Reweight from the present fit until `loss` is least. Returns the standardised residuals."""
+        z = loss.minimise(self.residuals / scale, lambda robustness: self.refit(robustness) / scale)
+        self.curvature = loss.curvature(z)
+        return z

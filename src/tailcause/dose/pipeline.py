@@ -1,0 +1,117 @@
+"""The default pipeline: a robust outcome model, the density ratio, then the local smoother on the dose itself."""
+
+from copy import copy
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.data.scaling import robust_scale
+from tailcause.dose.adjustment import Adjusted, Offset
+from tailcause.dose.local import Layout, LocalFit
+from tailcause.dose.options import Options
+from tailcause.dose.study import Study
+from tailcause.dose.variance import Estimates, estimates_of
+from tailcause.robust import losses
+from tailcause.robust.decision import Decision, decide
+from tailcause.robust.regression import Problem, RobustFit, robust_fit
+from tailcause.robust.scale import mad
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """The curves from one split of the sample, and how each row (n,) was treated."""
+
+    inliers: Estimates
+    all_rows: Estimates
+    headline: Estimates
+    method: str
+    decision: Decision
+    adjusted: Array
+    residuals: Array
+    scale: Array
+    weights: Array
+    outliers: Array
+
+
+def fit_outcome(problem: Problem, study: Study, options: Options) -> RobustFit:
+    constant = options.welsch.constant
+    return robust_fit(problem, cutoff=options.rejection_cutoff, welsch_constant=constant, window=study.window)
+
+
+def judge(study: Study, options: Options, residuals: Array, scale: Array, outliers: Array) -> Decision:
+    problem = study.problem
+    return decide(
+        residuals, scale, outliers, problem.dose, problem.weights, units=problem.units, cutoff=options.rejection_cutoff
+    )
+
+
+def analyse(study: Study, options: Options, layout: Layout, first: RobustFit, repeat: int) -> Analysis:
+    """`first` is the built-in model's fit. It alone judges the rows, so every repeat makes the same decision."""
+    problem, robust = study.problem, first
+    cross_fits = options.cross_fits
+
+    def less_learner(kept: Array) -> tuple[Problem, Offset | None]:
+        """What the learner leaves. A linear fit follows, since learners shrink and bounded weights undo only part."""
+        if not cross_fits:
+            return problem, None
+        from tailcause.dose.crossfit import learner_offset
+
+        offset = learner_offset(study, options, first.fit.model.basis, kept, study.splits(options, repeat))
+        return replace(problem, y=problem.y - offset.values, additive_terms=False), offset
+
+    rest, offset = less_learner(~first.outliers)
+    if cross_fits:
+        robust = fit_outcome(rest, study, options)
+    adjusted = Adjusted.of(robust.fit, rest, study.sampled_x, offset)
+    judged = Adjusted.of(first.fit, problem, study.sampled_x, None) if cross_fits else adjusted
+    local, weights = _shift(LocalFit(layout, judged, ~first.outliers), first, options)
+    outliers, residuals = local.robustness == 0, local.residuals
+    decision = judge(study, options, residuals, first.scale, outliers)
+    if cross_fits:
+        local = LocalFit(layout, adjusted, ~outliers)
+    inliers = estimates_of(local, robust.scale)
+
+    def mean_of(kept: Array) -> Estimates:
+        rest, offset = less_learner(kept)
+        fit = robust.fit.refit(rest.y, problem.weights * kept, problem.units)
+        return estimates_of(LocalFit(layout, Adjusted.of(fit, rest, study.sampled_x, offset), kept), robust.scale)
+
+    all_rows = mean_of(np.ones_like(outliers)) if outliers.any() else inliers
+    method = options.method
+    if method == "auto":
+        method = "shift" if decision.use_inliers else "mean"
+    if method == "shift":
+        headline = inliers
+    elif method == "mean":
+        headline = mean_of(~decision.errors) if options.method == "auto" and decision.errors.any() else all_rows
+    else:
+        other = _under_loss(copy(local), method, robust.scale, problem.y, options)
+        headline, weights = estimates_of(other, robust.scale), other.robustness
+    return Analysis(
+        inliers, all_rows, headline, method, decision, judged.outcome, residuals, first.scale, weights, outliers
+    )
+
+
+def _shift(local: LocalFit, robust: RobustFit, options: Options) -> tuple[LocalFit, Array]:
+    """Annealed Welsch loss, then least squares inside the cutoff, in MADs of the residuals that annealing left.
+
+    Returns the fit and the Welsch weights. A row is rejected only if the outcome model rejects it too: the misfit of
+    either at a sharp bend is not an outlier.
+    """
+    z = local.minimise(options.welsch, robust.scale)
+    z = z / max(mad(z[~robust.outliers]), 1)
+    cutoff = losses.rejection(options.rejection_cutoff)
+    kept = np.maximum(cutoff.weights(z), ~robust.outliers)
+    local.refit(kept)
+    local.curvature = cutoff.curvature(z)
+    return local, kept * options.welsch.weights(z)
+
+
+def _under_loss(local: LocalFit, method: str, scale: Array, y: Array, options: Options) -> LocalFit:
+    if method == "gnc_fixed":
+        local.minimise(options.welsch, scale)
+        local.minimise(losses.rejection(options.rejection_cutoff), np.full(len(y), robust_scale(y)[1]))
+    else:
+        local.minimise(options.loss_of(method), scale)
+    return local

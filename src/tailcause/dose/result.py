@@ -1,0 +1,224 @@
+"""What `dose_response` returns."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from tailcause._types import Array
+from tailcause.data.columns import plural
+from tailcause.data.options import check_choice
+from tailcause.data.rows import Rows
+from tailcause.dose.advice import TailAdvice, tail_advice
+from tailcause.dose.curves import Contrast, Curve, Joint
+from tailcause.dose.grid import as_points, snapped, why_unsupported
+from tailcause.errors import InputError
+from tailcause.results.base import INTERNAL, Result
+from tailcause.results.text import interval, number
+
+LINES_SHOWN = 9
+EVENTS_SHOWN = 5
+MEANINGS = {
+    "shift": "the inlier mean",
+    "gnc_fixed": "the inlier mean",
+    "mean": "the mean",
+    "quantile": "the median",
+    "huber": "the Huber mean",
+    "tukey": "the Tukey mean",
+    "winsor": "the winsorised mean",
+}
+_COLUMNS = ("estimate", "se", "ci_lower", "ci_upper", "band_lower", "band_upper")
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The rows that were used, in input order."""
+
+    rows: Rows
+    dose: Array
+    """(n, k)"""
+    outcome: Array
+    adjusted: Array
+    """The outcome less the covariates' part."""
+    residuals: Array
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class DoseResponse(Result):
+    """The average outcome if every row were given each dose of `grid`.
+
+    `estimate` and the arrays beside it are the headline curve, fitted by `method`. They are NaN at grid points that
+    no rows reach. `inliers` and `all_rows` hold the same arrays without and with the rejected rows.
+    """
+
+    plot_module: ClassVar[str] = "dose"
+
+    outcome: str
+    treatments: tuple[str, ...]
+    level: float
+    method: str
+    reason: str
+    """Why that curve is the headline."""
+    grid: Array
+    """(g,), or (g, k) for k doses."""
+    estimate: Array
+    se: Array
+    ci_lower: Array
+    ci_upper: Array
+    band_lower: Array
+    band_upper: Array
+    slope: Array
+    slope_se: Array
+    inliers: Curve
+    all_rows: Curve
+    support: Array
+    """The effective number of rows behind each grid point."""
+    support_note: Array
+    """Why a grid point lacks support, or the empty string."""
+    weights: Array
+    """One for each input row, from 1 down to 0; NaN where the row was left out."""
+    outliers: Array
+    """One for each input row."""
+    events: pd.DataFrame | None
+    """For a time series, the runs of rejected rows, largest first."""
+    joint: Joint = field(metadata=INTERNAL)
+    observed: Observed = field(metadata=INTERNAL)
+
+    @property
+    def supported(self) -> Array:
+        return self.support_note == ""
+
+    @property
+    def points(self) -> Array:
+        """The grid as (g, k), whatever k is."""
+        return self.grid.reshape(len(self.grid), -1)
+
+    @property
+    def residuals(self) -> Array:
+        """From the inlier fit, one for each input row."""
+        return self.observed.rows.expand(self.observed.residuals)
+
+    def contrast(self, start: Any, end: Any, curve: str = "headline") -> Contrast:
+        """The change in the outcome when the dose goes from `start` to `end`.
+
+        With several doses, each is a point of the grid. `curve` may also be "inliers" or "all_rows".
+        """
+        joints = {"headline": self.joint, "inliers": self.inliers.joint, "all_rows": self.all_rows.joint}
+        check_choice("curve", curve, joints)
+        dose, ends = self.observed.dose, []
+        for name, value in (("start", start), ("end", end)):
+            point = snapped(as_points(value, self.treatments, name), dose)
+            if len(point) != 1:
+                raise InputError(f"{name} holds {len(point)} doses. Give one.")
+            if why := why_unsupported(point, dose)[0]:
+                raise InputError(f"{name} is {self.dose_text(point[0])}, which is {why}. Choose a dose that occurs.")
+            ends.append(point[0])
+        return joints[curve].contrast(ends[0], ends[1], self.level)
+
+    def tail_advice(self) -> TailAdvice:
+        """Tail diagnostics of the residuals, the causal tail coefficient, and the method that they favour."""
+        return tail_advice(self.observed.residuals, self.observed.dose)
+
+    def tail_values(self) -> Array:
+        return self.observed.residuals
+
+    def dose_text(self, point: Array) -> str:
+        spans = np.ptp(self.observed.dose, axis=0)
+        shown = (_dose_number(value, span) for value, span in zip(point, spans, strict=True))
+        return ", ".join(f"{name} = {value}" for name, value in zip(self.treatments, shown, strict=True))
+
+    def headline(self) -> str:
+        points, what = self.points, f"{MEANINGS[self.method]} of {self.outcome}"
+        known = np.flatnonzero(self.supported if self.supported.sum() > 1 else np.isfinite(self.estimate))
+        low, high = known[self.estimate[known].argmin()], known[self.estimate[known].argmax()]
+
+        def at(i: int) -> str:
+            return f"{number(self.estimate[i], self.se[i])} at {self.dose_text(points[i])}"
+
+        if len(known) == 1:
+            return f"{what[0].upper()}{what[1:]} is {at(low)} ({interval(self.ci_lower[low], self.ci_upper[low], self.level)})."
+        if len(self.treatments) > 1:
+            return f"Over the grid, {what} is lowest, {at(low)}, and highest, {at(high)}."
+        # The ends are fixed beforehand; an interval between the curve's own extremes would overstate the effect.
+        first, last = known[self.grid[known].argmin()], known[self.grid[known].argmax()]
+        change = self.joint.contrast(points[first], points[last], self.level)
+        turns = [
+            f"{word}, {at(i)}"
+            for word, i in (("lowest", low), ("highest", high))
+            if all(self.joint.contrast(points[i], points[end], self.level).p_value < 0.01 for end in (first, last))
+        ]
+        between = f"; between them it is {' and '.join(turns)}" if turns else ""
+        return (
+            f"From {self.dose_text(points[first])} to {self.dose_text(points[last])}, {what} changes by "
+            f"{number(change.estimate, change.se)} ({interval(change.ci_lower, change.ci_upper, self.level)}){between}."
+        )
+
+    def details(self) -> list[str | pd.DataFrame]:
+        table, facts = self.to_frame(), self.diagnostics
+        shown = np.unique(np.linspace(0, len(table) - 1, LINES_SHOWN).round().astype(int))
+        columns = [*table.columns[: len(self.treatments)], *_COLUMNS[:4], "inliers", "all_rows", "support"]
+        if not self.supported[shown].all():
+            columns.append("support_note")
+        rejected = (
+            f"Rejected {facts['n_rejected']:,} of {plural(facts['n_rows'], 'row')} ({facts['share_rejected']:.1%})"
+        )
+        if facts["n_rejected"]:
+            rejected += f", which hold {facts['outcome_share_rejected']:.1%} of the total absolute {self.outcome}"
+        parts: list[str | pd.DataFrame] = [self.reason, table.iloc[shown][columns].round({"support": 0})]
+        overlap = ""
+        if "dose_explained" in facts:
+            overlap = (
+                f" The covariates predict {facts['dose_explained']:.0%} of the dose's variance, and weighting for them "
+                f"leaves an effective {facts['effective_share']:.0%} of the rows."
+            )
+        parts.append(f"{rejected}.{overlap}")
+        if "split_sd" in facts:
+            parts.append(f"Between repeated splits the curve has a standard deviation of {number(facts['split_sd'])}.")
+        if self.events is not None and len(self.events):
+            parts += [f"They form {plural(len(self.events), 'event')}. The largest:", self.events.head(EVENTS_SHOWN)]
+        if facts["n_rejected"]:
+            parts += self._advice_text()
+        return parts
+
+    def _advice_text(self) -> list[str]:
+        try:
+            return [self.tail_advice().reason]
+        except InputError as error:
+            return [f"The tail of the residuals could not be read. {error}"]
+
+    def to_frame(self) -> pd.DataFrame:
+        """One line for each grid point."""
+        columns = {name: getattr(self, name) for name in _COLUMNS}
+        slopes, errors = (values.reshape(len(self.grid), -1).T for values in (self.slope, self.slope_se))
+        for name, slope, error in zip(self.treatments, slopes, errors, strict=True):
+            suffix = f"_{name}" if len(self.treatments) > 1 else ""
+            columns |= {f"slope{suffix}": slope, f"slope_se{suffix}": error}
+        for name, curve in (("inliers", self.inliers), ("all_rows", self.all_rows)):
+            columns |= {name: curve.estimate, f"{name}_lower": curve.ci_lower, f"{name}_upper": curve.ci_upper}
+        columns |= {"support": self.support, "support_note": self.support_note}
+        return _beside(dict(zip(self.treatments, self.points.T, strict=True)), columns)
+
+    def flagged_rows(self) -> pd.DataFrame:
+        """The rejected rows by label, the farthest from the curve first."""
+        seen = self.observed
+        chosen = np.flatnonzero(self.outliers[seen.rows.kept])
+        chosen = chosen[np.argsort(-np.abs(seen.residuals[chosen]), kind="stable")]
+        given = {**dict(zip(self.treatments, seen.dose[chosen].T, strict=True)), self.outcome: seen.outcome[chosen]}
+        residuals = seen.residuals[chosen]
+        ours = {"row": seen.rows.labels[seen.rows.kept[chosen]], "expected": seen.outcome[chosen] - residuals}
+        table = _beside(given, {**ours, "residual": residuals})
+        return table[["row", *table.columns.drop("row")]]
+
+    def notable_rows(self) -> dict[str, pd.DataFrame]:
+        return {"Rejected rows": self.flagged_rows()} if self.outliers.any() else {}
+
+
+def _beside(users: dict[str, Array], ours: dict[str, Array]) -> pd.DataFrame:
+    """The user's columns, renamed only where they clash with ours, and then ours."""
+    return pd.DataFrame({**{f"{name} (data)" if name in ours else name: v for name, v in users.items()}, **ours})
+
+
+def _dose_number(value: float, span: float) -> str:
+    """To about a thousandth of the dose's range, without trailing zeros."""
+    return f"{round(float(value), 2 - int(np.floor(np.log10(span)))) + 0.0:.12g}"

@@ -1,0 +1,114 @@
+"""The sampling error of a local fit.
+
+Given its weights the curve is linear in the outcomes, through the smoother and through the outcome model's
+coefficients, so each unit's contribution is known exactly. Averaging over the covariates adds a second contribution.
+Three allowances widen the result: for smoothing bias, for shrinkage in the outcome model, and for a window that by
+chance holds less noise than the sample as a whole suggests.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.dose.local import LocalFit
+from tailcause.inference.dependence import grouping, independent, uncertainty
+from tailcause.inference.influence import Uncertainty
+from tailcause.robust.basis import chunks
+
+FINER = 0.6
+"""Smoothing bias is judged against a fit with this share of the bandwidth."""
+BASE = 0.5
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """One curve at the layout's points, and its k slopes at the grid."""
+
+    values: list[Array]
+    spreads: list[Uncertainty]
+    effective_rows: Array
+    """At each grid point, how many equally weighted rows would give the same precision."""
+    bandwidth: float
+
+
+def estimates_of(local: LocalFit, scale: Array) -> Estimates:
+    """`scale` (n,) need only be proportional to the noise."""
+    layout, terms = local.layout, _Terms(local, scale)
+    smoother, basis = layout.at_points, local.adjusted.fit.model.basis
+    operators = smoother.operator(local.bandwidth, local.mass, slopes=True)
+    finer = smoother.operator(FINER * local.bandwidth, local.mass, slopes=True)
+    # An M-estimate moves by its score over its mean curvature, which is below the mean weight.
+    kernel = smoother.kernel(2 * local.bandwidth)
+    curvature = kernel @ layout.cells.sums(layout.weights * local.curvature)
+    gain = 1 / np.clip(curvature / (kernel @ local.mass + 1e-100), 0.2, 1)
+
+    points, steps = smoother.points, np.diag(1e-2 * basis.doses.spread)
+    factors = [basis.dose_factors(points)]
+    factors += [(basis.dose_factors(points + s) - basis.dose_factors(points - s)) / (2 * s.sum()) for s in steps]
+    values, spreads = [], []
+    for order, (operator, fine, factor) in enumerate(zip(operators, finer, factors, strict=True)):
+        wanted = slice(layout.n_grid if order else None)
+        values.append(operator[wanted] @ local.totals + (0 if order else local.level))
+        spreads.append(terms.spread(operator[wanted], fine[wanted], factor[wanted], gain[wanted]))
+    squares = layout.cells.sums(np.square(layout.weights * local.robustness))
+    effective_rows = 1 / np.maximum(np.square(operators[0, : layout.n_grid]) @ squares, 1e-100)
+    return Estimates(values, spreads, effective_rows, local.bandwidth)
+
+
+class _Terms:
+    """The sums by unit and by cell from which the error of any linear function of the cells follows."""
+
+    def __init__(self, local: LocalFit, scale: Array) -> None:
+        layout, fit = local.layout, local.adjusted.fit
+        units, cells, ridge = layout.units, layout.cells, fit.ridge
+        split, weights = fit.model.basis.n_dose_columns, layout.weights * local.robustness
+        self.local, self.inverse = local, ridge.inverse[split:]
+
+        self.cell_design = np.zeros((len(cells.centres), len(self.inverse)))
+        scores = np.zeros((units.count, len(ridge.inverse)))
+        unit_design = np.zeros((units.count, len(self.inverse)))
+        model_scores = ridge.weights * local.residuals
+        for rows in chunks(len(weights)):
+            block, codes = ridge.design[rows].astype(float, copy=False), units.codes[rows]
+            covariates = np.ascontiguousarray(block[:, split:])
+            self.cell_design += grouping(cells.index[rows], len(cells.centres), weights[rows]) @ covariates
+            scores += grouping(codes, units.count, model_scores[rows]) @ block
+            unit_design += grouping(codes, units.count, ridge.weights[rows]) @ covariates
+
+        # A unit pulls the fit toward itself, so its residuals are scaled to what leaving it out would give.
+        by_cell, tiny = layout.by_unit_and_cell(weights), 1e-100
+        leverage = ((by_cell @ local.hat) * by_cell).sum(axis=1) / (by_cell.sum(axis=1) + tiny)
+        leverage += ((unit_design @ self.inverse[:, split:]) * unit_design).sum(axis=1) / (
+            np.bincount(units.codes, ridge.weights) + tiny
+        )
+        left_out = 1 / (1 - np.clip(leverage, 0, 0.75))[:, None]
+        self.noise = layout.by_unit_and_cell(weights * local.residuals) * left_out
+        self.scores = scores * left_out
+        shares = layout.sample_weights / layout.sample_weights.sum()
+        self.average = grouping(units.codes, units.count, shares) @ local.adjusted.loadings
+
+        size = local.robustness * local.residuals / scale
+        pooled = np.square(size).sum() / max(np.count_nonzero(local.robustness) - ridge.freedom, 1)
+        self.pooled = pooled * cells.sums(np.square(layout.weights * scale) * (local.robustness > 0))
+        penalty = ridge.penalties[ridge.groups] * ridge.dependence[ridge.groups]
+        self.shrinkage = fit.spread * np.sqrt(ridge.variance * penalty)
+
+    def spread(self, operator: Array, finer: Array, factors: Array, gain: Array) -> Uncertainty:
+        modes, scaled = self.local.modes, operator * gain[:, None]
+        noise = self.noise @ scaled.T
+        through_model = operator @ self.cell_design @ self.inverse
+        found = uncertainty(noise - self.scores @ through_model.T + self.average @ factors.T, modes)
+        shrunk = through_model * self.shrinkage
+
+        def variance(sums: Array) -> Array:
+            return np.square(independent(sums, modes)).sum(axis=0)
+
+        pooled = (scaled * self.pooled) @ scaled.T
+        change = finer - operator
+        by_chance = variance(self.noise @ change.T) * np.square(gain)
+        extra = np.maximum(pooled.diagonal() - variance(noise), 0)
+        extra += np.maximum(np.square(change @ self.local.totals) - by_chance, BASE * by_chance)
+        # The allowances are local, as the smoother's noise is, so they take its correlation and reach contrasts.
+        stretch = np.sqrt(extra / np.maximum(pooled.diagonal(), 1e-200))
+        return Uncertainty(found.covariance + shrunk @ shrunk.T + pooled * np.outer(stretch, stretch), found.dof)
