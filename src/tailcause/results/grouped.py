@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -89,6 +89,10 @@ class Partition:
     """The positions of each group's rows."""
     notes: tuple[str, ...]
 
+    @cached_property
+    def groups(self) -> tuple[str, ...]:
+        return tuple(value_text(key) for key in self.keys)
+
     @classmethod
     def of(cls, by: Columns) -> "Partition":
         if not by.series:
@@ -140,36 +144,51 @@ def _attempt(function: Callable[..., Result], options: dict[str, Any], rows: dic
 
 def gather(partition: Partition, outcomes: Sequence[Result | str]) -> GroupedResult:
     """One table from each group's result, or the reason why it has none."""
-    groups = tuple(value_text(key) for key in partition.keys)
-    errors = {group: outcome for group, outcome in zip(groups, outcomes, strict=True) if isinstance(outcome, str)}
-    results = tuple(None if isinstance(outcome, str) else outcome for outcome in outcomes)
+    by_group = dict(zip(partition.groups, outcomes, strict=True))
+    errors = {group: outcome for group, outcome in by_group.items() if isinstance(outcome, str)}
+    fitted = {group: outcome for group, outcome in by_group.items() if not isinstance(outcome, str)}
+    frames = {group: result.to_frame() for group, result in fitted.items()}
+    fields = grouped_fields(
+        partition,
+        pd.concat(frames.values(), ignore_index=True) if frames else pd.DataFrame(),
+        np.array([len(frames.get(group, ())) for group in by_group]),
+        errors,
+        {group: " ".join(result.warnings) for group, result in fitted.items() if result.warnings},
+    )
+    settings = next(iter(fitted.values())).settings | {"by": partition.by}
+    return GroupedResult(**fields, results=tuple(fitted.get(group) for group in by_group), settings=settings)
+
+
+def grouped_fields(
+    partition: Partition, lines: pd.DataFrame, line_counts: Array, errors: dict[str, str], warned: dict[str, str]
+) -> dict[str, Any]:
+    """The fields of a `GroupedResult` but its results and settings.
+
+    `lines` has the tables of the groups that were fitted, in order, and `line_counts` the length of every group's.
+    """
+    groups = partition.groups
     if len(errors) == len(groups):
         reasons = list(dict.fromkeys(errors.values()))
         if len(reasons) == 1:
             raise InputError(f"{reasons[0]} (This stopped every group.)")
         raise FitError(f"None of the {len(groups):,} groups could be fitted. For {groups[0]!r}: {reasons[0]}")
-
-    frames = [None if result is None else result.to_frame() for result in results]
-    owner = np.repeat(np.arange(len(groups)), [1 if frame is None else len(frame) for frame in frames])
-    fitted = np.array([frame is not None for frame in frames])[owner]
-    lines = pd.concat(frames, ignore_index=True).set_axis(np.flatnonzero(fitted)).reindex(range(len(owner)))
-    warned = {g: " ".join(r.warnings) for g, r in zip(groups, results, strict=True) if r is not None and r.warnings}
+    failed = np.array([group in errors for group in groups])
+    owner = np.repeat(np.arange(len(groups)), np.where(failed, 1, line_counts))
+    lines = lines.set_axis(np.flatnonzero(~failed[owner])).reindex(range(len(owner)))
     lines = lines.assign(
         warnings=[warned.get(groups[i], "") for i in owner], error=[errors.get(groups[i], "") for i in owner]
     )
     if "n_rows" not in lines:
         lines.insert(0, "n_rows", np.array([len(rows) for rows in partition.members])[owner])
     keys = pd.DataFrame(partition.keys, columns=[f"by {name}" if name in lines else name for name in partition.by])
-    return GroupedResult(
-        by=partition.by,
-        table=pd.concat([keys.iloc[owner].reset_index(drop=True), lines], axis=1),
-        groups=groups,
-        errors=errors,
-        results=results,
-        notes=partition.notes,
-        warnings=(*_some(errors, "failed", "error"), *_some(warned, "has a warning", "warnings")),
-        settings=next(result for result in results if result is not None).settings | {"by": partition.by},
-    )
+    return {
+        "by": partition.by,
+        "table": pd.concat([keys.iloc[owner].reset_index(drop=True), lines], axis=1),
+        "groups": groups,
+        "errors": errors,
+        "notes": partition.notes,
+        "warnings": (*_some(errors, "failed", "error"), *_some(warned, "has a warning", "warnings")),
+    }
 
 
 def _some(texts: dict[str, str], what: str, column: str, most: int = 5) -> list[str]:
