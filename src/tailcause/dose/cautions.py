@@ -25,21 +25,18 @@ GATHERING = 8.0
 
 def about_rejection(analysis: Analysis, study: Study, sample: Sample, options: Options) -> list[str]:
     decision, outliers = analysis.decision, analysis.outliers
-    if not decision.matters and not decision.errors.any():
-        return []
-    asked_for_mean = options.method == "mean"
     if not decision.use_inliers and analysis.method != "mean":
         return [
             f"The {plural(int(outliers.sum()), 'rejected row')} look like a real tail, so this curve is not the mean "
             f"of {sample.outcome}. For the mean use method='mean', or read all_rows."
         ]
-    named = np.flatnonzero(outliers if decision.use_inliers else decision.errors)
-    if len(named) == 0 or (asked_for_mean and not decision.errors.any()):
+    named = np.flatnonzero(decision.errors)
+    if len(named) == 0:
         return []
     named = named[np.argsort(-np.abs(analysis.residuals[named]), kind="stable")]
     rows = rows_text(sample.rows.labels[sample.rows.kept[study.order[named]]])
     seen = f"{sample.outcome} is far from the rest in {rows}; the farthest is {number(study.problem.y[named[0]])}."
-    if asked_for_mean:
+    if options.method == "mean":
         return [f"{seen} The mean includes such values. If they are errors, use method='auto' or read inliers."]
     return [f"{seen} The headline sets such values aside. Check them: if they are real, all_rows is the answer."]
 

@@ -78,14 +78,15 @@ def why_unsupported(points: Array, dose: Array) -> Array:
     sampled = (dose[:: 1 if k == 1 else -(-n // 20_000)] / width).T.copy()
     nearest = np.array([np.square(sampled - point[:, None]).sum(axis=0).min() for point in points / width])
     reasons = np.full(len(points), "", dtype=object)
-    # The second limit is beyond the holes that chance leaves in a small sample.
-    reasons[nearest > max(0.06, (6 / sampled.shape[1]) ** (1 / k)) ** 2] = GAP
+    # The second limit is beyond the holes that chance leaves in a small sample, or among a few clusters' doses.
+    draws = max(len(np.unique(sampled.sum(axis=0))), min(n, 60))
+    reasons[nearest > max(0.06, (6 / draws) ** (1 / k)) ** 2] = GAP
     outside = np.zeros(len(points), dtype=bool)
     for values, along, span in zip(dose.T, points.T, width, strict=True):
         levels = np.unique(values)
         coarse = len(levels) <= FEW_LEVELS
         # The outermost row of a fine dose falls short of the true edge by a spacing or so.
-        slack = span * (1e-7 if coarse else max(3 / n, 0.002))
+        slack = span * (1e-7 if coarse else max(3 / draws, 0.002))
         if coarse:
             reasons[np.abs(along[:, None] - levels).min(axis=1) > slack] = BETWEEN
         outside |= (along < levels[0] - slack) | (along > levels[-1] + slack)

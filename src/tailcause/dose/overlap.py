@@ -9,6 +9,8 @@ from tailcause._types import Array
 from tailcause.robust.regression import Problem, least_squares
 
 CAP = 2.5
+"""The bound on the ratio up to 800 rows. Unbounded, its variance is infinite under quite ordinary confounding."""
+FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,22 @@ def density_ratio(problem: Problem) -> Overlap:
         return Overlap(np.ones(n), np.zeros(k), cap, 0)
     scores = np.column_stack([normal_scores(values, problem.weights) for values in problem.dose.T])
     on_covariates = replace(problem, dose=problem.dose[:, :0])
-    residuals = np.column_stack([least_squares(replace(on_covariates, y=score)).held_out() for score in scores.T])
+    residuals = np.column_stack([_unpredicted(replace(on_covariates, y=score)) for score in scores.T])
     log_ratio = _log_density(scores, problem.weights) - _log_density(residuals, problem.weights)
     explained = np.maximum(1 - problem.weights @ np.square(residuals) / n, 0)
     ratio = np.exp(np.clip(log_ratio, -2 * np.log(cap), np.log(cap)))
     return Overlap(ratio, explained, cap, int((log_ratio > np.log(cap)).sum()))
+
+
+def _unpredicted(problem: Problem) -> Array:
+    """Held-out residuals. Leaving out one row would not do where the rest of its cluster gives its dose away."""
+    fit = least_squares(problem)
+    if problem.units is None:
+        return fit.held_out()
+    folds, residuals = problem.units % FOLDS, np.empty(len(problem.y))
+    for fold in np.unique(folds):
+        residuals[folds == fold] = fit.ridge.fit(problem.y, problem.weights * (folds != fold))[folds == fold]
+    return residuals
 
 
 def _log_density(values: Array, weights: Array) -> Array:

@@ -119,7 +119,9 @@ def _line(y: Array, offset: Array, weights: Array, bandwidth: float, method: str
     last = losses.rejection(options.rejection_cutoff) if rejects else loss
     coefficients, influence, residuals = fit(last.weights(z))
     gain = 1 / np.clip(kernel @ last.curvature(z) / (kernel @ last.weights(z)), 0.2, 1)
-    return _Line(rows, kernel, coefficients, gain * influence, residuals, scale, loss.weights(z))
+    return _Line(
+        rows, kernel, coefficients, gain * influence, residuals, scale, loss.weights(z) * (last.weights(z) > 0)
+    )
 
 
 def _by_row(lines: list[_Line], y: Array) -> Array:

@@ -9,7 +9,7 @@ import pandas as pd
 from tailcause._types import Array
 from tailcause.data.columns import plural
 from tailcause.data.options import check_choice
-from tailcause.data.rows import Rows
+from tailcause.data.rows import Rows, value_text
 from tailcause.dose.advice import TailAdvice, tail_advice
 from tailcause.dose.curves import Contrast, Curve, Joint
 from tailcause.dose.grid import as_points, snapped, why_unsupported
@@ -90,6 +90,12 @@ class DoseResponse(Result):
         return self.support_note == ""
 
     @property
+    def meaning(self) -> str:
+        """What the headline curve estimates, in words."""
+        same_as_mean = self.method == "shift" and not self.outliers.any()
+        return f"{MEANINGS['mean' if same_as_mean else self.method]} of {self.outcome}"
+
+    @property
     def points(self) -> Array:
         """The grid as (g, k), whatever k is."""
         return self.grid.reshape(len(self.grid), -1)
@@ -129,7 +135,7 @@ class DoseResponse(Result):
         return ", ".join(f"{name} = {value}" for name, value in zip(self.treatments, shown, strict=True))
 
     def headline(self) -> str:
-        points, what = self.points, f"{MEANINGS[self.method]} of {self.outcome}"
+        points, what = self.points, self.meaning
         known = np.flatnonzero(self.supported if self.supported.sum() > 1 else np.isfinite(self.estimate))
         low, high = known[self.estimate[known].argmin()], known[self.estimate[known].argmax()]
 
@@ -155,37 +161,40 @@ class DoseResponse(Result):
         )
 
     def details(self) -> list[str | pd.DataFrame]:
-        table, facts = self.to_frame(), self.diagnostics
-        shown = np.unique(np.linspace(0, len(table) - 1, LINES_SHOWN).round().astype(int))
-        columns = [*table.columns[: len(self.treatments)], *_COLUMNS[:4], "inliers", "all_rows", "support"]
-        if not self.supported[shown].all():
-            columns.append("support_note")
-        rejected = (
-            f"Rejected {facts['n_rejected']:,} of {plural(facts['n_rows'], 'row')} ({facts['share_rejected']:.1%})"
-        )
+        facts = self.diagnostics
+        text = f"Rejected {facts['n_rejected']:,} of {plural(facts['n_rows'], 'row')} ({facts['share_rejected']:.1%})"
         if facts["n_rejected"]:
-            rejected += f", which hold {facts['outcome_share_rejected']:.1%} of the total absolute {self.outcome}"
-        parts: list[str | pd.DataFrame] = [self.reason, table.iloc[shown][columns].round({"support": 0})]
-        overlap = ""
+            text += f", which hold {facts['outcome_share_rejected']:.1%} of the total absolute {self.outcome}"
         if "dose_explained" in facts:
-            overlap = (
-                f" The covariates predict {facts['dose_explained']:.0%} of the dose's variance, and weighting for them "
-                f"leaves an effective {facts['effective_share']:.0%} of the rows."
+            text += (
+                f". The covariates predict {facts['dose_explained']:.0%} of the dose's variance, and weighting for "
+                f"them leaves an effective {facts['effective_share']:.0%} of the rows"
             )
-        parts.append(f"{rejected}.{overlap}")
         if "split_sd" in facts:
-            parts.append(f"Between repeated splits the curve has a standard deviation of {number(facts['split_sd'])}.")
+            text += f". Between repeated splits the curve has a standard deviation of {number(facts['split_sd'])}"
+        parts: list[str | pd.DataFrame] = [self.reason, self._short_table(), f"{text}."]
         if self.events is not None and len(self.events):
-            parts += [f"They form {plural(len(self.events), 'event')}. The largest:", self.events.head(EVENTS_SHOWN)]
-        if facts["n_rejected"]:
-            parts += self._advice_text()
-        return parts
+            events = self.events.head(EVENTS_SHOWN)
+            events = events.assign(start=events["start"].map(value_text), end=events["end"].map(value_text))
+            parts += [f"The rejected rows form {plural(len(self.events), 'event')}. The largest:", events]
+        return [*parts, self._advice_text()] if facts["n_rejected"] else parts
 
-    def _advice_text(self) -> list[str]:
+    def _short_table(self) -> pd.DataFrame:
+        shown = np.unique(np.linspace(0, len(self.grid) - 1, LINES_SHOWN).round().astype(int))
+        table = self.to_frame().iloc[shown].round({"support": 0})
+        doses = list(table.columns[: len(self.treatments)])
+        for name, span in zip(doses, np.ptp(self.observed.dose, axis=0), strict=True):
+            table[name] = [_dose_number(value, span) for value in table[name]]
+        for name in ("inliers", "all_rows"):
+            table[name] = [number(value, se) for value, se in zip(table[name], table["se"], strict=True)]
+        note = [] if self.supported[shown].all() else ["support_note"]
+        return table[[*doses, *_COLUMNS[:4], "inliers", "all_rows", "support", *note]]
+
+    def _advice_text(self) -> str:
         try:
-            return [self.tail_advice().reason]
+            return self.tail_advice().reason
         except InputError as error:
-            return [f"The tail of the residuals could not be read. {error}"]
+            return f"The tail of the residuals could not be read. {error}"
 
     def to_frame(self) -> pd.DataFrame:
         """One line for each grid point."""
@@ -220,5 +229,5 @@ def _beside(users: dict[str, Array], ours: dict[str, Array]) -> pd.DataFrame:
 
 
 def _dose_number(value: float, span: float) -> str:
-    """To about a thousandth of the dose's range, without trailing zeros."""
-    return f"{round(float(value), 2 - int(np.floor(np.log10(span)))) + 0.0:.12g}"
+    """To a thousandth or so of the dose's range, without trailing zeros."""
+    return f"{round(float(value), 3 - int(np.floor(np.log10(span)))) + 0.0:.12g}"

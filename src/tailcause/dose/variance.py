@@ -18,7 +18,6 @@ from tailcause.robust.basis import chunks
 
 FINER = 0.6
 """Smoothing bias is judged against a fit with this share of the bandwidth."""
-BASE = 0.5
 
 
 @dataclass(frozen=True)
@@ -108,7 +107,8 @@ class _Terms:
         change = finer - operator
         by_chance = variance(self.noise @ change.T) * np.square(gain)
         extra = np.maximum(pooled.diagonal() - variance(noise), 0)
-        extra += np.maximum(np.square(change @ self.local.totals) - by_chance, BASE * by_chance)
+        # At a kink the finer fit keeps part of the bias, so a change beyond chance is scaled up to the whole.
+        extra += by_chance + np.maximum(np.square(change @ self.local.totals) - 2 * by_chance, 0) / (1 - FINER)
         # The allowances are local, as the smoother's noise is, so they take its correlation and reach contrasts.
         stretch = np.sqrt(extra / np.maximum(pooled.diagonal(), 1e-200))
         return Uncertainty(found.covariance + shrunk @ shrunk.T + pooled * np.outer(stretch, stretch), found.dof)

@@ -105,6 +105,8 @@ def _apart(size: Array, scale: Array, rejected: Array, cutoff: float) -> Array:
     apart = rejected & (z >= _beyond_gap(np.sort(z)[::-1], int(rejected.sum()), cutoff))
     rest = rejected & ~apart
     count = int(rest.sum())
+    if 10 * count < apart.sum():  # the near end of a large cluster
+        return rejected
     if count > HANDFUL and np.median(z[rest]) > 1.5 * cutoff:
         # Excesses from an exponential tail have a Gini index of 1/2 with variance 1/(12 (count - 1)), and heavier
         # tails more. Below 0.4 the generalised Pareto shape is under -1/2: a cluster with an end.
@@ -125,9 +127,11 @@ def _beyond_gap(descending: Array, rejected: int, cutoff: float) -> float:
         below = logs[rank : rank + 21]
         shape = max(float(np.mean(below[:-1] - below[-1])) if len(below) > 3 else 0.5, 0.15)
         gap, above = gaps[rank - 1], descending[:rank]
-        # Many values beyond a gap with a long tail of their own are a second population, such as hospital stays.
-        errorlike = rank <= HANDFUL or _gini(above) < 0.25 or gap > np.log(100)
-        if errorlike and above[-1] > 1.5 * cutoff and min(rank, HANDFUL) * gap > 7 * shape:
+        if rank <= HANDFUL:
+            errorlike = gap > np.log(2.5) and above[-1] > 2 * cutoff
+        else:  # Many values with a long tail of their own are a second population, such as hospital stays.
+            errorlike = (_gini(above) < 0.25 and above[-1] > 1.5 * cutoff) or gap > np.log(100)
+        if errorlike and min(rank, HANDFUL) * gap > 7 * shape:
             return float(above[-1])
     return np.inf
 

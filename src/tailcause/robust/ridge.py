@@ -49,10 +49,13 @@ class Ridge:
             freedom = np.maximum(1 - penalty * self.inverse.diagonal(), 1e-9)
             self.freedom = float(freedom.sum())
             squares = max(total - 2 * beta @ moment + beta @ gram @ beta, 1e-9 * count)
-            self.variance = squares / max(count - self.freedom, 0.1 * count)
+            spent = freedom @ self.dependence[self.groups]
+            self.variance = squares / max(count - spent, 0.1 * count)
             if step < tuning_steps:
                 signal = np.bincount(self.groups, beta * beta) + 1e-100
                 update = self.variance * self.dependence * np.bincount(self.groups, freedom) / signal
+                # With about as many columns as rows, the likelihood would run on to interpolation.
+                update = np.maximum(update, self.penalties * min(spent / (0.4 * count), 2) ** 4)
                 self.penalties[1:] = np.clip(update[1:], 1e-6, 1e4 * count)
         self.weights = weights
         return y - product(self.design, self.coefficients)

@@ -10,7 +10,7 @@ from tailcause.robust.screening import FEW_LEVELS, heaps_of
 from tailcause.robust.variables import Variables
 
 CANDIDATES = 11
-CAUTION = 1.2
+CAUTION = 1.5
 """Each degree of freedom is charged this much, since plain risk estimates undersmooth now and then."""
 
 
@@ -100,7 +100,7 @@ class Smoother:
         nearest = min(2 * len(cells.exponents), len(there) - 1 - self.is_heap.sum())
         self.narrowest = np.partition(self.squares, nearest, axis=1)[:, nearest, None] / 4
         offsets = (variables.standard(cells.centres) - variables.standard(points)[:, None]).transpose(2, 0, 1)
-        ladder = [np.ones_like(offsets), offsets, offsets * offsets, offsets * offsets * offsets]
+        ladder = np.cumprod([np.ones_like(offsets), *[offsets] * cells.exponents.max()], axis=0)
         self.powers = np.ones((len(points), len(there), len(cells.exponents)))
         for term, exponents in enumerate(cells.exponents):
             for axis in np.flatnonzero(exponents):
@@ -136,7 +136,9 @@ def choose_bandwidth(smoother: Smoother, mass: Array, totals: Array, covariance:
     moves smoothly with the data, where the minimum jumps.
     """
     k = smoother.points.shape[1]
-    candidates = np.geomspace(0.7 * len(mass) ** (-1 / k), 0.8, CANDIDATES if k == 1 else 7)
+    # Wider than this, the fit is one global polynomial whose bias the risk estimate is too noisy to see.
+    widest = 0.46 * k * len(smoother.cells.index) ** (-1 / 9)
+    candidates = np.geomspace(0.7 * len(mass) ** (-1 / k), widest, CANDIDATES if k == 1 else 6)
     means = totals / np.maximum(mass, 1e-100)
     risks, noises = [], []
     for bandwidth in candidates:
@@ -144,5 +146,5 @@ def choose_bandwidth(smoother: Smoother, mass: Array, totals: Array, covariance:
         optimism = np.einsum("ij,ij", operator, covariance)
         risks.append(mass @ np.square(means - operator @ totals) + 2 * CAUTION * optimism)
         noises.append(optimism / (operator.diagonal() @ mass))
-    excess = (np.array(risks) - min(risks)) / (4 * max(float(np.median(noises)), 1e-100))
+    excess = (np.array(risks) - min(risks)) / (2.5 * max(float(np.median(noises)), 1e-100))
     return float(np.exp(np.average(np.log(candidates), weights=np.exp(-np.minimum(excess, 50)))))
