@@ -31,6 +31,10 @@ def to_gumbel(z: Any, shape: Any, xp: ModuleType = np) -> Any:
     It is -inf below a lower end point and +inf above an upper one, with zero derivatives there.
     """
     u = shape * z
+    if xp is np:
+        # Nothing differentiates NumPy, so the closed form is exact wherever it is defined.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(shape == 0, z, np.log1p(np.maximum(u, -1)) / shape)
     small, outside = xp.abs(u) < SERIES_LIMIT, u <= -1
     # Each branch is given harmless arguments where it is not chosen, or its NaN would reach the gradient.
     series = z * _polynomial(LOG_SERIES, xp.where(small, u, 0.0))
@@ -42,6 +46,9 @@ def to_gumbel(z: Any, shape: Any, xp: ModuleType = np) -> Any:
 def from_gumbel(g: Any, shape: Any, xp: ModuleType = np) -> Any:
     """expm1(shape g) / shape, the inverse of `to_gumbel` for finite g."""
     u = shape * g
+    if xp is np:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.where(shape == 0, g, np.expm1(u) / shape)
     small = xp.abs(u) < SERIES_LIMIT
     series = g * _polynomial(EXP_SERIES, xp.where(small, u, 0.0))
     return xp.where(small, series, xp.expm1(u) / xp.where(small, 1.0, shape + xp.zeros_like(u)))

@@ -1,0 +1,228 @@
+"""From a series to its extremes: the maximum of each block, or the peak of each cluster of exceedances."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from tailcause._types import Array
+from tailcause.data.columns import interpret, numbers, numeric_column, plural, refuse_cell
+from tailcause.data.options import check_number, quoted, refuse_unused
+from tailcause.data.rows import Rows, value_text
+from tailcause.errors import InputError
+from tailcause.results.base import Result
+from tailcause.results.grouped import group_codes
+
+COMPLETE = 0.9
+LINES_SHOWN = 200
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Peaks(Result):
+    """Extremes picked from a series. `numpy.asarray` gives their values."""
+
+    plot_module: ClassVar[str] = "tail_fits"
+
+    name: str
+    maxima: Array
+    table: pd.DataFrame
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.maxima, dtype=dtype)
+
+    def __len__(self) -> int:
+        return len(self.maxima)
+
+    def details(self) -> list[str | pd.DataFrame]:
+        return [self.table.head(LINES_SHOWN)]
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.table.copy()
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class BlockMaxima(Peaks):
+    """`maxima` has the complete blocks; `table` has every block, with its count and coverage. Pass it to `fit_gev`."""
+
+    incomplete: tuple[Any, ...]
+    """The blocks left out, including years with no data at all."""
+
+    def to_series(self) -> pd.Series:
+        """The complete blocks' maxima, indexed by block."""
+        return pd.Series(self.maxima, self.table["block"][self.table["complete"]], name=self.name)
+
+    def headline(self) -> str:
+        left_out = f"; {len(self.incomplete):,} incomplete left out" if self.incomplete else ""
+        return f"Maxima of {self.name} in {plural(len(self), 'block')}{left_out}."
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Clusters(Peaks):
+    """The peak of each cluster of exceedances. Pass it to `fit_gpd`, which then knows the threshold and the rate."""
+
+    threshold: float
+    n_observations: int
+    extremal_index: float
+    """Clusters per exceedance: 1 when exceedances come singly."""
+
+    def headline(self) -> str:
+        return (
+            f"{plural(int(self.table['size'].sum()), 'value')} of {self.name} above {value_text(self.threshold)} form "
+            f"{plural(len(self), 'cluster')} (extremal index {self.extremal_index:.2f})."
+        )
+
+
+def _complete_column(column: Any, data: Any, rows: Rows, name: str) -> pd.Series:
+    series = rows.take(column, data, name)
+    read = interpret(series, rows)
+    if read.isna().any():
+        refuse_cell(series, read.isna().to_numpy(), rows, "so its value cannot be placed. Fill it in or drop the row.")
+    return read
+
+
+def _years(dates: pd.Series, start_month: int) -> tuple[Array, Array, Array]:
+    """Each row's year as a code, the years' names, and the share of each year's time steps that is present."""
+    moments = dates.to_numpy()
+    # A year that starts after January is named for the calendar year in which it ends, as a water year is.
+    lead = (13 - start_month) % 12
+    year = (moments.astype("datetime64[M]").astype(np.int64) + lead) // 12
+    years = np.arange(year.min(), year.max() + 2)
+    edges = (12 * years - lead).astype("datetime64[M]").astype(moments.dtype)
+    distinct = np.unique(moments)
+    coverage = np.zeros(len(years) - 1)
+    steps = np.diff(distinct) / np.timedelta64(1, "D")
+    starts, days = np.searchsorted(distinct, edges), np.diff(edges) / np.timedelta64(1, "D")
+    for i in np.flatnonzero(np.diff(starts)):
+        # Each year has its own step, since stations move from daily to hourly readings.
+        own = steps[starts[i] : starts[i + 1] - 1]
+        step = np.median(own if len(own) >= 30 else steps) if len(steps) else 1.0
+        # Weekends, or the quiet spells in a list of events, are not gaps: only longer silences count.
+        allowed = max(_usual_silence(steps, step), step)
+        times = (distinct[starts[i] : starts[i + 1]] - edges[i]) / np.timedelta64(1, "D")
+        silences = np.diff(times, prepend=-step / 2, append=days[i] + step / 2)
+        coverage[i] = 1 - (silences[silences > 1.1 * allowed + step / 2] - step).sum() / days[i]
+    return year - years[0], years[:-1] + 1970, coverage.clip(0, 1)
+
+
+def _usual_silence(steps: Array, step: float) -> float:
+    """The longest wait that the series' own rhythm explains."""
+    sample = steps[:: max(1, len(steps) // 10_000)]
+    regular = len(sample) == 0 or np.mean(sample <= 1.1 * step) > 0.7
+    return (4 * step if step <= 1.5 else step) if regular else 10 * float(np.mean(np.minimum(sample, 10 * step)))
+
+
+def _blocks(rows: Rows, data: Any, time: Any, labels: Any, size: int | None, start_month: int | None) -> tuple:
+    """Each row's block as a code, the blocks' names, and their coverage where the calendar gives it."""
+    if sum(choice is not None for choice in (time, labels, size)) > 1:
+        raise InputError("Blocks are given in more than one way. Give only one of time, labels and size.")
+    if labels is not None or size is not None:
+        refuse_unused("without time", start_month=start_month)
+    if size is not None:
+        check_number("size", size, above=0, below=len(rows.labels) + 1, integer=True)
+        codes, names = rows.kept // size, np.arange(1, -(-len(rows.labels) // size) + 1)
+        return codes, names, np.bincount(codes, minlength=len(names)) / size
+    if labels is not None:
+        _complete_column(labels, data, rows, "labels")
+        codes, keys = group_codes([rows.take(labels, data, "labels")])
+        counts = np.bincount(codes)
+        # Labelled blocks may differ in size by nature (claims in a year), so only those under half the usual go.
+        return codes, np.array(keys), np.minimum(counts / np.median(counts) * COMPLETE / 0.5, 1)
+    if time is None and rows.labels.dtype.kind != "M":
+        raise InputError("Nothing says what a block is. Give time (dates), labels (such as a year) or size (in rows).")
+    dates = _complete_column(rows.labels if time is None else time, data, rows, "time")
+    if dates.dtype.kind != "M":
+        seen = value_text(dates.iloc[0])
+        raise InputError(f"Column {dates.name!r} holds {seen!r}, not dates. For years or other labels, use labels.")
+    check_number("start_month", 1 if start_month is None else start_month, above=0, below=13, integer=True)
+    return _years(dates, start_month or 1)
+
+
+def _largest(values: Array, codes: Array, n_codes: int) -> tuple[Array, Array]:
+    """The largest value with each code (NaN if none), and the first position where it occurs."""
+    maxima, where = np.full(n_codes, np.nan), np.zeros(n_codes, dtype=int)
+    np.fmax.at(maxima, codes, values)
+    hits = np.flatnonzero(values == maxima[codes])
+    found, first = np.unique(codes[hits], return_index=True)
+    where[found] = hits[first]
+    return maxima, where
+
+
+def block_maxima(
+    values: Any,
+    time: Any = None,
+    *,
+    data: Any = None,
+    labels: Any = None,
+    size: int | None = None,
+    start_month: int | None = None,
+    min_coverage: float = COMPLETE,
+) -> BlockMaxima:
+    """The maximum of each year of `time` (by default a date index), each of `labels`, or each `size` rows.
+
+    `start_month=10` gives water years from October, named for the year in which they end. A block with less than
+    `min_coverage` of its span observed is listed and left out, since its maximum would run low.
+    """
+    if isinstance(values, pd.Series) and isinstance(values.index, pd.DatetimeIndex | pd.PeriodIndex):
+        index = values.index.to_timestamp() if isinstance(values.index, pd.PeriodIndex) else values.index
+        time = index.tz_localize(None).to_numpy() if time is None and labels is None and size is None else time
+    x, rows, name, notes = numeric_column(values, data)
+    check_number("min_coverage", min_coverage, above=-1e-12, below=1 + 1e-12)
+    codes, names, coverage = _blocks(rows, data, time, labels, size, start_month)
+    maxima, where = _largest(x, codes, len(names))
+    counts = np.bincount(codes, minlength=len(names))
+    complete = (coverage >= min_coverage - 1e-9) & (counts > 0)
+    if not complete.any():
+        raise InputError(
+            f"No block is complete: the best has {coverage.max():.0%} of its span observed, and min_coverage is "
+            f"{min_coverage:g}. If the gaps hold no extremes, as out of season, lower min_coverage."
+        )
+    row = [rows.label(i) if count else "" for i, count in zip(where, counts, strict=True)]
+    columns = {"block": names, "maximum": maxima, "row": row, "n": counts, "coverage": coverage, "complete": complete}
+    incomplete = tuple(names[~complete].tolist())
+    if incomplete:
+        listed = quoted(map(value_text, incomplete), most=40)
+        notes += (f"Left out {plural(len(incomplete), 'incomplete block')}: {listed}.",)
+    return BlockMaxima(
+        name=name,
+        maxima=maxima[complete],
+        table=pd.DataFrame(columns),
+        incomplete=incomplete,
+        notes=notes,
+        settings={"size": size, "start_month": start_month, "min_coverage": min_coverage},
+    )
+
+
+def cluster_peaks(values: Array, times: Array, threshold: float, run_length: float) -> tuple[Array, Array]:
+    """The position of each cluster's peak, and the cluster's size, for values in time order."""
+    above = np.flatnonzero(values > threshold)
+    codes = np.cumsum(np.diff(times[above], prepend=-np.inf) > run_length * (1 + 1e-9)) - 1
+    sizes = np.bincount(codes)
+    return above[_largest(values[above], codes, len(sizes))[1]], sizes
+
+
+def decluster(values: Any, threshold: float, run_length: float = 1, *, time: Any = None, data: Any = None) -> Clusters:
+    """Runs declustering: exceedances at most `run_length` apart belong to one cluster, and only its peak is kept.
+
+    The distance is in rows, so that `run_length` rows in a row at or below the threshold end a cluster. With `time`
+    it is in that column's units, or in days for dates.
+    """
+    x, rows, name, notes = numeric_column(values, data)
+    check_number("threshold", threshold)
+    check_number("run_length", run_length, above=0, integer=time is None)
+    if threshold >= x.max():
+        raise InputError(f"threshold is {threshold:g}, but the largest {name} is {value_text(x.max())}. Lower it.")
+    times = rows.kept if time is None else numbers(_complete_column(time, data, rows, "time"), rows, dates=True)[0]
+    order = np.argsort(times, kind="stable")
+    peaks, sizes = cluster_peaks(x[order], times[order].astype(float), threshold, run_length)
+    peaks = order[peaks]
+    return Clusters(
+        name=name,
+        maxima=x[peaks],
+        table=pd.DataFrame({"row": rows.labels[rows.kept[peaks]], "maximum": x[peaks], "size": sizes}),
+        threshold=float(threshold),
+        n_observations=len(x),
+        extremal_index=len(peaks) / int(sizes.sum()),
+        notes=notes,
+        settings={"threshold": threshold, "run_length": run_length},
+    )

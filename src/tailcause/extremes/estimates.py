@@ -1,0 +1,248 @@
+"""What a fitted tail is asked: return levels, quantiles, exceedance probabilities and expected shortfall."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from tailcause._types import Array
+from tailcause.data.columns import numeric_column
+from tailcause.data.options import check_number, refuse_unused
+from tailcause.data.rows import value_text
+from tailcause.errors import InputError
+from tailcause.extremes.bands import Bands
+from tailcause.extremes.fits import Fits
+from tailcause.extremes.likelihood import SHAPE
+from tailcause.extremes.mle import gumbel_variate
+from tailcause.results import text
+from tailcause.results.base import Result
+
+FAR = 4
+"""A level is far beyond the data when a record this many times as long would be expected to hold it only once."""
+MAX_POINTS = 1_000
+MAX_PERIOD = 1e15
+LINES_SHOWN = 60
+CAUTIONS = {
+    "far beyond the data": "it rests on the model's tail holding where nothing has been observed",
+    "not bounded by the data": "no finite limit was found on one side",
+    "below the threshold": "the model covers only values above the threshold, so there is no answer",
+    "infinite mean": "the shape is estimated at 1 or more, so the mean beyond any level does not exist",
+}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class TailEstimate(Result):
+    """Floats for one question to one fit; otherwise arrays, with groups first and questions last."""
+
+    plot_module: ClassVar[str] = "tail_fits"
+
+    quantity: str
+    """For example "return level"."""
+    given: str
+    """The column of `table` that holds the question: "period", "probability" or "value"."""
+    estimate: Any
+    se: Any
+    ci_lower: Any
+    ci_upper: Any
+    level: float
+    interval: str
+    table: pd.DataFrame
+    """The same numbers, each with its `caution`."""
+
+    def headline(self) -> str:
+        if np.ndim(self.estimate):
+            return (
+                f"The {self.quantity} in {len(self.table):,} cases, with {100 * self.level:g}% {self.interval} limits."
+            )
+        line = self.table.iloc[0]
+        return (
+            f"The {self.quantity} for {self.given} {value_text(line[self.given])} is "
+            f"{text.number(self.estimate, self.se)} ({text.interval(self.ci_lower, self.ci_upper, self.level)}, "
+            f"{self.interval}){'; ' + line['caution'] if line['caution'] else ''}."
+        )
+
+    def details(self) -> list[str | pd.DataFrame]:
+        table = self.table if self.table["caution"].any() else self.table.drop(columns="caution")
+        more = [f"These are the first {LINES_SHOWN} of {len(table):,} lines."] if len(table) > LINES_SHOWN else []
+        return [table.head(LINES_SHOWN), *more] if np.ndim(self.estimate) else []
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.table.copy()
+
+
+def _points(values: Any, name: str, above: float | None = None, below: float | None = None) -> Array:
+    points, _, _, blanks = numeric_column(np.atleast_1d(values), name=name)
+    if blanks or len(points) > MAX_POINTS:
+        raise InputError(f"{name} has blanks or over {MAX_POINTS:,} entries. Give one number, or a short list.")
+    for extreme in (points.min(), points.max()):
+        check_number(name, extreme, above=above, below=below)
+    return points
+
+
+class TailQuestions:
+    """The methods that a single fit and a table of fits share.
+
+    `interval` is "profile" (the default for likelihood fits), "fiducial" (for moment fits), "bootstrap" (parametric,
+    percentile) or "delta". The two that simulate take `n_draws`, 1,000 by default, and use the fit's seed.
+    """
+
+    fits: Fits
+    settings: dict[str, Any]
+
+    def _keys(self) -> tuple[pd.DataFrame, Array] | None:
+        """For a table of fits: each group's key, and which groups have a fit."""
+        return None
+
+    def _inherited(self) -> tuple[str, ...]:
+        """The fit's warnings, which apply to every number drawn from it."""
+        return getattr(self, "warnings", ())
+
+    def _bands(self, interval: str | None, level: float | None, n_draws: int | None) -> Bands:
+        level = self.settings["level"] if level is None else level
+        return Bands(self.fits, interval, level, n_draws, self.settings["seed"])
+
+    def _period_variates(self, period: Any, per_period: float) -> tuple[Array, Array]:
+        check_number("observations_per_period", per_period, above=0, below=MAX_PERIOD)
+        if self.fits.model.maxima:
+            periods = _points(period, "period", 1, MAX_PERIOD)
+            return periods, np.tile(gumbel_variate(1 / periods, True) + np.log(per_period), (len(self.fits.theta), 1))
+        periods = _points(period, "period", 0, MAX_PERIOD)
+        return periods, self._variates(1 / (periods * per_period))
+
+    def _variates(self, beyond: Array) -> Array:
+        """(fits, questions) Gumbel variates for the chances that one observation is larger."""
+        rate = self.fits.samples.counts / self.fits.samples.totals
+        return gumbel_variate(beyond / rate[:, None], self.fits.model.maxima)
+
+    def return_level(
+        self,
+        period: Any,
+        *,
+        observations_per_period: float = 1,
+        interval: str | None = None,
+        level: float | None = None,
+        n_draws: int | None = None,
+    ) -> TailEstimate:
+        """The level exceeded once in `period` periods on average, for one period or several.
+
+        For periods in years, `observations_per_period` is 365 with daily values and 12 with monthly maxima.
+        """
+        periods, g = self._period_variates(period, observations_per_period)
+        bands = self._bands(interval, level, n_draws)
+        return self._levels("return level", "period", period, periods, g, bands, observations_per_period)
+
+    def quantile(
+        self, probability: Any, *, interval: str | None = None, level: float | None = None, n_draws: int | None = None
+    ) -> TailEstimate:
+        """The value that one observation stays below with this probability: the value at risk."""
+        points = _points(probability, "probability", 0, 1)
+        bands = self._bands(interval, level, n_draws)
+        return self._levels("quantile", "probability", probability, points, self._variates(1 - points), bands)
+
+    def expected_shortfall(
+        self,
+        probability: Any = None,
+        *,
+        period: Any = None,
+        observations_per_period: float | None = None,
+        interval: str | None = None,
+        level: float | None = None,
+        n_draws: int | None = None,
+    ) -> TailEstimate:
+        """The mean of the values beyond the quantile at `probability`, or beyond the return level for `period`."""
+        if self.fits.model.maxima:
+            raise InputError("Expected shortfall applies to a fit to exceedances, not to maxima. Use fit_gpd.")
+        if (probability is None) == (period is None):
+            raise InputError("Expected shortfall needs either a probability, such as 0.99, or period=, but not both.")
+        bands = self._bands(interval, level, n_draws)
+        if period is None:
+            refuse_unused("without period", observations_per_period=observations_per_period)
+            points = _points(probability, "probability (for a return period, use period=)", 0, 1)
+            g = self._variates(1 - points)
+            return self._levels("expected shortfall", "probability", probability, points, g, bands)
+        per_period = 1 if observations_per_period is None else observations_per_period
+        points, g = self._period_variates(period, per_period)
+        return self._levels("expected shortfall", "period", period, points, g, bands, per_period)
+
+    @np.errstate(all="ignore")
+    def exceedance_probability(
+        self, value: Any, *, interval: str | None = None, level: float | None = None, n_draws: int | None = None
+    ) -> TailEstimate:
+        """The chance that one observation (one block's maximum, for the GEV) is above `value`."""
+        points, bands, samples = _points(value, "value"), self._bands(interval, level, n_draws), self.fits.samples
+        covered = (points > samples.origins[:, None]) | self.fits.model.maxima
+        rows, columns = np.nonzero(covered)
+        g, se, limits = bands.variates(rows, points[columns])
+        rate, tail = samples.counts[rows] / samples.totals[rows], np.exp(-np.array([g, limits[:, 1], limits[:, 0]]))
+        chance = np.minimum(rate * (-np.expm1(-tail) if self.fits.model.maxima else tail), 1)
+        slope = rate * tail[0] * (np.exp(-tail[0]) if self.fits.model.maxima else 1)
+        numbers = np.array([chance[0], slope * se, chance[1], chance[2]])
+        cautions = np.where(chance[0] * samples.totals[rows] * FAR < 1, "far beyond the data", "")
+        return self._answer("exceedance probability", "value", value, points, covered, numbers, cautions, bands, {})
+
+    def _levels(
+        self, quantity: str, given: str, asked: Any, points: Array, g: Array, bands: Bands, per_period: float = 1
+    ) -> TailEstimate:
+        covered = (g > 1e-9) | self.fits.model.maxima
+        rows, g, shortfall = np.nonzero(covered)[0], g[covered], quantity == "expected shortfall"
+        infinite = (self.fits.theta[rows, SHAPE] >= 1) & shortfall
+        numbers = np.tile([[np.inf], [np.nan], [np.nan], [np.inf]], len(rows))
+        estimate, se, limits = bands.levels(rows[~infinite], g[~infinite], shortfall)
+        numbers[:, ~infinite] = estimate, se, *limits.T
+        far = self.fits.samples.counts[rows] * np.exp(-g) * FAR < 1
+        conditions = [infinite, far, np.isinf(numbers[2:]).any(axis=0)]
+        cautions = np.select(conditions, ["infinite mean", "far beyond the data", "not bounded by the data"], "")
+        settings = {"observations_per_period": per_period} if given == "period" else {}
+        return self._answer(quantity, given, asked, points, covered, numbers, cautions, bands, settings)
+
+    def _answer(
+        self,
+        quantity: str,
+        given: str,
+        asked: Any,
+        points: Array,
+        covered: Array,
+        numbers: Array,
+        cautions: Array,
+        bands: Bands,
+        settings: dict[str, Any],
+    ) -> TailEstimate:
+        """Lay out the `numbers` (4, covered questions) over every group and question."""
+        grouping, samples = self._keys(), self.fits.samples
+        if not covered.any() or (grouping is None and not covered.all()):
+            raise InputError(
+                f"The {given} {value_text(points[np.argmin(covered[0])])} lies at or below the threshold, "
+                f"{text.number(samples.origins[0])}, which 1 in {samples.totals[0] / samples.counts[0]:.3g} "
+                "observations exceeds, and the model says nothing there. Ask about a rarer level"
+                + (", or give observations_per_period." if given == "period" else ".")
+            )
+        keys, fitted = grouping or (pd.DataFrame(index=[0]), np.array([True]))
+        answered = np.zeros((len(keys), len(points)), dtype=bool)
+        answered[fitted] = covered
+        full = np.full((4, *answered.shape), np.nan)
+        notes = np.repeat(np.where(fitted, "below the threshold", "no fit")[:, None], len(points), 1).astype(object)
+        full[:, answered], notes[answered] = numbers, cautions
+        names = ("estimate", "se", "ci_lower", "ci_upper")
+        lines = {given: np.tile(points, len(keys)), **dict(zip(names, full.reshape(4, -1), strict=True))}
+        table = pd.DataFrame({**lines, "caution": notes.ravel()})
+        if grouping is not None:
+            keys = keys.rename(columns=lambda name: f"by {name}" if name in table else name)
+            table = keys.iloc[np.repeat(np.arange(len(keys)), len(points))].reset_index(drop=True).join(table)
+        shaped = full.reshape(4, *([len(keys)] if grouping else []), *([len(points)] if np.ndim(asked) else []))
+        warnings = tuple(
+            f"The {quantity} for {given} {', '.join(map(value_text, points[(notes == caution).any(axis=0)][:10]))} is "
+            f"marked '{caution}': {meaning}."
+            for caution, meaning in CAUTIONS.items()
+            if (notes == caution).any()
+        )
+        return TailEstimate(
+            quantity=quantity,
+            given=given,
+            **dict(zip(names, shaped.tolist() if shaped.ndim == 1 else shaped, strict=True)),
+            level=bands.level,
+            interval=bands.kind,
+            table=table,
+            warnings=warnings + self._inherited(),
+            settings=settings,
+        )

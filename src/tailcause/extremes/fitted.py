@@ -1,0 +1,172 @@
+"""The results of `fit_gev` and `fit_gpd`: one fit, or one for each group."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from tailcause._types import Array
+from tailcause.data.rows import value_text
+from tailcause.extremes.estimates import TailQuestions
+from tailcause.extremes.fits import Fits
+from tailcause.extremes.likelihood import LOG_SCALE, SHAPE
+from tailcause.extremes.mle import maximum_likelihood
+from tailcause.results.base import INTERNAL, Result
+from tailcause.results.grouped import GroupedResult
+from tailcause.results.text import interval, number
+
+PARAMETERS = ("loc", "scale", "shape")
+METHODS = {"mle": "maximum likelihood", "lmoments": "L-moments", "pwm": "probability-weighted moments"}
+LMOMENT_SHAPE_VARIANCE = 0.5633
+"""n times the variance of the L-moment shape for Gumbel data (Hosking, Wallis and Wood 1985)."""
+
+
+def gumbel_p_values(fits: Fits) -> Array:
+    """The test of shape 0 within the GEV: by likelihood ratio, or for L-moments by the shape's own size."""
+    z = np.empty(len(fits.theta))
+    for rows, batch in fits.samples.batches(maxima=True):
+        if fits.model.method == "mle":
+            other = maximum_likelihood(batch, zero_shape=not fits.model.zero_shape)
+            z[rows] = np.where(other.converged, np.sqrt(2 * np.abs(other.value - fits.loglik[rows])), np.nan)
+        else:
+            shape = replace(fits.model, family="gev").by_moments(batch)[:, SHAPE]
+            z[rows] = np.abs(shape) * np.sqrt(batch.counts / LMOMENT_SHAPE_VARIANCE)
+    return 2 * ndtr(-z)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class TailFit(Result, TailQuestions):
+    """A GEV, Gumbel or GPD fit. A positive `shape` is a heavy tail; the GPD's `loc` is its threshold."""
+
+    plot_module: ClassVar[str] = "tail_fits"
+
+    name: str
+    loc: float
+    scale: float
+    shape: float
+    se: dict[str, float]
+    """By parameter name."""
+    loglik: float
+    n: int
+    """The observations, whether or not they exceed a threshold."""
+    fits: Fits = field(metadata=INTERNAL)
+
+    @staticmethod
+    def of(fits: Fits, **shared: Any) -> "TailFit":
+        (estimate,), (se,) = fits.natural()
+        return (GevFit if fits.model.maxima else GpdFit)(
+            **dict(zip(PARAMETERS, estimate.tolist(), strict=True)),
+            se={name: float(se[i]) for i, name in enumerate(PARAMETERS) if fits.free[i]},
+            loglik=float(fits.loglik[0]),
+            n=int(fits.samples.totals[0]),
+            fits=fits,
+            diagnostics={"fit_p_value": float(fits.fit_p_value[0])} if fits.model.method == "mle" else {},
+            **shared,
+        )
+
+    @property
+    def family(self) -> str:
+        return self.fits.model.family
+
+    @property
+    def method(self) -> str:
+        return self.fits.model.method
+
+    @property
+    def covariance(self) -> pd.DataFrame:
+        """Of the estimated parameters."""
+        unit = np.where(np.arange(3) == LOG_SCALE, self.scale, 1)
+        whole = pd.DataFrame(self.fits.covariance[0] * np.outer(unit, unit), PARAMETERS, PARAMETERS)
+        return whole.loc[list(self.se), list(self.se)]
+
+    @cached_property
+    def _limits(self) -> dict[str, Array]:
+        bands = self._bands(None, None, None)
+        return {name: bands.parameter(PARAMETERS.index(name))[0] for name in self.se}
+
+    @property
+    def ci_lower(self) -> dict[str, float]:
+        """By parameter name: profile limits, or fiducial ones for a moment fit."""
+        return {name: float(limits[0]) for name, limits in self._limits.items()}
+
+    @property
+    def ci_upper(self) -> dict[str, float]:
+        return {name: float(limits[1]) for name, limits in self._limits.items()}
+
+    def _described(self, model: str, sample: str) -> str:
+        parts = [f"{name} {number(getattr(self, name), se)}" for name, se in self.se.items()]
+        if "shape" in self.se:
+            parts[-1] += f" ({interval(self.ci_lower['shape'], self.ci_upper['shape'], self.settings['level'])})"
+        return f"{model} fit by {METHODS[self.method]} to {sample}: {', '.join(parts)}."
+
+    def details(self) -> list[str | pd.DataFrame]:
+        return [self.to_frame(), f"A positive shape is a heavy tail. The log-likelihood is {number(self.loglik, 0.1)}."]
+
+    def to_frame(self) -> pd.DataFrame:
+        columns = ["parameter", "estimate", "se", "ci_lower", "ci_upper"]
+        return pd.DataFrame([(k, getattr(self, k), se, *self._limits[k]) for k, se in self.se.items()], columns=columns)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class GevFit(TailFit):
+    json_properties: ClassVar[tuple[str, ...]] = ("family", "method", "ci_lower", "ci_upper", "gumbel_p_value")
+
+    @cached_property
+    def gumbel_p_value(self) -> float:
+        """The test of the Gumbel (shape 0) against the GEV."""
+        return float(gumbel_p_values(self.fits)[0])
+
+    def headline(self) -> str:
+        return self._described("GEV" if self.family == "gev" else "Gumbel", f"{self.n:,} maxima of {self.name}")
+
+    def details(self) -> list[str | pd.DataFrame]:
+        return [*super().details(), f"The Gumbel (shape 0) against the GEV: p = {number(self.gumbel_p_value)}."]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class GpdFit(TailFit):
+    json_properties: ClassVar[tuple[str, ...]] = ("method", "threshold", "n_exceedances", "ci_lower", "ci_upper")
+
+    @property
+    def threshold(self) -> float:
+        return self.loc
+
+    @property
+    def n_exceedances(self) -> int:
+        """After any declustering."""
+        return int(self.fits.samples.counts[0])
+
+    def headline(self) -> str:
+        sample = f"{self.n_exceedances:,} of {self.n:,} values of {self.name}, those above {number(self.threshold)}"
+        return self._described("GPD", sample)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class GroupedFits(GroupedResult, TailQuestions):
+    """One line for each group. `return_level` and the other questions answer for all groups at once."""
+
+    name: str
+    fits: Fits = field(metadata=INTERNAL)
+    """Of the groups that did not fail, in order."""
+
+    def _keys(self) -> tuple[pd.DataFrame, Array]:
+        return self.table.iloc[:, : len(self.by)], (self.table["error"] == "").to_numpy()
+
+    def __getitem__(self, group: Any) -> Any:
+        super().__getitem__(group)  # raises for a group that is unknown or failed
+        line = self.groups.index(value_text(group))
+        fits, warned = self.fits.take(np.array([self._keys()[1][:line].sum()])), self.table["warnings"].iloc[line]
+        settings = {name: value for name, value in self.settings.items() if name != "by"}
+        return TailFit.of(fits, name=self.name, warnings=(warned,) if warned else (), settings=settings)
+
+
+def parameter_table(fits: Fits) -> pd.DataFrame:
+    """One line for each fit."""
+    estimate, se = fits.natural()
+    columns = {} if fits.model.maxima else {"threshold": estimate[:, 0], "n_exceedances": fits.samples.counts}
+    for index in np.flatnonzero(fits.free):
+        columns |= {PARAMETERS[index]: estimate[:, index], f"{PARAMETERS[index]}_se": se[:, index]}
+    return pd.DataFrame({**columns, "loglik": fits.loglik})

@@ -1,0 +1,164 @@
+"""From a column to its fit, or with `by` to a table of fits: pick each sample, screen it, fit all at once."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.data.columns import numeric_column
+from tailcause.data.frames import resolve, shared_index
+from tailcause.data.rows import value_text
+from tailcause.errors import FitError, InputError
+from tailcause.extremes import screening
+from tailcause.extremes.fits import Fits, Samples, fit_samples
+from tailcause.extremes.fitted import GroupedFits, TailFit, parameter_table
+from tailcause.extremes.simulation import Model
+from tailcause.inference.parallel import parallel_map
+from tailcause.results.grouped import Partition, grouped_fields
+from tailcause.results.text import rows_text
+
+GROUPS_PER_TASK = 1_000
+
+
+@dataclass(frozen=True)
+class Pick:
+    """The values of one series that are to be fitted."""
+
+    positions: Array
+    """Within the series, in rising order of value."""
+    origin: float
+    total: int
+    warnings: tuple[str, ...] = ()
+
+
+Picker = Callable[[Array], Pick]
+"""Takes a series in row order, with NaN for blanks. May raise InputError."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of several series. `fits` has those that are not in `errors`, in order."""
+
+    fits: Fits
+    errors: dict[int, ValueError]
+    warnings: dict[int, list[str]]
+
+
+def _stack(parts: Sequence[Array], origins: Any, totals: Any) -> Samples:
+    counts = np.array([len(part) for part in parts], dtype=int)
+    values = np.concatenate([np.empty(0), *parts])
+    return Samples(values, np.cumsum(counts) - counts, counts, np.array(origins, float), np.array(totals, int))
+
+
+def fit_series(model: Model, pick: Picker, seed: int, series: Sequence[tuple[Array, Array]]) -> Outcome:
+    """Fit each (values, row labels)."""
+    errors: dict[int, ValueError] = {}
+    warnings: dict[int, list[str]] = defaultdict(list)
+    picks = {}
+    for index, (values, _) in enumerate(series):
+        try:
+            picks[index] = chosen = pick(values)
+            warnings[index] += chosen.warnings
+        except InputError as error:
+            errors[index] = error
+    owners, parts = np.array(list(picks), dtype=int), [series[i][0][each.positions] for i, each in picks.items()]
+    samples = _stack(parts, [each.origin for each in picks.values()], [each.total for each in picks.values()])
+
+    def named(owner: int, part: slice) -> str:
+        (values, labels), positions = series[owner], picks[owner].positions[part]
+        return f"{rows_text(labels[positions])} ({', '.join(value_text(value) for value in values[positions[:5]])})"
+
+    if model.maxima and picks:
+        low = screening.isolated_below(samples)
+        for row in np.flatnonzero(low):
+            warnings[owners[row]].append(
+                f"Left out {named(owners[row], slice(low[row]))}: no block maximum could lie so far below the rest. "
+                "If it is a code for a missing value, make it blank."
+            )
+        samples = replace(
+            samples, starts=samples.starts + low, counts=samples.counts - low, totals=samples.counts - low
+        )
+
+    distinct, tie_share = screening.tie_counts(samples)
+    refused = (samples.counts < screening.MIN_SAMPLE) | screening.too_tied(distinct, tie_share)
+    errors |= {
+        owners[row]: InputError(screening.refusal(samples, row, model.maxima)) for row in np.flatnonzero(refused)
+    }
+    samples, owners = samples.take(~refused), owners[~refused]
+
+    high = screening.isolated_above(samples, samples.values[samples.starts] if model.maxima else samples.origins)
+    for row in np.flatnonzero(high):
+        warnings[owners[row]].append(
+            f"The fit is decided by {named(owners[row], slice(-high[row], None))}, far above the other values. If that "
+            "is an error or a code for a missing value, make it blank."
+        )
+    fits = fit_samples(model, samples, seed)
+    for row, text in screening.fit_warnings(fits, tie_share[~refused]):
+        warnings[owners[row]].append(text)
+    for row in np.flatnonzero(~fits.ok):
+        errors[owners[row]] = FitError(" ".join([screening.failure(fits, row), *warnings[owners[row]]]))
+    return Outcome(fits.take(fits.ok), errors, {i: texts for i, texts in warnings.items() if texts and i not in errors})
+
+
+def fit_one(
+    model: Model, pick: Picker, series: tuple[Array, Array], name: str, notes: tuple[str, ...], settings: dict[str, Any]
+) -> Any:
+    outcome = fit_series(model, pick, settings["seed"], [series])
+    if outcome.errors:
+        raise outcome.errors[0]
+    return TailFit.of(
+        outcome.fits, name=name, warnings=tuple(outcome.warnings.get(0, ())), notes=notes, settings=settings
+    )
+
+
+def _join(parts: Sequence[Fits]) -> Fits:
+    each = [part.samples for part in parts]
+    samples = _stack(
+        [one[row] for one in each for row in range(len(one.counts))],
+        np.concatenate([one.origins for one in each]),
+        np.concatenate([one.totals for one in each]),
+    )
+    names = ("theta", "covariance", "loglik", "fit_p_value")
+    return Fits(parts[0].model, samples, *(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+
+
+def fit_column(
+    model: Model,
+    pick: Picker,
+    values: Any,
+    data: Any,
+    settings: dict[str, Any],
+    by: Any,
+    n_jobs: int | None,
+    progress: bool,
+    notes: tuple[str, ...] = (),
+) -> Any:
+    """One fit, or with `by` a table of them."""
+    x, rows, name, blanks = numeric_column(values, data)
+    x, notes = rows.expand(x) if blanks else x, notes + blanks
+    if by is None:
+        return fit_one(model, pick, (x, rows.labels), name, notes, settings)
+
+    grouping = resolve(by, data, "by")
+    shared_index([resolve(values, data, "values"), grouping])
+    partition = Partition.of(grouping)
+    series = [(x[members], rows.labels[members]) for members in partition.members]
+    firsts = range(0, len(series), GROUPS_PER_TASK)
+    outcomes = parallel_map(
+        partial(fit_series, model, pick, settings["seed"]),
+        [series[first : first + GROUPS_PER_TASK] for first in firsts],
+        n_jobs=n_jobs,
+        progress="Fitting groups" if progress else None,
+    )
+    errors, warned = {}, {}
+    for first, outcome in zip(firsts, outcomes, strict=True):
+        errors |= {partition.groups[first + i]: str(error) for i, error in sorted(outcome.errors.items())}
+        warned |= {partition.groups[first + i]: " ".join(w) for i, w in sorted(outcome.warnings.items())}
+    fits = _join([outcome.fits for outcome in outcomes])
+    shared = grouped_fields(partition, parameter_table(fits), np.ones(len(series), dtype=int), errors, warned)
+    shared |= {"notes": notes + partition.notes, "settings": settings | {"by": partition.by}}
+    return GroupedFits(name=name, fits=fits, results=(None,) * len(series), **shared)
