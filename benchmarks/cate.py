@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtr, ndtri
 
 import tailcause as tc
 from benchmarks._study import arguments, print_table
@@ -30,6 +30,9 @@ def design(kind: str, seed: int, n: int = 2000, p: int = 5) -> SimpleNamespace:
         base, tau = a * b + np.maximum(c + d, 0) + (a > 0) * d, 1 + a * b + (c > 0) - 0.5
     if kind == "three-way confounding":
         chance, base = 0.1 + 0.8 * expit(a + a * b * c), a + a * b * c
+    if kind == "bent index":
+        index = (a + b + c) / np.sqrt(3)
+        chance, base = 0.1 + 0.8 * expit(2 * np.sin(2 * index)), 2 * np.sin(2 * index)
     if kind == "5% treated":
         chance = expit(0.8 * a - 3.25)
     if kind == "weak overlap":
@@ -54,8 +57,6 @@ def design(kind: str, seed: int, n: int = 2000, p: int = 5) -> SimpleNamespace:
         tau = 0.2 * np.exp(5 + 0.4 * a + 0.72)
         effect = 0.2 * np.exp(5 + 0.08 + 0.72)
     if kind == "top 2%":  # the treatment triples the largest 2% of costs and nothing else
-        from scipy.special import ndtr, ndtri
-
         Y = np.exp(5 + 0.2 * a + noise) * (1 + 2 * T * (noise > ndtri(0.98)))
         top = 2 * np.exp(5.5) * ndtr(1 - ndtri(0.98))
         tau, effect = top * np.exp(0.2 * a), top * np.exp(0.02)
@@ -147,8 +148,8 @@ def beside_peers(seeds: range) -> Iterator[dict[str, Any]]:
         yield {"contamination": share, **{name: float(np.mean(values)) for name, values in errors.items()}}
 
 
-KINDS = ("plain", "constant effect", "nonlinear propensity", "interactions", "three-way confounding", "5% treated")
-KINDS += ("weak overlap", "t3 noise", "unequal noise", "yes/no outcome", "spending", "top 2%")
+KINDS = ("plain", "constant effect", "nonlinear propensity", "interactions", "three-way confounding", "bent index")
+KINDS += ("5% treated", "weak overlap", "t3 noise", "unequal noise", "yes/no outcome", "spending", "top 2%")
 DESIGNS: dict[str, Design] = {kind: partial(design, kind) for kind in KINDS} | {
     "100 rows": partial(design, "plain", n=100),
     "100 rows, constant effect": partial(design, "constant effect", n=100),
@@ -167,7 +168,7 @@ def designs(seeds: range) -> Iterator[dict[str, Any]]:
 def sampling(seeds: range) -> Iterator[dict[str, Any]]:
     yield {"design": "60 clusters, clusters=", **score(clustered, seeds, "clusters")}
     yield {"design": "60 clusters, unclustered (control)", **score(clustered, seeds)}
-    yield {"design": "20 clusters, clusters=", **score(partial(clustered, clusters=20), seeds, "clusters")}
+    yield {"design": "30 clusters, clusters=", **score(partial(clustered, clusters=30), seeds, "clusters")}
     yield {"design": "survey, sample_weight=", **score(surveyed, seeds, "sample_weight")}
     yield {"design": "survey, unweighted (control)", **score(surveyed, seeds)}
 

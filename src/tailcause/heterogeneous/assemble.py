@@ -6,17 +6,13 @@ import numpy as np
 import pandas as pd
 
 from tailcause._types import Array
-from tailcause.data.columns import plural
 from tailcause.heterogeneous.pipeline import Estimated, Pipeline
 from tailcause.heterogeneous.rejection import Outcome
-from tailcause.heterogeneous.result import ROWS_LISTED, CateResult
+from tailcause.heterogeneous.result import CateResult
 from tailcause.heterogeneous.variation import find_variation, profile
-from tailcause.inference.influence import Uncertainty
+from tailcause.heterogeneous.verdict import judge, rejection_warnings, wildest
 from tailcause.results.scores import Scores
-from tailcause.results.text import number, rows_text
-from tailcause.robust.decision import Decision, decide
 
-GATHERING_P_VALUE = 0.002
 REQUESTED = {
     "shift": "The headline is the inlier effect, as method='shift' asks.",
     "huber": "The headline is the Huber effect, which bounds the pull of wild rows, as asked.",
@@ -29,15 +25,7 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
     every = np.ones(len(sample.y), dtype=bool)
     balance = np.abs(pipeline.overlap.balancing_weights(pipeline.propensity, pipeline.treated, every, sample.weights))
     balance *= sample.weights * population
-    decision = decide(
-        rejection.residuals,
-        rejection.scale,
-        rejection.outliers,
-        sample.t,
-        balance,
-        units=sample.clusters,
-        noun="effect",
-    )
+    decision = judge(pipeline, balance)
     reason = decision.reason if method == "auto" else REQUESTED[method]
     without_errors = method == "auto" and not decision.use_inliers and bool(decision.errors.any())
     if method == "auto":
@@ -89,9 +77,9 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
         profile=bands,
         treated=rows.expand(pipeline.treated, fill=False),
         residuals=rows.expand(rejection.residuals / rejection.scale),
-        rejected=_wildest(pipeline, rejection.outliers),
+        rejected=wildest(pipeline, rejection.outliers),
         diagnostics=_diagnostics(pipeline, chosen, balance),
-        warnings=(*_rejection_warnings(pipeline, decision, method, found), *warnings),
+        warnings=(*rejection_warnings(pipeline, decision, method, found), *warnings),
         notes=(*sample.notes, *notes),
         settings=settings,
     )
@@ -111,21 +99,6 @@ def _variation(pipeline: Pipeline, chosen: Estimated, level: float) -> tuple[flo
     return variation.p_value, modifiers, bands
 
 
-def _wildest(pipeline: Pipeline, among: Array) -> pd.DataFrame:
-    sample, rejection = pipeline.sample, pipeline.rejection
-    rows, z = np.flatnonzero(among), rejection.residuals / rejection.scale
-    rows = rows[np.argsort(-np.abs(z[rows]), kind="stable")[:ROWS_LISTED]]
-    return pd.DataFrame(
-        {
-            "row": [sample.rows.label(i) for i in rows],
-            "arm": np.array(sample.arms)[pipeline.treated[rows].astype(int)],
-            "outcome": sample.y[rows],
-            "expected": sample.y[rows] - rejection.residuals[rows],
-            "standard deviations": z[rows],
-        }
-    )
-
-
 def _diagnostics(pipeline: Pipeline, chosen: Estimated, balance: Array) -> dict[str, Any]:
     sample, outliers = pipeline.sample, pipeline.rejection.outliers
     facts: dict[str, Any] = {"n_rows": len(sample.y), "n_trimmed": int(np.count_nonzero(~pipeline.population))}
@@ -141,43 +114,3 @@ def _diagnostics(pipeline: Pipeline, chosen: Estimated, balance: Array) -> dict[
         "two_valued_outcome": pipeline.two_valued,
         "repeat_estimates": chosen.repeats,
     }
-
-
-def _rejection_warnings(pipeline: Pipeline, decision: Decision, method: str, found: dict[str, Estimated]) -> list[str]:
-    if not decision.matters:
-        return []
-    mean, inliers = (number(found[name].answer.estimate, found[name].answer.se) for name in ("mean", "shift"))
-    warnings = []
-    if method != "mean" and not decision.use_inliers:
-        warnings.append(
-            "The rejected values continue from the bulk, as a real tail would, so the headline is not the effect on "
-            f"the mean, which is {mean}. If totals matter, use method='auto' or 'mean'."
-        )
-    if decision.errors.any():
-        count = int(decision.errors.sum())
-        named = f"{'among them ' * (count > 5)}{rows_text(_wildest(pipeline, decision.errors)['row'].head(5))}"
-        advice = f"Check the data: if those values are real, the effect on the mean is {mean} (method='mean')."
-        if method == "mean" and "without errors" not in found:
-            advice = f"They are in the headline. Check the data: if they are errors, use method='auto'; the inlier effect is {inliers}."
-        warnings.append(
-            f"{plural(count, 'row')} {'stands' if count == 1 else 'stand'} far apart from the rest, as errors do: {named}. {advice}"
-        )
-    if (method != "mean" or "without errors" in found) and (
-        arm := _gathering_arm(pipeline, pipeline.rejection.outliers if method != "mean" else decision.errors)
-    ):
-        warnings.append(
-            f"The rows left out gather in the {arm} arm, so they may be the effect itself rather than errors. "
-            f"With them the effect is {mean}: report that if they are real."
-        )
-    return warnings
-
-
-def _gathering_arm(pipeline: Pipeline, left_out: Array) -> str | None:
-    """The arm in which these rows are clearly more common, if there is one."""
-    weights, treated = pipeline.sample.weights, pipeline.treated
-    parts = (
-        weights * (treated - np.average(treated, weights=weights)) * (left_out - np.average(left_out, weights=weights))
-    )
-    if Uncertainty.of(parts, pipeline.sample.clusters).p_value(parts.sum(keepdims=True)).item() > GATHERING_P_VALUE:
-        return None
-    return "treated" if parts.sum() > 0 else "control"

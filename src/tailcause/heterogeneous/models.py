@@ -1,6 +1,8 @@
 """The three kinds of regression in the X-learner, each by the built-in splines or by a user's learner."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,10 +11,13 @@ from scipy.special import expit
 from tailcause._types import Array
 from tailcause.data.scaling import robust_scale
 from tailcause.errors import InputError
-from tailcause.heterogeneous.splines import effect_spline, held_out, logistic_spline
+from tailcause.heterogeneous.splines import held_out, logistic_spline, mean_spline
 from tailcause.results.base import unsaved
 from tailcause.robust.learners import cross_fit, splits_of
-from tailcause.robust.regression import Problem, Regression, least_squares
+from tailcause.robust.regression import Fit, Problem, Regression
+
+TRAINING_ROWS = 200_000
+"""A spline learns from at most this many rows, which bounds its memory. Every row still counts in the averages."""
 
 
 @dataclass(frozen=True)
@@ -87,23 +92,25 @@ class CrossFitter:
         every = np.ones(len(treated), dtype=bool)
         if self.learners.propensity is not None:
             return self._by_learner(self.learners.propensity, treated.astype(int), every, None, "Propensity")
-        fit = logistic_spline(self._problem(treated.astype(float), every))
-        return Prediction(LogisticModel(fit.model), expit(held_out(fit, self.x, every, self.folds)))
+        log_odds, values = self._by_spline(logistic_spline, treated.astype(float), every)
+        return Prediction(LogisticModel(log_odds), expit(values))
 
     def outcome(self, y: Array, used: Array) -> Prediction:
         if self.learners.outcome is not None:
             return self._by_learner(self.learners.outcome, y, used, float(y[used].std()) or 1.0, "Outcome")
-        fit = least_squares(self._problem(y, used))
-        return Prediction(fit.model, held_out(fit, self.x, used, self.folds))
+        # Shrinking a confounder's slope would leave part of its confounding in.
+        return Prediction(*self._by_spline(partial(mean_spline, free_slopes=True), y, used))
 
     def effect(self, gain: Array, used: Array, caution: float) -> Prediction:
         if self.learners.effect is not None:
             return self._by_learner(self.learners.effect, gain, used, float(gain[used].std()) or 1.0, "Effect")
-        fit = effect_spline(self._problem(gain, used), caution)
-        return Prediction(fit.model, held_out(fit, self.x, used, self.folds))
+        return Prediction(*self._by_spline(partial(mean_spline, free_slopes=False, caution=caution), gain, used))
 
-    def _problem(self, y: Array, used: Array) -> Problem:
-        return problem_on(used, y, self.x, self.weights, self.clusters)
+    def _by_spline(self, spline: Callable[[Problem], Fit], y: Array, used: Array) -> tuple[Regression, Array]:
+        if (count := used.sum()) > TRAINING_ROWS:
+            used = used & (np.random.default_rng(self.seed).random(len(y)) < TRAINING_ROWS / count)
+        fit = spline(problem_on(used, y, self.x, self.weights, self.clusters))
+        return fit.model, held_out(fit, self.x, used, self.folds)
 
     def _by_learner(self, learner: Any, y: Array, used: Array, unit: float | None, label: str) -> Prediction:
         """The outcome is scaled but not centred, so that a learner for counts or costs still gets positive values."""

@@ -7,13 +7,17 @@ import numpy as np
 from scipy.special import expit, logit
 
 from tailcause._types import Array
+from tailcause.heterogeneous.surface import with_surface
 from tailcause.robust.basis import Basis, chunks
 from tailcause.robust.regression import SCREENING_ROUNDS, Fit, Problem, Regression
 from tailcause.robust.ridge import Ridge, product
 from tailcause.robust.screening import Screen
 
+TUNING_STEPS = 7
+CLUSTER_CAUTION = 3.0
+"""A bend that rests on whole clusters needs this much more evidence, for it is carried far into the other arm."""
+SURFACE_ROUNDS = 3
 NEWTON_STEPS = 5
-LARGEST_LOGIT = 8.0
 WIDEST_PRIOR = 5.0
 """The largest prior standard deviation of a logit coefficient. It keeps the fit finite when the arms separate."""
 
@@ -21,35 +25,33 @@ Solver = Callable[[Ridge, Problem, Array | None], tuple[Array, Array]]
 """Fits the ridge, from the last fitted values if there are any. Returns the working outcome and its residuals."""
 
 
-def effect_spline(problem: Problem, caution: float) -> Fit:
-    """Least squares in which every term must earn its place. `caution` multiplies the evidence that it needs."""
+def mean_spline(problem: Problem, *, free_slopes: bool, caution: float = 1.0) -> Fit:
+    """Least squares. `caution` multiplies the evidence that a penalised term needs."""
     centre, spread = float(problem.y.mean()), float(problem.y.std()) or 1.0
-
-    def solve(ridge: Ridge, part: Problem, _: Array | None) -> tuple[Array, Array]:
-        if part.units is not None:
-            ridge.allow_for(part.weights * ridge.fit(part.y, part.weights), part.units)
-        ridge.dependence *= caution * np.mean(np.square(part.weights))
-        return part.y, ridge.fit(part.y, part.weights, tuning_steps=8)
-
-    return Fit.of(*_sparse(replace(problem, y=(problem.y - centre) / spread), solve), centre, spread)
+    standard = replace(problem, y=(problem.y - centre) / spread)
+    return Fit.of(*_search(standard, _least_squares, free_slopes, caution), centre, spread)
 
 
 def logistic_spline(problem: Problem) -> Fit:
     """The log odds of a 0/1 outcome. The residuals are those of the last weighted least-squares step."""
-    return Fit.of(*_sparse(problem, _newton), 0.0, 1.0)
+    return Fit.of(*_search(problem, _newton, free_slopes=False, caution=1.0), 0.0, 1.0)
+
+
+def _least_squares(ridge: Ridge, problem: Problem, _: Array | None) -> tuple[Array, Array]:
+    return problem.y, ridge.fit(problem.y, problem.weights, tuning_steps=TUNING_STEPS)
 
 
 def _newton(ridge: Ridge, problem: Problem, start: Array | None) -> tuple[Array, Array]:
-    t, weights = problem.y, problem.weights
-    odds = np.full(len(t), logit(np.average(t, weights=weights))) if start is None else start
-    ridge.allow_for(weights * (t - expit(odds)), problem.units)
-    dependence = ridge.dependence * np.mean(np.square(weights))
+    t, weights, dependence = problem.y, problem.weights, ridge.dependence
+    share = np.average(t, weights=weights)
+    odds = np.full(len(t), logit(share)) if start is None else start
     for step in range(NEWTON_STEPS):
-        odds = np.clip(odds, -LARGEST_LOGIT, LARGEST_LOGIT)
         chance = expit(odds)
-        information = chance * (1 - chance)
+        # The floor shortens the step where a confident fit is wrong, and leaves the solution as it is.
+        information = np.maximum(chance * (1 - chance), (np.abs(t - chance) + 1e-3) * share * (1 - share) / 10)
         working, unit = odds + (t - chance) / information, np.mean(weights * information)
-        ridge.penalties[1:] = np.maximum(ridge.penalties[1:], WIDEST_PRIOR**-2 / unit)
+        widest = WIDEST_PRIOR if step else 1.0
+        ridge.penalties[1:] = np.maximum(ridge.penalties[1:], dependence[1:] / (widest**2 * unit))
         # The ridge estimates its noise variance, but a Bernoulli outcome's is known.
         ridge.dependence = dependence / (unit * ridge.variance) if step else dependence
         residuals = ridge.fit(working, weights * information / unit, tuning_steps=2 * (0 < step < NEWTON_STEPS - 1))
@@ -57,33 +59,48 @@ def _newton(ridge: Ridge, problem: Problem, start: Array | None) -> tuple[Array,
     return working, residuals
 
 
-def _sparse(problem: Problem, solve: Solver) -> tuple[Basis, Ridge, Array]:
-    """Shrink all slopes together, then give a penalty of its own to each slope, curve or pair that stands out."""
+def _search(problem: Problem, solve: Solver, free_slopes: bool, caution: float) -> tuple[Basis, Ridge, Array]:
+    """Start from lines, then give a penalty of its own to each slope, curve, pair or surface that stands out."""
     part = problem.search_rows()
-    width = part.x.shape[1]
-    basis = replace(part.linear_basis(part.y), free=np.zeros(width, dtype=bool))
+    width, basis = part.x.shape[1], part.linear_basis(part.y)
+    basis = replace(basis, free=basis.free & free_slopes)
     screen, singled_out = Screen(basis, part.y, part.x, part.dose), np.zeros(width, dtype=bool)
     slopes = basis.n_dose_columns + np.arange(width)
+    caution *= np.mean(np.square(part.weights))
 
     def ridge_for(rows: Problem) -> Ridge:
         groups = basis.groups
         groups[slopes[singled_out]] = groups.max() + 1 + np.arange(singled_out.sum())
         return Ridge(basis.design(rows.x, rows.dose), groups, start=1.0)
 
-    ridge = ridge_for(part)
-    working, residuals = solve(ridge, part, None)
+    def fitted(stiff_scores: Array, start: Array | None) -> tuple[Ridge, Array, Array, Array]:
+        # A spline in a covariate of the cluster can absorb the cluster's noise, so only a stiff fit shows that noise.
+        ridge = ridge_for(part)
+        ridge.allow_for(stiff_scores, part.units)
+        dependence = ridge.dependence
+        bends = np.bincount(ridge.groups[slopes[-1] + 1 :], minlength=len(dependence)) > 0
+        ridge.dependence = dependence * caution * np.where(bends, np.minimum(dependence, CLUSTER_CAUTION), 1)
+        return ridge, dependence, *solve(ridge, part, start)
+
+    ridge, dependence, working, residuals = fitted(
+        part.weights * (part.y - np.average(part.y, weights=part.weights)), None
+    )
+    stiff_scores = ridge.weights * residuals
     for _ in range(SCREENING_ROUNDS):
         wider = screen.extend(basis, residuals, ridge.weights)
-        standing_out = ~singled_out & (_slope_evidence(ridge, slopes) > 2 * np.log(2 * width))
+        standing_out = ~singled_out & ~basis.free & (_slope_evidence(ridge, slopes) > 2 * np.log(2 * width))
         if wider is basis and not standing_out.any():
             break
         basis, singled_out = wider.centred(part.x, part.weights), singled_out | standing_out
-        ridge = ridge_for(part)
-        working, residuals = solve(ridge, part, working - residuals)
+        ridge, dependence, working, residuals = fitted(stiff_scores, working - residuals)
+    if surface := with_surface(basis, ridge, part.x, residuals, part.units):
+        for round_ in range(SURFACE_ROUNDS):
+            basis = surface = surface.refocused(part.x, ridge.coefficients) if round_ else surface
+            ridge, dependence, working, residuals = fitted(stiff_scores, working - residuals)
     if part is not problem:
-        start = Regression(basis, ridge.coefficients).predict(problem.x)
-        ridge = ridge_for(problem)
-        working, residuals = solve(ridge, problem, start)
+        coefficients, ridge = ridge.coefficients, ridge_for(problem)
+        ridge.dependence = caution * (1 + (dependence - 1) * len(problem.y) / len(part.y))
+        working, residuals = solve(ridge, problem, product(ridge.design, coefficients))
     return basis, ridge, residuals
 
 

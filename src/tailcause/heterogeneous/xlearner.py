@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.data.scaling import robust_scale
 from tailcause.heterogeneous.models import CrossFitter, LearnerModel, LogisticModel, Prediction
 from tailcause.heterogeneous.overlap import Overlap
 from tailcause.heterogeneous.rejection import Outcome
@@ -59,5 +60,28 @@ def x_learner(
     expected = chance * treated_mean + (1 - chance) * control_mean + (treated - chance) * effects
     residuals = np.where(outcome.used, y - expected, 0.0)
     balance = overlap.balancing_weights(chance, treated, outcome.used, fitter.weights)
+    balance = _calibrated(balance, fitter, overlap.population)
     model = EffectModel(from_control.model, from_treated.model, propensity.model)
     return Learnt(model, effects, residuals, effects + balance * residuals)
+
+
+def _calibrated(balance: Array, fitter: CrossFitter, population: Array) -> Array:
+    """Tilt each arm's weights until its covariate means match the population's, as far as its size allows.
+
+    A shrunken propensity leaves some imbalance, which the outcome model's slopes make up for. Their noise is then in
+    the estimate, and only weights that balance put it in the standard error too.
+    """
+    centre, spread = robust_scale(fitter.x[:: 1 + len(balance) // 20_000])
+    z = np.clip((fitter.x - centre) / spread, -8, 8)
+    share = fitter.weights * population / (fitter.weights @ population)
+    z -= share @ z
+    z /= np.sqrt(np.einsum("i,ij,ij->j", share, z, z)) + 1e-9
+    balance = balance.copy()
+    for arm in (population & (balance > 0), population & (balance < 0)):
+        mass, own = share[arm] * np.abs(balance[arm]), z[arm]
+        gap = mass @ own
+        own -= gap
+        units = len(mass) if fitter.clusters is None else len(np.unique(fitter.clusters[arm]))
+        ridge = np.eye(len(gap)) * ((len(gap) / units) ** 2 + 1e-3)
+        balance[arm] *= 1 - own @ np.linalg.solve((own.T * mass) @ own + ridge, gap)
+    return balance

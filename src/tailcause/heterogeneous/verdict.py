@@ -1,0 +1,98 @@
+"""Whether the rejected rows are errors or real, and what the user must be told about them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from tailcause._types import Array
+from tailcause.data.columns import plural
+from tailcause.heterogeneous.pipeline import Estimated, Pipeline
+from tailcause.heterogeneous.result import ROWS_LISTED
+from tailcause.inference.influence import Uncertainty
+from tailcause.results.text import number, rows_text
+from tailcause.robust.decision import Decision, decide
+
+CLEAR_GATHERING = 0.002
+"""The p-value below which rows are said to gather in one arm."""
+TAIL_REACH = 10.0
+"""Values within this multiple of a real tail's largest may still belong to it."""
+
+
+def judge(pipeline: Pipeline, balance: Array) -> Decision:
+    """The decision of the robust core, with `balance` (n,) for each row's weight in the average effect."""
+    sample, found = pipeline.sample, pipeline.rejection
+    decision = decide(
+        found.residuals, found.scale, found.outliers, sample.t, balance, units=sample.clusters, noun="effect"
+    )
+    if decision.use_inliers or not decision.errors.any():
+        return decision
+    # Where the tail is real, a treatment that stretches it opens a gap in one arm, and that gap is the effect.
+    rest, beyond = found.residuals[~decision.errors], decision.errors
+    near = beyond & (found.residuals <= TAIL_REACH * rest.max()) & (found.residuals >= TAIL_REACH * rest.min())
+    one_arm = len(np.unique(pipeline.treated[near])) == 1
+    if not (one_arm or (near.any() and _gathering_arm(pipeline, near, 0.1))):
+        return decision
+    errors = beyond & ~near
+    but = f" except {errors.sum():,} far apart" if errors.any() else ""
+    reason = (
+        f"The headline is the mean of all rows{but}, because the outcome has a real tail whose largest values gather "
+        "in one arm, and leaving them out would move the effect."
+    )
+    return replace(decision, errors=errors, reason=reason)
+
+
+def wildest(pipeline: Pipeline, among: Array) -> pd.DataFrame:
+    sample, rejection = pipeline.sample, pipeline.rejection
+    rows, z = np.flatnonzero(among), rejection.residuals / rejection.scale
+    rows = rows[np.argsort(-np.abs(z[rows]), kind="stable")[:ROWS_LISTED]]
+    return pd.DataFrame(
+        {
+            "row": [sample.rows.label(i) for i in rows],
+            "arm": np.array(sample.arms)[pipeline.treated[rows].astype(int)],
+            "outcome": sample.y[rows],
+            "expected": sample.y[rows] - rejection.residuals[rows],
+            "standard deviations": z[rows],
+        }
+    )
+
+
+def rejection_warnings(pipeline: Pipeline, decision: Decision, method: str, found: dict[str, Estimated]) -> list[str]:
+    """`method` is the headline's, and `found` has the answers under "mean", "shift" and perhaps "without errors"."""
+    if not decision.matters:
+        return []
+    mean, inliers = (number(found[name].answer.estimate, found[name].answer.se) for name in ("mean", "shift"))
+    keeps_all = method == "mean" and "without errors" not in found
+    warnings = []
+    if method != "mean" and not decision.use_inliers:
+        warnings.append(
+            "The rejected values continue from the bulk, as a real tail would, so the headline is not the effect on "
+            f"the mean, which is {mean}. If totals matter, use method='auto' or 'mean'."
+        )
+    if count := int(decision.errors.sum()):
+        named = rows_text(wildest(pipeline, decision.errors)["row"].head(5))
+        advice = (
+            f"They are in the headline. If they are errors, use method='auto'; the inlier effect is {inliers}."
+            if keeps_all
+            else f"Check the data: if such values are real, the effect on the mean is {mean} (method='mean')."
+        )
+        warnings.append(
+            f"{plural(count, 'row')} {'stands' if count == 1 else 'stand'} far apart from the rest, as errors do: "
+            f"{'among them ' * (count > 5)}{named}. {advice}"
+        )
+    left_out = decision.errors if method == "mean" else pipeline.rejection.outliers
+    if not keeps_all and (arm := _gathering_arm(pipeline, left_out, CLEAR_GATHERING)):
+        warnings.append(
+            f"The rows left out gather in the {arm} arm, so they may be the effect itself rather than errors. "
+            f"With them the effect is {mean}: report that if they are real."
+        )
+    return warnings
+
+
+def _gathering_arm(pipeline: Pipeline, rows: Array, p_value: float) -> str | None:
+    """The arm in which these rows are more common, if that is significant."""
+    weights, treated = pipeline.sample.weights, pipeline.treated
+    parts = weights * (treated - np.average(treated, weights=weights)) * (rows - np.average(rows, weights=weights))
+    if Uncertainty.of(parts, pipeline.sample.clusters).p_value(parts.sum(keepdims=True)).item() > p_value:
+        return None
+    return "treated" if parts.sum() > 0 else "control"
