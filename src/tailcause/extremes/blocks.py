@@ -81,35 +81,30 @@ def _complete_column(column: Any, data: Any, rows: Rows, name: str) -> pd.Series
     return read
 
 
+def _coverage(days: Array, edges: Array) -> Array:
+    """The share of each span between `edges` that was observed, from the distinct `days` that have a value."""
+    counts, steps = np.diff(np.searchsorted(days, edges)), np.diff(days)
+    step = np.median(steps) if len(steps) else 1.0
+    if not len(steps) or np.mean(np.abs(steps - step) <= 0.12 * step) > 0.7:
+        # A regular series, judged by its own rhythm, so that weekends are not gaps.
+        usual = steps[steps <= (4 if step == 1 else 1.12 * step)]
+        return np.minimum(counts * (usual.mean() if len(usual) else step) / np.diff(edges), 1)
+    # A list of events, in which only a silence too long for chance is a gap.
+    longest = np.mean(np.minimum(steps, 10 * step)) * (4 + np.log(len(steps)))
+    marks = np.union1d(days, edges)
+    silences, spans = np.diff(marks), np.searchsorted(edges, marks[:-1], side="right") - 1
+    return (counts > 0) * (1 - np.bincount(spans, silences * (silences > longest)) / np.diff(edges))
+
+
 def _years(dates: pd.Series, start_month: int) -> tuple[Array, Array, Array]:
-    """Each row's year as a code, the years' names, and the share of each year's time steps that is present."""
-    moments = dates.to_numpy()
+    """Each row's year as a code, the years' names, and their coverage."""
+    days = dates.to_numpy().astype("datetime64[D]")
     # A year that starts after January is named for the calendar year in which it ends, as a water year is.
     lead = (13 - start_month) % 12
-    year = (moments.astype("datetime64[M]").astype(np.int64) + lead) // 12
+    year = (days.astype("datetime64[M]").astype(np.int64) + lead) // 12
     years = np.arange(year.min(), year.max() + 2)
-    edges = (12 * years - lead).astype("datetime64[M]").astype(moments.dtype)
-    distinct = np.unique(moments)
-    coverage = np.zeros(len(years) - 1)
-    steps = np.diff(distinct) / np.timedelta64(1, "D")
-    starts, days = np.searchsorted(distinct, edges), np.diff(edges) / np.timedelta64(1, "D")
-    for i in np.flatnonzero(np.diff(starts)):
-        # Each year has its own step, since stations move from daily to hourly readings.
-        own = steps[starts[i] : starts[i + 1] - 1]
-        step = np.median(own if len(own) >= 30 else steps) if len(steps) else 1.0
-        # Weekends, or the quiet spells in a list of events, are not gaps: only longer silences count.
-        allowed = max(_usual_silence(steps, step), step)
-        times = (distinct[starts[i] : starts[i + 1]] - edges[i]) / np.timedelta64(1, "D")
-        silences = np.diff(times, prepend=-step / 2, append=days[i] + step / 2)
-        coverage[i] = 1 - (silences[silences > 1.1 * allowed + step / 2] - step).sum() / days[i]
-    return year - years[0], years[:-1] + 1970, coverage.clip(0, 1)
-
-
-def _usual_silence(steps: Array, step: float) -> float:
-    """The longest wait that the series' own rhythm explains."""
-    sample = steps[:: max(1, len(steps) // 10_000)]
-    regular = len(sample) == 0 or np.mean(sample <= 1.1 * step) > 0.7
-    return (4 * step if step <= 1.5 else step) if regular else 10 * float(np.mean(np.minimum(sample, 10 * step)))
+    edges = (12 * years - lead).astype("datetime64[M]").astype(days.dtype)
+    return year - years[0], years[:-1] + 1970, _coverage(np.unique(days).astype(np.int64), edges.astype(np.int64))
 
 
 def _blocks(rows: Rows, data: Any, time: Any, labels: Any, size: int | None, start_month: int | None) -> tuple:

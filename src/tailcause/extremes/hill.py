@@ -13,6 +13,7 @@ from tailcause.data.options import check_number, check_shared
 from tailcause.data.rows import value_text
 from tailcause.errors import InputError
 from tailcause.extremes.likelihood import SHAPE
+from tailcause.extremes.profile import SIDES, critical_value
 from tailcause.extremes.screening import MIN_SAMPLE
 from tailcause.extremes.thresholds import Tail
 from tailcause.results.base import Result
@@ -79,6 +80,13 @@ def _default_k(spacings: Array) -> int:
     return min(max(start // UNDERSMOOTHING, MIN_SAMPLE, int(np.argmax(total > 0)) + 1), len(spacings))
 
 
+def _bias_corrected_limits(spacings: Array, level: float) -> Array:
+    """Limits for the spacings' trend line at rank 0, which the leading term of Hill's bias does not reach."""
+    k = len(spacings)
+    intercept = np.mean(spacings * (4 - 6 * (np.arange(k) + 0.5) / k))
+    return intercept + SIDES * critical_value(level) * 2 * spacings.mean() / np.sqrt(k)
+
+
 def _disagreement(tail: Tail, threshold: float, estimate: float, k: int) -> tuple[str, ...]:
     """Under a power law through zero, Hill's estimate and the GPD's shape differ only by chance."""
     fits = tail.scan(np.array([threshold]))
@@ -114,6 +122,10 @@ def hill_of(tail: Tail, name: str, k: int | None, level: float, notes: tuple[str
     line = {"threshold": positive[shown], "estimate": estimate, "ci_lower": lower, "ci_upper": upper}
     at = int(np.searchsorted(shown, chosen))
     answer: dict[str, Any] = {column: float(values[at]) for column, values in line.items()}
+    if k is None:
+        # A k read from the data runs large exactly when chance hides the bias, so the Pareto limits alone fall short.
+        low, high = _bias_corrected_limits(spacings[: 2 * chosen], level).tolist()
+        answer |= {"ci_lower": max(min(answer["ci_lower"], low), 0.0), "ci_upper": max(answer["ci_upper"], high)}
     return Hill(
         name=name,
         **answer,

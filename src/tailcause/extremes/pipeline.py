@@ -74,7 +74,7 @@ def fit_series(model: Model, pick: Picker, seed: int, series: Sequence[tuple[Arr
 
     if model.maxima and picks:
         low = screening.isolated_below(samples)
-        for row in np.flatnonzero(low):
+        for row in np.flatnonzero(low).tolist():
             warnings[owners[row]].append(
                 f"Left out {named(owners[row], slice(low[row]))}: no block maximum could lie so far below the rest. "
                 "If it is a code for a missing value, make it blank."
@@ -86,12 +86,13 @@ def fit_series(model: Model, pick: Picker, seed: int, series: Sequence[tuple[Arr
     distinct, tie_share = screening.tie_counts(samples)
     refused = (samples.counts < screening.MIN_SAMPLE) | screening.too_tied(distinct, tie_share)
     errors |= {
-        owners[row]: InputError(screening.refusal(samples, row, model.maxima)) for row in np.flatnonzero(refused)
+        owners[row]: InputError(screening.refusal(samples, row, model.maxima))
+        for row in np.flatnonzero(refused).tolist()
     }
     samples, owners = samples.take(~refused), owners[~refused]
 
     high = screening.isolated_above(samples, samples.values[samples.starts] if model.maxima else samples.origins)
-    for row in np.flatnonzero(high):
+    for row in np.flatnonzero(high).tolist():
         warnings[owners[row]].append(
             f"The fit is decided by {named(owners[row], slice(-high[row], None))}, far above the other values. If that "
             "is an error or a code for a missing value, make it blank."
@@ -99,7 +100,7 @@ def fit_series(model: Model, pick: Picker, seed: int, series: Sequence[tuple[Arr
     fits = fit_samples(model, samples, seed)
     for row, text in screening.fit_warnings(fits, tie_share[~refused]):
         warnings[owners[row]].append(text)
-    for row in np.flatnonzero(~fits.ok):
+    for row in np.flatnonzero(~fits.ok).tolist():
         errors[owners[row]] = FitError(" ".join([screening.failure(fits, row), *warnings[owners[row]]]))
     return Outcome(fits.take(fits.ok), errors, {i: texts for i, texts in warnings.items() if texts and i not in errors})
 
@@ -154,7 +155,8 @@ def fit_column(
         n_jobs=n_jobs,
         progress="Fitting groups" if progress else None,
     )
-    errors, warned = {}, {}
+    errors: dict[str, str] = {}
+    warned: dict[str, str] = {}
     for first, outcome in zip(firsts, outcomes, strict=True):
         errors |= {partition.groups[first + i]: str(error) for i, error in sorted(outcome.errors.items())}
         warned |= {partition.groups[first + i]: " ".join(w) for i, w in sorted(outcome.warnings.items())}

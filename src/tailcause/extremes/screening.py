@@ -89,11 +89,12 @@ def isolated_above(samples: Samples, centres: Array, needed: float = 9) -> Array
     last = samples.counts[:, None] - 1
     heights = samples.values[samples.starts[:, None] + np.maximum(last - depth, 0)] - centres[:, None]
     ratios = np.log(heights[:, :-1] / heights[:, 1:])
-    usable = np.isfinite(ratios) & (heights[:, 1:] > 0) & (depth[1:] <= 0.75 * last)
+    usable = np.isfinite(ratios) & (heights[:, 1:] > 0) & (depth[1:] <= 0.6 * last)
     spacings = np.where(usable, ratios * depth[1:], 0)
     total, count = (np.cumsum(part[:, ::-1], axis=1)[:, ::-1][:, 1:] for part in (spacings, usable))
     # The chance of so large a spacing, given those below it, is (1 + spacing / total) ^ -count.
     surprise = count * np.log1p(spacings[:, :-1] / total)
+    surprise += 3 * (ratios[:, :-1] > np.log(100))  # few real tails are heavy enough for such a leap
     apart = ((surprise > needed) & (ratios[:, :-1] > np.log(3)) & (total > 0) & (count > 2 * depth[1:-1]))[
         :, :MOST_ISOLATED
     ]
@@ -123,14 +124,18 @@ def fit_warnings(fits: Fits, tie_share: Array) -> list[tuple[int, str]]:
     model, shape, ok = fits.model, fits.theta[:, SHAPE], fits.ok
     found = [
         (row, f"{_ties(fits.samples[row])}. The model is continuous, so its errors may be too small.")
-        for row in np.flatnonzero(ok & (tie_share > TIES_WARNED))
+        for row in np.flatnonzero(ok & (tie_share > TIES_WARNED)).tolist()
     ]
     if model.method != "mle":
-        found += [(row, _moment_warning(model, shape[row])) for row in np.flatnonzero(ok & (shape >= MOMENT_RANGE))]
+        found += [
+            (row, _moment_warning(model, shape[row])) for row in np.flatnonzero(ok & (shape >= MOMENT_RANGE)).tolist()
+        ]
         outside = "Some values lie beyond the end point of this moment fit, which calls them impossible. "
-        return found + [(row, outside + "Compare method='mle'.") for row in np.flatnonzero(ok & np.isinf(fits.loglik))]
+        return found + [
+            (row, outside + "Compare method='mle'.") for row in np.flatnonzero(ok & np.isinf(fits.loglik)).tolist()
+        ]
     remedy = "Check that each is the maximum of a whole block." if model.maxima else "Try a higher threshold."
-    for row in np.flatnonzero(ok & (fits.fit_p_value < MISFIT)):
+    for row in np.flatnonzero(ok & (fits.fit_p_value < MISFIT)).tolist():
         poor = f"The {model.family.upper()} fits these values poorly (Anderson-Darling p < {MISFIT:g})"
         advice = "Try family='gev'." if model.zero_shape else remedy
         found.append((row, f"{poor}, so its levels may be wrong by more than their intervals show. {advice}"))
