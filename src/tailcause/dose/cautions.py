@@ -35,7 +35,11 @@ def about_rejection(analysis: Analysis, study: Study, sample: Sample, options: O
         return []
     named = named[np.argsort(-np.abs(analysis.residuals[named]), kind="stable")]
     rows = rows_text(sample.rows.labels[sample.rows.kept[study.order[named]]])
-    seen = f"{sample.outcome} is far from the rest in {rows}; the farthest is {number(study.problem.y[named[0]])}."
+    value = study.problem.y[named[0]]
+    seen = (
+        f"{sample.outcome} stands far apart in {rows}; at worst it is {number(value)} where "
+        f"{number(value - analysis.residuals[named[0]])} was expected."
+    )
     if options.method == "mean":
         return [f"{seen} The mean includes such values. If they are errors, use method='auto' or read inliers."]
     return [f"{seen} The headline sets such values aside. Check them: if they are real, all_rows is the answer."]
@@ -52,9 +56,8 @@ def about_gathering(analysis: Analysis, study: Study, sample: Sample, events: pd
         groups = np.arange(outliers.sum()) if study.clusters is None else study.clusters[outliers]
     found = []
     for name, dose in zip(sample.treatments, study.problem.dose.T, strict=True):
-        if events is not None and (text := _event_at_edge(events, name, dose, analysis, groups)):
-            found.append(f"{text}, so they may be the effect and not errors. {ending}")
-        elif text := _crowded_range(name, dose, outliers, len(np.unique(groups))):
+        event = "" if events is None else _event_at_edge(events, name, dose, analysis, groups)
+        if text := event or _crowded_range(name, dose, outliers, len(np.unique(groups))):
             found.append(f"{text}, so they may be the effect and not errors. {ending}")
     return found
 

@@ -32,7 +32,9 @@ def make_grid(grid: Any, dose: Array, names: tuple[str, ...]) -> Array:
         if len(axis) > FEW_LEVELS:
             trim = np.clip(20 / n, 0.005, 0.05) if k == 1 else 0.05
             low, high = np.quantile(values, [trim, 1 - trim])
-            axis = np.linspace(*((low, high) if high > low else axis[[0, -1]]), POINTS_PER_AXIS[k])
+            if high == low:
+                low, high = axis[[0, -1]]
+            axis = np.linspace(low, high, POINTS_PER_AXIS[k])
             for heap in heaps_of(dose):
                 axis[np.abs(axis - heap).argmin()] = heap
         axes.append(axis)

@@ -52,13 +52,13 @@ def analyse(study: Study, options: Options, layout: Layout, first: RobustFit, re
     cross_fits = options.cross_fits
 
     def less_learner(kept: Array) -> tuple[Problem, Offset | None]:
-        """What the learner leaves. A linear fit follows, since learners shrink and bounded weights undo only part."""
+        """What the learner leaves, for the splines to fit: learners shrink, and bounded weights undo only part."""
         if not cross_fits:
             return problem, None
         from tailcause.dose.crossfit import learner_offset
 
         offset = learner_offset(study, options, first.fit.model.basis, kept, study.splits(options, repeat))
-        return replace(problem, y=problem.y - offset.values, additive_terms=False), offset
+        return replace(problem, y=problem.y - offset.values), offset
 
     rest, offset = less_learner(~first.outliers)
     if cross_fits:

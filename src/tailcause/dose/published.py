@@ -45,6 +45,8 @@ def analyse_published(study: Study, options: Options, layout: Layout, repeat: in
     y, dose = y - expected_y, dose - expected_dose
     bandwidth = options.bandwidth or 1.06 * float(dose.std()) * len(dose) ** -0.2
     points = layout.at_points.points[:, 0] - centre
+    # Annealed on its own MAD, a window that is nearly half outliers would drift to their mean.
+    annealing_scale = float(robust_scale(y)[1]) / 2
     nodes = np.linspace(points.min(), points.max(), NODES)
     # The curve is linear in the windows' slopes and intercepts: trapezoid sums, anchored to the mean intercept.
     integral = (nodes[1] - nodes[0]) * (np.tri(NODES) - np.eye(NODES) / 2 - np.eye(NODES)[0] / 2)
@@ -52,7 +54,7 @@ def analyse_published(study: Study, options: Options, layout: Layout, repeat: in
     between = np.column_stack([np.interp(points, nodes, unit) for unit in np.eye(NODES)])
 
     def lines(method: str) -> list[_Line]:
-        return [_line(y, dose - node, problem.weights, bandwidth, method, options) for node in nodes]
+        return [_line(y, dose - node, problem.weights, bandwidth, annealing_scale, method, options) for node in nodes]
 
     def curve(found: list[_Line]) -> Estimates:
         units, (intercepts, slopes) = study.units, np.array([line.coefficients for line in found]).T
@@ -98,7 +100,9 @@ def _expected(study: Study, options: Options, target: Array, repeat: int) -> Arr
     )[0]
 
 
-def _line(y: Array, offset: Array, weights: Array, bandwidth: float, method: str, options: Options) -> _Line:
+def _line(
+    y: Array, offset: Array, weights: Array, bandwidth: float, annealing_scale: float, method: str, options: Options
+) -> _Line:
     distance, least = np.abs(offset), min(WINDOW_ROWS, len(y)) - 1
     bandwidth = max(bandwidth, np.partition(distance, least)[least] / WINDOW_BANDWIDTHS)
     rows = np.flatnonzero(distance <= WINDOW_BANDWIDTHS * bandwidth * (1 + 1e-9))
@@ -113,9 +117,10 @@ def _line(y: Array, offset: Array, weights: Array, bandwidth: float, method: str
 
     rejects = method in ("shift", "gnc_fixed")
     loss = options.welsch if rejects else options.loss_of(method)
-    z = loss.minimise((y - centre) / raw_scale, lambda robustness: fit(robustness)[2] / raw_scale)
-    scale = raw_scale * (max(mad(z), SMALLEST_SCALE) if method == "shift" else 1)
-    z *= raw_scale / scale
+    start = annealing_scale if rejects else raw_scale
+    z = loss.minimise((y - centre) / start, lambda robustness: fit(robustness)[2] / start)
+    scale = start * max(mad(z), SMALLEST_SCALE) if method == "shift" else raw_scale
+    z *= start / scale
     last = losses.rejection(options.rejection_cutoff) if rejects else loss
     coefficients, influence, residuals = fit(last.weights(z))
     gain = 1 / np.clip(kernel @ last.curvature(z) / (kernel @ last.weights(z)), 0.2, 1)

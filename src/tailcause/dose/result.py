@@ -10,6 +10,7 @@ from tailcause._types import Array
 from tailcause.data.columns import plural
 from tailcause.data.options import check_choice
 from tailcause.data.rows import Rows, value_text
+from tailcause.data.scaling import robust_scale
 from tailcause.dose.advice import TailAdvice, tail_advice
 from tailcause.dose.curves import Contrast, Curve, Joint
 from tailcause.dose.grid import as_points, snapped, why_unsupported
@@ -130,8 +131,10 @@ class DoseResponse(Result):
         return self.observed.residuals
 
     def dose_text(self, point: Array) -> str:
-        spans = np.ptp(self.observed.dose, axis=0)
-        shown = (_dose_number(value, span) for value, span in zip(point, spans, strict=True))
+        shown = (
+            _dose_number(value, spread)
+            for value, spread in zip(point, robust_scale(self.observed.dose)[1], strict=True)
+        )
         return ", ".join(f"{name} = {value}" for name, value in zip(self.treatments, shown, strict=True))
 
     def headline(self) -> str:
@@ -143,7 +146,8 @@ class DoseResponse(Result):
             return f"{number(self.estimate[i], self.se[i])} at {self.dose_text(points[i])}"
 
         if len(known) == 1:
-            return f"{what[0].upper()}{what[1:]} is {at(low)} ({interval(self.ci_lower[low], self.ci_upper[low], self.level)})."
+            limits = interval(self.ci_lower[low], self.ci_upper[low], self.level)
+            return f"{what[0].upper()}{what[1:]} is {at(low)} ({limits})."
         if len(self.treatments) > 1:
             return f"Over the grid, {what} is lowest, {at(low)}, and highest, {at(high)}."
         # The ends are fixed beforehand; an interval between the curve's own extremes would overstate the effect.
@@ -183,8 +187,8 @@ class DoseResponse(Result):
         shown = np.unique(np.linspace(0, len(self.grid) - 1, LINES_SHOWN).round().astype(int))
         table = self.to_frame().iloc[shown].round({"support": 0})
         doses = list(table.columns[: len(self.treatments)])
-        for name, span in zip(doses, np.ptp(self.observed.dose, axis=0), strict=True):
-            table[name] = [_dose_number(value, span) for value in table[name]]
+        for name, spread in zip(doses, robust_scale(self.observed.dose)[1], strict=True):
+            table[name] = [_dose_number(value, spread) for value in table[name]]
         for name in ("inliers", "all_rows"):
             table[name] = [number(value, se) for value, se in zip(table[name], table["se"], strict=True)]
         note = [] if self.supported[shown].all() else ["support_note"]
@@ -228,6 +232,6 @@ def _beside(users: dict[str, Array], ours: dict[str, Array]) -> pd.DataFrame:
     return pd.DataFrame({**{f"{name} (data)" if name in ours else name: v for name, v in users.items()}, **ours})
 
 
-def _dose_number(value: float, span: float) -> str:
-    """To a thousandth or so of the dose's range, without trailing zeros."""
-    return f"{round(float(value), 3 - int(np.floor(np.log10(span)))) + 0.0:.12g}"
+def _dose_number(value: float, spread: float) -> str:
+    """To a hundredth or so of the dose's spread, without trailing zeros."""
+    return f"{round(float(value), 2 - int(np.floor(np.log10(spread)))) + 0.0:.12g}"

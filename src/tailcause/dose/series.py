@@ -51,7 +51,7 @@ class Timeline:
         return cls(time, series, sample.time_is_date, float(steps[abs(steps / usual - 1) < 0.25].mean())), order
 
     def lags(self, wanted: dict[str, tuple[Array, int | None]]) -> tuple[dict[str, Array], tuple[str, ...]]:
-        """Lags 1 to m of each named column, matched by time and not by position, and a note on those that are absent."""
+        """Lags 1 to m of each named column, matched by time and not by position, and a note on any that are absent."""
         ticks = (self.time - self.time.min()) / self.step
         most = max(count or 0 for _, count in wanted.values())
         ticks += self.series * (ticks.max() + most + 2)

@@ -40,8 +40,6 @@ class Problem:
     weights: Array
     units: Array | None = None
     """Codes from 0 for rows that share their noise: clusters, or stretches of time."""
-    additive_terms: bool = True
-    """False keeps the covariates linear."""
 
     @classmethod
     def of(
@@ -175,13 +173,16 @@ def robust_fit(
     typical = np.where(size < 2 * cutoff, np.minimum(size, 3), 1.0)
     noise = NoiseModel(basis, problem.x, problem.dose, problem.y - residuals, typical, problem.units, window)
     for _ in range(2):
-        for _ in range(2):
+        # Where the noise is wide the scale climbs a step at a time, as it takes in more rows.
+        for _ in range(2 if window is None else 4):
             scale = noise.update(residuals / spreads, _inside(residuals / (spreads * scale), cutoff), floor(residuals))
         kept = _inside(residuals / (spreads * scale), cutoff)
         residuals = ridge.fit(problem.y, problem.weights * kept, tuning_steps=2)
         spreads = ridge.residual_spread()
     fit = Fit.of(basis, ridge, residuals, centre, spread)
-    return RobustFit(fit, scale * spreads * spread, ~kept, kept * welsch.weights(residuals / (spreads * scale)))
+    # A rejected row with wild covariates would look ordinary beside the model's uncertainty out there.
+    scale = scale * np.where(kept, spreads, 1)
+    return RobustFit(fit, scale * spread, ~kept, kept * welsch.weights(residuals / scale))
 
 
 def _inside(z: Array, cutoff: float) -> Array:
@@ -212,11 +213,11 @@ def _search(problem: Problem, welsch: losses.Loss) -> tuple[Basis, Ridge, Array,
         scale = max(low_scale(studentised), floor(residuals))
         return studentised / scale
 
-    screen = Screen(basis, bounded, problem.x, problem.dose) if problem.additive_terms else None
+    screen = Screen(basis, bounded, problem.x, problem.dose)
     for round_ in range(SCREENING_ROUNDS + 1):
         ridge.allow_for(problem.weights * z * welsch.weights(z), problem.units)
         z = welsch.minimise(z, refit)
-        if screen is None or round_ == SCREENING_ROUNDS:
+        if round_ == SCREENING_ROUNDS:
             break
         if (wider := screen.extend(basis, residuals, problem.weights * welsch.weights(z / 1.5))) is basis:
             break

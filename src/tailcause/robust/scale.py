@@ -97,9 +97,11 @@ class NoiseModel:
 
 def _rolling_drift(size: Array, kept: Array, window: int) -> Array:
     """The rolling MAD of the kept rows over their overall MAD, drawn toward 1 so that a flat run cannot reach zero."""
-    from scipy.ndimage import median_filter
+    from scipy.ndimage import maximum_filter1d, median_filter
 
     rows = np.flatnonzero(kept)
     rolling = median_filter(size[rows], size=min(window, len(rows)), mode="reflect")
+    # At the edge of a stormy stretch the median still reads calm, so the wider of the neighbouring windows counts.
+    rolling = maximum_filter1d(rolling, window // 3 + 1)
     ratio = np.interp(np.arange(len(size)), rows, rolling) / max(float(np.median(size[rows])), 1e-3)
     return np.sqrt(0.7 * np.square(ratio) + 0.3)

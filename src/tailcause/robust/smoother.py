@@ -44,13 +44,13 @@ class Cells:
     def of(cls, dose: Array, variables: Variables) -> "Cells":
         n, k = dose.shape
         bins = int(np.clip((n / 8) ** (1 / k), *{1: (60, 200), 2: (9, 28), 3: (5, 10)}[k]))
-        position, heaps = variables.position(variables.standard(dose)), heaps_of(dose)
+        position, heaps = variables.place(dose), heaps_of(dose)
         key, levels = np.zeros(n, dtype=int), []
         for values, along in zip(dose.T, position.T, strict=True):
             distinct, level = np.unique(values, return_inverse=True)
             if len(distinct) > max(bins, FEW_LEVELS):
-                level = np.minimum((along * bins).astype(int), bins - 1)
-            key = key * 256 + level
+                level = np.rint((np.clip(along, -2, 3) + 2) * (bins - 1)).astype(int)
+            key = key * 2048 + level
             levels.append(len(distinct))
         if len(heaps) == 1:
             key[dose[:, 0] == heaps[0]] = -1
@@ -75,7 +75,7 @@ class Cells:
         middle = np.quantile(self.centres[self.index], [0.25, 0.75], axis=0)
         if middle[0] == middle[1]:
             middle = self.centres[[self.centres.argmin(), self.centres.argmax()]]
-        return float(np.ptp(middle) / np.ptp(self.variables.position(self.variables.standard(middle))))
+        return float(np.ptp(middle) / np.ptp(self.variables.place(middle)))
 
     def sums(self, values: Array) -> Array:
         return np.bincount(self.index, values, len(self.centres))
@@ -93,7 +93,7 @@ class Smoother:
         variables = cells.variables
         here, there = points, cells.centres
         if not dose_units:
-            here, there = (variables.position(variables.standard(values)) for values in (here, there))
+            here, there = (variables.place(values) for values in (here, there))
         self.squares = np.square(there - here[:, None]).sum(axis=2)
         self.is_heap = np.isin(cells.centres[:, 0], cells.heaps)
         self.squares[:, self.is_heap] = np.inf
@@ -132,8 +132,8 @@ class Smoother:
 def choose_bandwidth(smoother: Smoother, mass: Array, totals: Array, covariance: Array) -> float:
     """Average the log bandwidths by how low their estimated risk (Mallows' Cp) is.
 
-    `smoother` is at the cells' centres; `totals` are their weighted sums of outcomes, with that `covariance`. An average
-    moves smoothly with the data, where the minimum jumps.
+    `smoother` is at the cells' centres; `totals` are their weighted sums of outcomes, with that `covariance`.
+    An average moves smoothly with the data, where the minimum jumps.
     """
     k = smoother.points.shape[1]
     # Wider than this, the fit is one global polynomial whose bias the risk estimate is too noisy to see.

@@ -21,7 +21,7 @@ class Variables:
     fence: Array
     """(v, 2): standardised values are clipped here, far outside the bulk, so that a miscoded one has bounded pull."""
     span: Array
-    """(v, 2): the ends of `table`, as asinh of the standardised value."""
+    """(v, 2): the ends of `table`, as asinh of the standardised value. Stray values lie beyond them."""
     table: Array
     """(v, TABLE_POINTS): the position, from 0 to 1, at even steps along `span`."""
     whitening: Array
@@ -37,7 +37,8 @@ class Variables:
         reach = np.where(high > low, 3 * (high - low), np.abs(ordered[[0, -1]]).max(axis=0) + 1)
         fence = np.column_stack([low - reach, high + reach])
         z = np.clip(ordered, *fence.T)
-        span = np.arcsinh(z[[0, -1]].T)
+        bulk = (z >= low - reach / 6) & (z <= high + reach / 6) | (high == low)
+        span = np.arcsinh([np.where(bulk, z, np.inf).min(axis=0), np.where(bulk, z, -np.inf).max(axis=0)]).T
         span[:, 1] = np.maximum(span[:, 1], span[:, 0] + 1e-6)
 
         # Half a smoothed rank, so that resolution goes where the rows are, and half a distance, so that gaps remain.
@@ -70,6 +71,11 @@ class Variables:
         flat = index + TABLE_POINTS * np.arange(z.shape[1])
         left, right = self.table.take(flat), self.table.take(flat + 1)
         return left + (step - index) * (right - left)
+
+    def place(self, values: Array) -> Array:
+        """The position of raw values, continued beyond 0 and 1 so that a stray value stays far from the rest."""
+        z, (low, high) = self.standard(values), np.sinh(self.span.T)
+        return self.position(z) + (z - np.clip(z, low, high)) / (high - low)
 
     def shapes(self, z: Array) -> Array:
         """(n, v * N_SHAPES): for each column a line, a bowl and an S. Interactions are products of these."""
