@@ -33,10 +33,17 @@ def design(kind: str, seed: int, n: int = 2000, p: int = 5) -> SimpleNamespace:
     if kind == "bent index":
         index = (a + b + c) / np.sqrt(3)
         chance, base = 0.1 + 0.8 * expit(2 * np.sin(2 * index)), 2 * np.sin(2 * index)
+    if kind == "3% gain 40 more":
+        tau = 1 + 40 * (c > ndtri(0.97))
+        effect = 2.2
     if kind == "5% treated":
         chance = expit(0.8 * a - 3.25)
     if kind == "weak overlap":
         chance = expit(2 * a)
+    if kind == "nearly decided":
+        chance = expit(8 * a)
+    if kind == "rare and concentrated":
+        chance = expit(2 * a - 5)
     if kind == "many weak confounders":
         index = X[:, :40].sum(axis=1) / np.sqrt(40)
         chance, base = expit(0.8 * index), 2 * index
@@ -122,10 +129,15 @@ def peers(seed: int) -> dict[str, Callable[[SimpleNamespace], Any]]:
     from econml.metalearners import XLearner
     from sklearn.ensemble import GradientBoostingRegressor
 
-    return {
-        "EconML XLearner, boosting": lambda d: XLearner(models=GradientBoostingRegressor(random_state=seed)).fit(d.Y, d.T, X=d.X),
-        "EconML CausalForestDML": lambda d: CausalForestDML(discrete_treatment=True, random_state=seed).fit(d.Y, d.T, X=d.X),
-    }  # fmt: skip
+    def x_learner(d: SimpleNamespace) -> Any:
+        model = XLearner(models=GradientBoostingRegressor(random_state=seed))
+        model.fit(d.Y, d.T, X=d.X)
+        return model
+
+    def forest(d: SimpleNamespace) -> Any:
+        return CausalForestDML(discrete_treatment=True, random_state=seed).fit(d.Y, d.T, X=d.X)
+
+    return {"EconML XLearner, boosting": x_learner, "EconML CausalForestDML": forest}
 
 
 def methods(seeds: range) -> Iterator[dict[str, Any]]:
@@ -149,7 +161,18 @@ def beside_peers(seeds: range) -> Iterator[dict[str, Any]]:
 
 
 KINDS = ("plain", "constant effect", "nonlinear propensity", "interactions", "three-way confounding", "bent index")
-KINDS += ("5% treated", "weak overlap", "t3 noise", "unequal noise", "yes/no outcome", "spending", "top 2%")
+KINDS += (
+    "5% treated",
+    "weak overlap",
+    "nearly decided",
+    "rare and concentrated",
+    "t3 noise",
+    "unequal noise",
+    "yes/no outcome",
+    "spending",
+    "top 2%",
+    "3% gain 40 more",
+)
 DESIGNS: dict[str, Design] = {kind: partial(design, kind) for kind in KINDS} | {
     "100 rows": partial(design, "plain", n=100),
     "100 rows, constant effect": partial(design, "constant effect", n=100),

@@ -168,3 +168,18 @@ def test_sensitivity_refuses_bad_shares_and_fits_without_a_bound():
     with pytest.raises(InputError, match="no omitted-variable bound"):
         result.sensitivity()
     assert "confounder" not in result.summary()
+
+
+def test_bounds_agree_with_doubleml():
+    """The reference is from DoubleML 0.11.4, given the true models: `python -m benchmarks.sensitivity`."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, 3))
+    chance = 1 / (1 + np.exp(-0.6 * x[:, 0]))
+    treated, noise = rng.random(2000) < chance, rng.normal(size=2000)
+    riesz = np.where(treated, 1 / chance, -1 / (1 - chance))
+    riesz_square = 2 / (chance * (1 - chance)) - riesz**2
+    found = effect_of(0.5 + riesz * noise, riesz_square=riesz_square, residual_square=noise**2).sensitivity(0.05, 0.05)
+    assert (found.lower, found.upper, found.robustness_value) == pytest.approx((0.467365, 0.679356, 0.241647), abs=2e-6)
+    # Ours are t limits, and theirs normal.
+    limits = (found.ci_lower, found.ci_upper, found.robustness_value_ci)
+    assert limits == pytest.approx((0.375663, 0.770990, 0.206877), abs=2e-4)

@@ -12,6 +12,7 @@ from tailcause.heterogeneous.result import CateResult
 from tailcause.heterogeneous.variation import find_variation, profile
 from tailcause.heterogeneous.verdict import judge, rejection_warnings, wildest
 from tailcause.results.scores import Scores
+from tailcause.robust.decision import Decision
 
 REQUESTED = {
     "shift": "The headline is the inlier effect, as method='shift' asks.",
@@ -26,7 +27,7 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
     balance = np.abs(pipeline.overlap.balancing_weights(pipeline.propensity, pipeline.treated, every, sample.weights))
     balance *= sample.weights * population
     decision = judge(pipeline, balance)
-    reason = decision.reason if method == "auto" else REQUESTED[method]
+    asked = method
     without_errors = method == "auto" and not decision.use_inliers and bool(decision.errors.any())
     if method == "auto":
         method = "shift" if decision.use_inliers else "mean"
@@ -63,7 +64,7 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
         treatment=sample.treatments[0],
         arms=sample.arms,
         method=method,
-        reason="The outcome has two values, so no row counts as wild." if pipeline.two_valued else reason,
+        reason=_reason(pipeline, asked, decision, found),
         inliers=found["shift"].answer,
         all_rows=found["mean"].answer,
         chosen=chosen.answer,
@@ -83,6 +84,21 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
         notes=(*sample.notes, *notes),
         settings=settings,
     )
+
+
+def _reason(pipeline: Pipeline, asked: str, decision: Decision, found: dict[str, Estimated]) -> str:
+    if asked != "auto":
+        return REQUESTED[asked]
+    if pipeline.two_valued:
+        return "The outcome has two values, so no row counts as wild."
+    mean, inliers = found["mean"].answer, found["shift"].answer
+    # A tail can move both arms' means and leave their difference alone.
+    if not decision.use_inliers and not decision.errors.any() and abs(mean.estimate - inliers.estimate) < mean.se / 2:
+        return (
+            "The headline is the mean of all rows, because the rejected values continue from the bulk as a real tail "
+            "would; here the inlier effect is close to it."
+        )
+    return decision.reason
 
 
 def _variation(pipeline: Pipeline, chosen: Estimated, level: float) -> tuple[float, pd.DataFrame, pd.DataFrame]:

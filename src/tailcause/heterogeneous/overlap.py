@@ -13,6 +13,8 @@ SCARCE = 0.04
 """An arm is scarce where its chance is below this share of its overall chance: 2% when the arms are equal."""
 TOLERATED_SHARE = 0.05
 """Up to this share of rows may lack overlap and stay in the average, carried by the outcome models."""
+THIN = 0.1
+"""Once rows must be trimmed the population changes anyway, so the limit moves in to where errors are reliable."""
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,16 @@ class Overlap:
     @classmethod
     def of(cls, propensity: Array, treated: Array, weights: Array, trim: float | None) -> "Overlap":
         share = float(np.average(treated, weights=weights))
-        low, high = (trim, 1 - trim) if trim else (SCARCE * share, 1 - SCARCE * (1 - share))
-        outside = (propensity < low) | (propensity > high)
-        trimmed = np.average(outside, weights=weights) > TOLERATED_SHARE if trim is None else trim > 0
-        return cls((low, high), outside, ~(outside & trimmed))
+
+        def beyond(limits: tuple[float, float]) -> Array:
+            return (propensity < limits[0]) | (propensity > limits[1])
+
+        limits = (trim, 1 - trim) if trim else (SCARCE * share, 1 - SCARCE * (1 - share))
+        if trim is None and np.average(beyond(limits), weights=weights) > TOLERATED_SHARE:
+            limits = (THIN * share, 1 - THIN * (1 - share))
+        elif not trim:
+            return cls(limits, beyond(limits), np.ones(len(treated), dtype=bool))
+        return cls(limits, beyond(limits), ~beyond(limits))
 
     def inverse_chance(self, propensity: Array, treated: Array) -> Array:
         chance = np.clip(propensity, *self.limits)
@@ -56,34 +64,44 @@ class Overlap:
         if not self.outside.any():
             return [], []
         share = np.average(self.outside, weights=sample.weights)
-        found = f"For {plural(int(self.outside.sum()), 'row')} ({share:.1%}) the chance of treatment is outside {self.limits_text}"
+        rows = f"{plural(int(self.outside.sum()), 'row')} ({share:.1%})"
+        found = f"For {rows} the chance of treatment is outside {self.limits_text}"
         if self.population.all():
             kept = f"{found}; their weights were capped, so their effects rest on the outcome models."
-            return (
-                ([kept], [])
-                if share <= TOLERATED_SHARE
-                else ([], [f"{kept} The interval may be too narrow; leave out trim=0."])
-            )
+            if share <= TOLERATED_SHARE:
+                return [kept], []
+            return [], [f"{kept} The interval may be too narrow: trim them, as the default does."]
+        column = self._telling_column(sample.x, propensity)
+        name, values = sample.encoder.names[column], sample.x[:, column]
         return [], [
             f"{found}, so they have too few counterparts in the other arm and were trimmed. The average is for the "
-            f"{plural(int(self.population.sum()), 'row')} left, {self._who_remains(sample, propensity)}. "
-            "Report it for that population only."
+            f"{plural(int(self.population.sum()), 'row')} left, {self._who_remains(name, values)}. "
+            f"Report it for that population only.{_cluster_hint(sample, name, values)}"
         ]
 
-    def _who_remains(self, sample: Sample, propensity: Array) -> str:
-        """By the covariate that has most to do with being trimmed."""
+    def _telling_column(self, x: Array, propensity: Array) -> int:
+        """The covariate whose value, or whose distance from its median, has most to do with being trimmed."""
         step = 1 + len(propensity) // 20_000
-        x, outside = sample.x[::step], self.outside[::step]
-        sides = np.column_stack([outside & (propensity[::step] < 0.5), outside & (propensity[::step] >= 0.5)])
-        distance = np.abs(x - np.median(x, axis=0))
-        strength = [
-            np.abs((sides - sides.mean(axis=0)).T @ z).sum(axis=0) / (z.std(axis=0) + 1e-300) for z in (x, distance)
-        ]
-        column = int(np.max(strength, axis=0).argmax())
-        name, values = sample.encoder.names[column], sample.x[:, column]
+        x, outside, low = x[::step], self.outside[::step], propensity[::step] <= self.limits[0]
+        sides = np.array([outside & low, outside & ~low], dtype=float)
+        sides -= sides.mean(axis=1, keepdims=True)
+        views = (x - x.mean(axis=0), np.abs(x - np.median(x, axis=0)))
+        return int(np.max([np.abs(sides @ z).sum(axis=0) / (z.std(axis=0) + 1e-300) for z in views], axis=0).argmax())
+
+    def _who_remains(self, name: str, values: Array) -> str:
         if np.isin(values, (0, 1)).all():
             return f"of which {values[self.population].mean():.0%} have {name} (of all rows, {values.mean():.0%})"
-        left, every = (
-            " to ".join(map(number, np.quantile(v, [0.025, 0.975]))) for v in (values[self.population], values)
+        left, every = (np.quantile(v, [0.025, 0.975]) for v in (values[self.population], values))
+        return (
+            f"95% of which have {name} from {number(left[0])} to {number(left[1])} "
+            f"(of all rows, {number(every[0])} to {number(every[1])})"
         )
-        return f"95% of which have {name} from {left} (of all rows, {every})"
+
+
+def _cluster_hint(sample: Sample, name: str, values: Array) -> str:
+    """Without `clusters`, a covariate of the site seems to decide a treatment that was given by site."""
+    _, site, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    treated = np.bincount(site, sample.t[:, 0] == sample.t.max())
+    if sample.clusters is not None or 3 * len(sizes) > len(values) or np.mean(treated % sizes == 0) < 0.9:
+        return ""
+    return f" Rows that share a value of {name} share their treatment: if whole sites were treated, give clusters."

@@ -144,9 +144,10 @@ class CateResult(AverageEffect):
 
     def _overlap(self) -> str:
         facts = self.diagnostics
-        low, high = np.nanquantile(self.propensity, [0.01, 0.99])
+        low, high = np.quantile(self.propensity[self.scores.rows.kept], [0.01, 0.99])
         return (
-            f"Overlap: the chance of treatment is between {low:.1%} and {high:.1%} for 98% of rows. Once balanced, the "
+            f"Overlap: the chance of treatment is between {low:.1%} and {high:.1%} for 98% of the rows averaged. "
+            f"Once balanced, the "
             f"{facts['n_treated']:,} treated rows count as {facts['effective_treated']:,.0f} and the "
             f"{facts['n_control']:,} controls as {facts['effective_control']:,.0f}."
         )

@@ -17,7 +17,8 @@ TUNING_STEPS = 7
 CLUSTER_CAUTION = 3.0
 """A bend that rests on whole clusters needs this much more evidence, for it is carried far into the other arm."""
 SURFACE_ROUNDS = 3
-NEWTON_STEPS = 5
+MOST_NEWTON_STEPS = 30
+NEWTON_TUNINGS = 3
 WIDEST_PRIOR = 5.0
 """The largest prior standard deviation of a logit coefficient. It keeps the fit finite when the arms separate."""
 
@@ -42,10 +43,15 @@ def _least_squares(ridge: Ridge, problem: Problem, _: Array | None) -> tuple[Arr
 
 
 def _newton(ridge: Ridge, problem: Problem, start: Array | None) -> tuple[Array, Array]:
+    """Damped Newton steps for the logistic loss, of which the first few full ones also tune the penalties."""
     t, weights, dependence = problem.y, problem.weights, ridge.dependence
     share = np.average(t, weights=weights)
-    odds = np.full(len(t), logit(share)) if start is None else start
-    for step in range(NEWTON_STEPS):
+    odds, tunings = np.full(len(t), logit(share)) if start is None else start, 0
+
+    def loss(odds: Array) -> float:
+        return float(weights @ (np.logaddexp(0, odds) - t * odds))
+
+    for step in range(MOST_NEWTON_STEPS):
         chance = expit(odds)
         # The floor shortens the step where a confident fit is wrong, and leaves the solution as it is.
         information = np.maximum(chance * (1 - chance), (np.abs(t - chance) + 1e-3) * share * (1 - share) / 10)
@@ -54,8 +60,15 @@ def _newton(ridge: Ridge, problem: Problem, start: Array | None) -> tuple[Array,
         ridge.penalties[1:] = np.maximum(ridge.penalties[1:], dependence[1:] / (widest**2 * unit))
         # The ridge estimates its noise variance, but a Bernoulli outcome's is known.
         ridge.dependence = dependence / (unit * ridge.variance) if step else dependence
-        residuals = ridge.fit(working, weights * information / unit, tuning_steps=2 * (0 < step < NEWTON_STEPS - 1))
-        odds = working - residuals
+        tune = step > 0 and tunings < NEWTON_TUNINGS
+        residuals = ridge.fit(working, weights * information / unit, tuning_steps=2 * tune)
+        move = working - residuals - odds
+        if step and not tune and (weights * information) @ np.square(move) < 0.5 + 1e-4 * len(t) * unit:
+            break
+        # A stiffer penalty may rightly raise the loss a little.
+        allowed = 1.02 * loss(odds) + 2
+        length = next((0.5**halving for halving in range(12) if loss(odds + 0.5**halving * move) <= allowed), 0.0)
+        odds, tunings = odds + length * move, tunings + (tune and length == 1)
     return working, residuals
 
 
@@ -131,7 +144,7 @@ def held_out(fit: Fit, x: Array, used: Array, folds: Array | None) -> Array:
             rest -= weighted @ ridge.design[rows]
             pull += weighted @ fit.residuals[rows]
         # The floor keeps a term that only this fold informs, such as a rare level, from running away.
-        rest += 1e-4 * np.diag(whole.diagonal())
+        rest += 1e-9 * np.diag(whole.diagonal())
         coefficients = fit.model.coefficients - np.linalg.solve(rest, pull)
         predictions[folds == fold] = Regression(fit.model.basis, coefficients).predict(x[folds == fold])
     return predictions

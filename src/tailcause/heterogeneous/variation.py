@@ -70,8 +70,7 @@ def profile(
     distinct = np.unique(values)
     edges = distinct if len(distinct) <= BANDS else np.quantile(values, np.arange(1, BANDS) / BANDS)
     _, band = np.unique(np.searchsorted(edges, values), return_inverse=True)
-    units = np.arange(len(psi)) if clusters is None else clusters
-    usable = np.bincount(np.unique(units * BANDS + band) % BANDS) >= 5
+    usable = np.bincount(band if clusters is None else np.unique(clusters * BANDS + band) % BANDS) >= 5
     if usable.sum() < 2:
         return pd.DataFrame({name: np.empty(0) for name in ("value", "estimate", "ci_lower", "ci_upper", "model")})
     rows = usable[band]

@@ -4,17 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from tailcause._types import Array
 from tailcause.data.columns import plural
+from tailcause.heterogeneous.models import problem_on
 from tailcause.heterogeneous.pipeline import Estimated, Pipeline
 from tailcause.heterogeneous.result import ROWS_LISTED
+from tailcause.heterogeneous.splines import held_out, logistic_spline
 from tailcause.inference.influence import Uncertainty
 from tailcause.results.text import number, rows_text
-from tailcause.robust.decision import Decision, decide
+from tailcause.robust.decision import HANDFUL, Decision, decide
 
 CLEAR_GATHERING = 0.002
 """The p-value below which rows are said to gather in one arm."""
+ABSURD_DISTANCE = 100.0
+"""In widths of the middle 96% of a covariate."""
 TAIL_REACH = 10.0
 """Values within this multiple of a real tail's largest may still belong to it."""
 
@@ -22,24 +27,70 @@ TAIL_REACH = 10.0
 def judge(pipeline: Pipeline, balance: Array) -> Decision:
     """The decision of the robust core, with `balance` (n,) for each row's weight in the average effect."""
     sample, found = pipeline.sample, pipeline.rejection
+    miscoded = found.outliers & _absurd_covariates(sample.x, found.outliers)
     decision = decide(
-        found.residuals, found.scale, found.outliers, sample.t, balance, units=sample.clusters, noun="effect"
+        found.residuals,
+        found.scale,
+        found.outliers,
+        sample.t,
+        balance * ~miscoded,
+        units=sample.clusters,
+        noun="effect",
     )
+    decision = _keeping_subgroup(pipeline, _keeping_stretched_tail(pipeline, decision))
+    if not (miscoded & ~decision.errors).any():
+        return decision
+    reason = (
+        f"The headline leaves out the outcome of {plural(int(miscoded.sum()), 'row')} with covariates far beyond all "
+        f"others; otherwise it is the {'inlier effect' if decision.use_inliers else 'mean of all rows'}."
+    )
+    return replace(decision, errors=decision.errors | miscoded, matters=True, reason=reason)
+
+
+def _absurd_covariates(x: Array, among: Array) -> Array:
+    """Such a row's residual is large only because no model reaches it, and says nothing about the outcome's tail."""
+    absurd = among.copy()
+    if among.any():
+        low, high = np.quantile(x[:: 1 + len(x) // 20_000], [0.02, 0.98], axis=0)
+        reach = np.where(high > low, ABSURD_DISTANCE * (high - low), np.inf)
+        absurd[among] = ((x[among] < low - reach) | (x[among] > high + reach)).any(axis=1)
+    return absurd
+
+
+def _keeping_stretched_tail(pipeline: Pipeline, decision: Decision) -> Decision:
+    """Where the tail is real, a treatment that stretches it opens a gap in one arm, and that gap is the effect."""
+    found = pipeline.rejection
     if decision.use_inliers or not decision.errors.any():
         return decision
-    # Where the tail is real, a treatment that stretches it opens a gap in one arm, and that gap is the effect.
     rest, beyond = found.residuals[~decision.errors], decision.errors
     near = beyond & (found.residuals <= TAIL_REACH * rest.max()) & (found.residuals >= TAIL_REACH * rest.min())
     one_arm = len(np.unique(pipeline.treated[near])) == 1
     if not (one_arm or (near.any() and _gathering_arm(pipeline, near, 0.1))):
         return decision
-    errors = beyond & ~near
+    return _keeping(decision, near, "the outcome has a real tail whose largest values gather in one arm")
+
+
+def _keeping_subgroup(pipeline: Pipeline, decision: Decision) -> Decision:
+    """Rows that stand apart in one arm, and that the covariates pick out, are a subgroup with a large effect."""
+    sample, errors = pipeline.sample, decision.errors
+    if errors.sum() < HANDFUL or not (arm := _gathering_arm(pipeline, errors, 0.05)):
+        return decision
+    rows = pipeline.treated == (arm == "treated")
+    fit = logistic_spline(problem_on(rows, errors * 1.0, sample.x, sample.weights, sample.clusters))
+    chance = expit(held_out(fit, sample.x, rows, None))[errors & rows]
+    if np.count_nonzero(chance > 0.6) < max(HANDFUL, 0.1 * len(chance)):
+        return decision
+    expected = errors & rows
+    # Rows at the subgroup's edge are picked out less surely, and are kept too unless errors are common elsewhere.
+    expected[errors & rows] = chance > (0.4 if np.median(chance) < 0.5 else 0.0)
+    return _keeping(decision, expected, f"the covariates pick out the rejected rows of the {arm} arm as a subgroup")
+
+
+def _keeping(decision: Decision, real: Array, why: str) -> Decision:
+    errors = decision.errors & ~real
     but = f" except {errors.sum():,} far apart" if errors.any() else ""
-    reason = (
-        f"The headline is the mean of all rows{but}, because the outcome has a real tail whose largest values gather "
-        "in one arm, and leaving them out would move the effect."
-    )
-    return replace(decision, errors=errors, reason=reason)
+    reason = f"The headline is the mean of all rows{but}, because {why}, and leaving them out would move the effect."
+    return replace(decision, use_inliers=False, errors=errors, reason=reason)
 
 
 def wildest(pipeline: Pipeline, among: Array) -> pd.DataFrame:

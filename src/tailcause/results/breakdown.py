@@ -142,7 +142,7 @@ def by_group(psi_values: Array, scores: Scores, level: float, groups: Any, data:
     means, spread = group_means(psi, (np.cumsum(known) - 1)[codes[used]], scores.weights[used], clusters)
     differences = np.diff(np.eye(len(means)), axis=0)
     small = f"No effect is given for {quoted(names[~known])} of {quoted(variables)}: {_too_few(scores)}."
-    blanks = np.count_nonzero(codes < 0)
+    blanks = int(np.count_nonzero(codes < 0))
     return Breakdown(
         kind="group",
         variables=variables,

@@ -1,0 +1,71 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tailcause as tc
+from tailcause.errors import FitError, InputError
+
+
+@pytest.fixture(scope="module")
+def table():
+    d = tc.datasets.binary(n=450, seed=0)
+    site = np.repeat(["north", "south", "dry"], 150)
+    frame = pd.DataFrame({"y": d.Y, "t": d.T * (site != "dry"), "a": d.X[:, 0], "b": d.X[:, 1], "site": site})
+    frame.loc[200, "y"], frame.loc[3, "site"] = -9999, None
+    return frame.assign(year=2000 + np.arange(450) % 2).sample(frac=1, random_state=0)
+
+
+@pytest.fixture(scope="module")
+def fits(table):
+    return tc.cate("y", "t", ["a", "b"], data=table, by="site")
+
+
+def test_each_group_is_its_own_fit_and_a_failure_is_a_row(table, fits):
+    frame = fits.to_frame().set_index("site")
+    assert list(frame.index) == list(fits) == ["dry", "north", "south"]
+    assert frame.n_rows.tolist() == [150, 149, 150]
+    alone = tc.cate("y", "t", ["a", "b"], data=table[table.site == "south"])
+    assert frame.estimate["south"] == pytest.approx(alone.estimate, rel=1e-9)
+    assert np.isnan(frame.estimate["dry"]) and "constant" in frame.error["dry"]
+    assert "row 200" in frame.warnings["south"]
+    assert fits["south"].row_frame().outlier[200]
+    with pytest.raises(FitError, match="constant"):
+        fits["dry"]
+    with pytest.raises(KeyError, match="Did you mean 'north'"):
+        fits["nort"]
+
+
+def test_the_summary_and_json_tell_of_failures_and_blank_groups(fits):
+    for words in ("Fitted 2 of 3 groups of site; 1 failed", "Group dry failed", "1 row of 450 with a blank site"):
+        assert words in fits.summary()
+    assert json.loads(json.dumps(fits.to_dict(), allow_nan=False))["table"][0]["estimate"] is None
+
+
+def test_several_columns_make_the_groups(table):
+    fits = tc.cate("y", "t", ["a", "b"], data=table, by=["site", "year"])
+    assert fits.to_frame().year.tolist() == [2000, 2001] * 3
+    assert fits["north", 2001].diagnostics["n_rows"] == 74
+
+
+def test_arrays_keep_their_positions_as_labels(table):
+    fits = tc.cate(table.y.to_numpy(), table.t.to_numpy(), table[["a", "b"]].to_numpy(), by=table.site.to_numpy())
+    assert f"row {table.index.get_loc(200)}." in fits["south"].warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"by": "stie"}, "Did you mean 'site'"), ({"by": np.arange(5)}, "has 5"), ({"by": "t"}, "every group|None of")],
+)
+def test_a_fault_of_the_whole_call_is_raised(table, options, message):
+    with pytest.raises((InputError, FitError), match=message):
+        tc.cate("y", "t", ["a", "b"], data=table, **options)
+
+
+def test_saving_and_plotting(fits, tmp_path):
+    fits.save(tmp_path / "fits.tc")
+    loaded = tc.load(tmp_path / "fits.tc")
+    assert loaded.summary() == fits.summary()
+    assert loaded["north"].estimate == fits["north"].estimate
+    assert [label.get_text() for label in loaded.plot().axes[0].get_yticklabels()] == ["dry", "north", "south"]
