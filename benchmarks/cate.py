@@ -36,6 +36,9 @@ def design(kind: str, seed: int, n: int = 2000, p: int = 5) -> SimpleNamespace:
     if kind == "3% gain 40 more":
         tau = 1 + 40 * (c > ndtri(0.97))
         effect = 2.2
+    if kind == "eligibility rule":
+        eligible = (a > 0) & (b > -0.5)
+        chance, base = 0.15 + 0.7 * eligible, a + 3 * eligible
     if kind == "5% treated":
         chance = expit(0.8 * a - 3.25)
     if kind == "weak overlap":
@@ -67,7 +70,21 @@ def design(kind: str, seed: int, n: int = 2000, p: int = 5) -> SimpleNamespace:
         Y = np.exp(5 + 0.2 * a + noise) * (1 + 2 * T * (noise > ndtri(0.98)))
         top = 2 * np.exp(5.5) * ndtr(1 - ndtri(0.98))
         tau, effect = top * np.exp(0.2 * a), top * np.exp(0.02)
+    if kind == "rare large claims":  # the treatment raises their chance from 1% to 3%
+        Y = (rng.random(n) < 0.4) * np.exp(5 + noise) + (rng.random(n) < 0.01 + 0.02 * T) * rng.lognormal(9, 0.5, n)
+        effect = 0.02 * np.exp(9.125)
+        tau = np.full(n, effect)
     return SimpleNamespace(Y=Y, T=T, X=X, tau=tau, effect=effect)
+
+
+def kang_schafer(seed: int, n: int = 2000) -> SimpleNamespace:
+    """Confounders that explain 99.9% of the outcome, seen only through tangled transforms."""
+    rng = np.random.default_rng(seed)
+    a, b, c, d = rng.normal(size=(4, n))
+    X = np.column_stack([np.exp(a / 2), b / (1 + np.exp(a)) + 10, (a * c / 25 + 0.6) ** 3, (b + d + 20) ** 2])
+    T = (rng.random(n) < expit(-a + 0.5 * b - 0.25 * c - 0.1 * d)) * 1.0
+    Y = 210 + 27.4 * a + 13.7 * (b + c + d) + T + rng.normal(size=n)
+    return SimpleNamespace(Y=Y, T=T, X=X, tau=np.ones(n), effect=1.0)
 
 
 def wild(seed: int, **options: Any) -> SimpleNamespace:
@@ -162,23 +179,20 @@ def beside_peers(seeds: range) -> Iterator[dict[str, Any]]:
 
 KINDS = ("plain", "constant effect", "nonlinear propensity", "interactions", "three-way confounding", "bent index")
 KINDS += (
+    "eligibility rule",
+    "3% gain 40 more",
     "5% treated",
+    "rare and concentrated",
     "weak overlap",
     "nearly decided",
-    "rare and concentrated",
-    "t3 noise",
-    "unequal noise",
-    "yes/no outcome",
-    "spending",
-    "top 2%",
-    "3% gain 40 more",
 )
+KINDS += ("t3 noise", "unequal noise", "yes/no outcome")
 DESIGNS: dict[str, Design] = {kind: partial(design, kind) for kind in KINDS} | {
+    "Kang and Schafer": kang_schafer,
     "100 rows": partial(design, "plain", n=100),
     "100 rows, constant effect": partial(design, "constant effect", n=100),
     "200 rows, 5% wild": partial(wild, kind="plain", n=200),
     "interactions, 5% wild": partial(wild, kind="interactions"),
-    "spending, 10,000 rows": partial(design, "spending", n=10_000),
     "40 weak confounders among 50": partial(design, "many weak confounders", p=50),
     "200 covariates": partial(design, "plain", p=200),
 }
@@ -186,6 +200,11 @@ DESIGNS: dict[str, Design] = {kind: partial(design, kind) for kind in KINDS} | {
 
 def designs(seeds: range) -> Iterator[dict[str, Any]]:
     return ({"design": name, **score(make, seeds)} for name, make in DESIGNS.items())
+
+
+def extremes(seeds: range) -> Iterator[dict[str, Any]]:
+    for kind in ("spending", "top 2%", "rare large claims"):
+        yield {"design": kind, **score(partial(design, kind), seeds)}
 
 
 def sampling(seeds: range) -> Iterator[dict[str, Any]]:
@@ -199,6 +218,7 @@ def sampling(seeds: range) -> Iterator[dict[str, Any]]:
 PARTS = {
     "methods": ("cate on `binary`, 2,000 rows", methods),
     "peers": (f"RMSE of the individual effect beside EconML, first {PEER_SEEDS} seeds", beside_peers),
+    "extremes": ("cate where the large values are real, 2,000 rows", extremes),
     "designs": ("cate on other designs, 2,000 rows and 5 covariates unless stated", designs),
     "sampling": ("cate with clusters and weights", sampling),
 }

@@ -1,6 +1,5 @@
 """Tables, learners, refusals, files, plots and the command."""
 
-
 import numpy as np
 import pandas as pd
 import pytest

@@ -1,7 +1,7 @@
 """The three kinds of regression in the X-learner, each by the built-in splines or by a user's learner."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from tailcause._types import Array
 from tailcause.data.scaling import robust_scale
 from tailcause.errors import InputError
 from tailcause.heterogeneous.splines import held_out, logistic_spline, mean_spline
+from tailcause.heterogeneous.steps import Step, find_steps, with_steps
 from tailcause.results.base import unsaved
 from tailcause.robust.learners import cross_fit, splits_of
 from tailcause.robust.regression import Fit, Problem, Regression
@@ -47,18 +48,25 @@ class LearnerModel:
 
 
 @dataclass(frozen=True)
-class LogisticModel:
-    log_odds: Regression
+class SplineModel:
+    steps: tuple[Step, ...]
+    regression: Regression
+    """On the covariates and the indicators of the steps."""
+    logistic: bool
 
     def predict(self, x: Array) -> Array:
-        return expit(self.log_odds.predict(x))
+        values = self.regression.predict(with_steps(x, self.steps))
+        return expit(values) if self.logistic else values
+
+
+Model = SplineModel | LearnerModel
 
 
 @dataclass(frozen=True)
 class Prediction:
     """A model, and for every row a value that it gave without having seen that row or its cluster."""
 
-    model: Regression | LogisticModel | LearnerModel
+    model: Model
     held_out: Array
 
 
@@ -92,25 +100,27 @@ class CrossFitter:
         every = np.ones(len(treated), dtype=bool)
         if self.learners.propensity is not None:
             return self._by_learner(self.learners.propensity, treated.astype(int), every, None, "Propensity")
-        log_odds, values = self._by_spline(logistic_spline, treated.astype(float), every)
-        return Prediction(LogisticModel(log_odds), expit(values))
+        return self._by_spline(logistic_spline, treated.astype(float), every)
 
     def outcome(self, y: Array, used: Array) -> Prediction:
         if self.learners.outcome is not None:
             return self._by_learner(self.learners.outcome, y, used, float(y[used].std()) or 1.0, "Outcome")
         # Shrinking a confounder's slope would leave part of its confounding in.
-        return Prediction(*self._by_spline(partial(mean_spline, free_slopes=True), y, used))
+        return self._by_spline(partial(mean_spline, free_slopes=True), y, used)
 
     def effect(self, gain: Array, used: Array, caution: float) -> Prediction:
         if self.learners.effect is not None:
             return self._by_learner(self.learners.effect, gain, used, float(gain[used].std()) or 1.0, "Effect")
-        return Prediction(*self._by_spline(partial(mean_spline, free_slopes=False, caution=caution), gain, used))
+        return self._by_spline(partial(mean_spline, free_slopes=False, caution=caution), gain, used)
 
-    def _by_spline(self, spline: Callable[[Problem], Fit], y: Array, used: Array) -> tuple[Regression, Array]:
+    def _by_spline(self, spline: Callable[[Problem], Fit], y: Array, used: Array) -> Prediction:
         if (count := used.sum()) > TRAINING_ROWS:
             used = used & (np.random.default_rng(self.seed).random(len(y)) < TRAINING_ROWS / count)
-        fit = spline(problem_on(used, y, self.x, self.weights, self.clusters))
-        return fit.model, held_out(fit, self.x, used, self.folds)
+        problem, logistic = problem_on(used, y, self.x, self.weights, self.clusters), spline is logistic_spline
+        steps = find_steps(problem)
+        fit = spline(replace(problem, x=with_steps(problem.x, steps)))
+        values = held_out(fit, with_steps(self.x, steps), used, self.folds)
+        return Prediction(SplineModel(steps, fit.model, logistic), expit(values) if logistic else values)
 
     def _by_learner(self, learner: Any, y: Array, used: Array, unit: float | None, label: str) -> Prediction:
         """The outcome is scaled but not centred, so that a learner for counts or costs still gets positive values."""

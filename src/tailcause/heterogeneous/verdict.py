@@ -64,6 +64,11 @@ def _keeping_stretched_tail(pipeline: Pipeline, decision: Decision) -> Decision:
         return decision
     rest, beyond = found.residuals[~decision.errors], decision.errors
     near = beyond & (found.residuals <= TAIL_REACH * rest.max()) & (found.residuals >= TAIL_REACH * rest.min())
+    upward = found.residuals[found.outliers & ~beyond].sum() > 0
+    along = beyond & ((found.residuals > 0) == upward)
+    # A code for "missing" repeats one value, and is no part of any tail.
+    if len(np.unique(pipeline.sample.y[along])) > along.sum() / 2 and _gathering_arm(pipeline, along, CLEAR_GATHERING):
+        near |= along
     one_arm = len(np.unique(pipeline.treated[near])) == 1
     if not (one_arm or (near.any() and _gathering_arm(pipeline, near, 0.1))):
         return decision

@@ -6,12 +6,9 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.data.scaling import robust_scale
-from tailcause.heterogeneous.models import CrossFitter, LearnerModel, LogisticModel, Prediction
+from tailcause.heterogeneous.models import CrossFitter, Model, Prediction
 from tailcause.heterogeneous.overlap import Overlap
 from tailcause.heterogeneous.rejection import Outcome
-from tailcause.robust.regression import Regression
-
-Model = Regression | LogisticModel | LearnerModel
 
 
 @dataclass(frozen=True)
