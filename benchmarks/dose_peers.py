@@ -35,8 +35,9 @@ def econml(d: SimpleNamespace) -> np.ndarray:
     from econml.dml import LinearDML
 
     model = LinearDML(treatment_featurizer=SplineTransformer(n_knots=4, include_bias=False), random_state=0)
-    model.fit(d.Y, d.T, W=d.X)
-    change = model.effect(T0=np.zeros(len(GRID) + len(d.T)), T1=np.concatenate([GRID, d.T]))
+    model.fit(d.Y, d.T[:, None], W=d.X)
+    doses = np.concatenate([GRID, d.T])[:, None]
+    change = model.effect(T0=np.zeros_like(doses), T1=doses)
     return d.Y.mean() + change[: len(GRID)] - change[len(GRID) :].mean()
 
 

@@ -59,6 +59,23 @@ def test_zeros_are_ordinary_values(rng, zeros, skew):
     assert inside_band(r, (1 - zeros) * (1 + r.grid) * np.exp(skew**2 / 2))
 
 
+def test_a_surprising_yes_or_no_is_not_an_outlier(rng):
+    t, sick = rng.uniform(0, 1, 2000), rng.random(2000) < 0.5
+    r = tc.dose_response(rng.random(2000) < np.where(sick, 0.98, 0.1 * t), t, sick)
+    assert not r.outliers.any() and inside_band(r, 0.49 + 0.05 * r.grid)
+
+
+def test_a_threshold_effect_is_not_rejected_as_errors(rng):
+    t = rng.uniform(0, 1, 1000)
+    r = tc.dose_response(40 * (t > 0.97) + rng.normal(size=1000), t, grid=[0.5, 0.99])
+    assert r.contrast(0.5, 0.99).estimate > 30
+
+
+def test_a_flat_outcome_with_one_wild_value():
+    r = tc.dose_response(np.where(np.arange(50) == 9, -9999, 7), np.linspace(0, 1, 50))
+    assert np.flatnonzero(r.outliers).tolist() == [9] and r.estimate == pytest.approx(7)
+
+
 def test_an_effect_in_the_top_two_percent_is_not_hidden(rng):
     t = rng.uniform(0, 2, 10_000)
     y = rng.lognormal(0, 0.5, 10_000) + (rng.random(10_000) < 0.02) * 200 * t * rng.lognormal(0, 0.7, 10_000)

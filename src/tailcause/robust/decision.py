@@ -50,10 +50,13 @@ def decide(
     for side in (residuals, -residuals):
         rows = np.flatnonzero(side > 0)
         errors[rows] = _apart(side[rows], scale[rows], outliers[rows], cutoff)
+    for values in dose.T:
+        errors &= ~_whole_ranges(values, outliers)
     tail = outliers & ~errors
 
     scores = _dose_polynomials(dose) * (weights * residuals)[:, None]
-    noise = np.sqrt(np.square(unit_sums(scores * ~outliers[:, None], units)).sum(axis=0)) + 1e-300
+    noise = np.sqrt(np.square(unit_sums(scores * ~outliers[:, None], units)).sum(axis=0))
+    noise += 1e-3 * np.median(scale)
 
     def shift(rows: Array) -> float:
         return float(np.sqrt(np.mean(np.square(scores[rows].sum(axis=0) / noise))))
@@ -87,6 +90,16 @@ def decide(
             f"leaving out {rejected} only buys precision."
         )
     return Decision(use_inliers, errors, matters, reason)
+
+
+def _whole_ranges(dose: Array, outliers: Array) -> Array:
+    """The rows in a range of doses that lost every row, over more doses than chance allows. They are its effect."""
+    _, level = np.unique(dose, return_inverse=True)
+    survives = np.bincount(level, ~outliers) > 0
+    run = np.cumsum(survives)
+    chance = min(2 * outliers.mean(), 0.6)
+    long = np.bincount(run, ~survives) >= max(np.log(1e-4 / len(survives)) / np.log(chance), HANDFUL)
+    return (long[run] & ~survives)[level]
 
 
 def _dose_polynomials(dose: Array) -> Array:
@@ -130,7 +143,8 @@ def _beyond_gap(descending: Array, rejected: int, cutoff: float) -> float:
         if rank <= HANDFUL:
             errorlike = gap > np.log(2.5) and above[-1] > 2 * cutoff
         else:  # Many values with a long tail of their own are a second population, such as hospital stays.
-            errorlike = (_gini(above) < 0.25 and above[-1] > 1.5 * cutoff) or gap > np.log(100)
+            tight = _gini(above) < (0.33 if gap > np.log(2.5) else 0.25)
+            errorlike = (tight and above[-1] > 1.5 * cutoff) or gap > np.log(100)
         if errorlike and min(rank, HANDFUL) * gap > 7 * shape:
             return float(above[-1])
     return np.inf

@@ -40,6 +40,10 @@ class Floor:
         values, counts = np.unique(y, return_counts=True)
         shared = y == values[counts.argmax()]
         self.sides: tuple[Array, ...] = ()
+        # Where the outcome is a count or a yes or no, a residual of one step is ordinary however good the model.
+        common = counts >= 5
+        in_steps = common.sum() > 1 and counts[common].sum() >= 0.8 * len(y)
+        self.least = max(SMALLEST_SCALE, np.diff(values[common]).min() / 2 if in_steps else 0)
         if max(0.1 * len(y), 5) <= counts.max() <= len(y) - 3:
             others = y[~shared]
             distance = abs(np.median(others) - y[shared][0])
@@ -47,7 +51,7 @@ class Floor:
                 self.sides = (shared, ~shared)
 
     def __call__(self, residuals: Array) -> float:
-        return max([SMALLEST_SCALE, *(float(np.median(np.abs(residuals[side]))) / 2 for side in self.sides)])
+        return max([self.least, *(float(np.median(np.abs(residuals[side]))) / 2 for side in self.sides)])
 
 
 class NoiseModel:

@@ -43,7 +43,7 @@ class Cells:
     @classmethod
     def of(cls, dose: Array, variables: Variables) -> "Cells":
         n, k = dose.shape
-        bins = int(np.clip((n / 8) ** (1 / k), *{1: (60, 200), 2: (9, 28), 3: (5, 10)}[k]))
+        bins = int(np.clip((n / 8) ** (1 / k), *{1: (60, 200), 2: (9, 24), 3: (6, 9)}[k]))
         position, heaps = variables.place(dose), heaps_of(dose)
         key, levels = np.zeros(n, dtype=int), []
         for values, along in zip(dose.T, position.T, strict=True):
@@ -60,7 +60,7 @@ class Cells:
         centres = dose[first] + np.column_stack(offsets) / np.bincount(index)[:, None]
 
         # A cubic has the bias of a far narrower local line, which is what lets its intervals cover.
-        degree = 3 if k == 1 or (k == 2 and n >= 300) else 2
+        degree = 3 if n >= {1: 0, 2: 150, 3: 600}[k] else 2
         every = [e for e in product(*(range(min(count, degree + 1)) for count in levels)) if sum(e) <= degree]
         exponents = np.array(sorted(every, key=lambda e: (sum(e), [-power for power in e])))
         return cls(index, centres, heaps, exponents, variables)
@@ -137,7 +137,7 @@ def choose_bandwidth(smoother: Smoother, mass: Array, totals: Array, covariance:
     """
     k = smoother.points.shape[1]
     # Wider than this, the fit is one global polynomial whose bias the risk estimate is too noisy to see.
-    widest = 0.46 * k * len(smoother.cells.index) ** (-1 / 9)
+    widest = 0.46 * np.sqrt(k) * len(smoother.cells.index) ** (-1 / 9)
     candidates = np.geomspace(0.7 * len(mass) ** (-1 / k), widest, CANDIDATES if k == 1 else 6)
     means = totals / np.maximum(mass, 1e-100)
     risks, noises = [], []
