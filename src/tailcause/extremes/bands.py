@@ -13,8 +13,8 @@ from tailcause.extremes.solvers import increasing_root
 
 MAX_DRAWS = 100_000
 RATE_MATTERS = 1.2
-"""By convention a level's limits hold the exceedance rate fixed. Just above the threshold the rate is most of the
-uncertainty, so it is counted wherever it would multiply the standard error by more than this."""
+"""Published limits for a given threshold hold the exceedance rate fixed. Just above the threshold the rate is most of
+the uncertainty, so it is counted even then wherever it would multiply the standard error by more than this."""
 RAREST = 36.0
 """The Gumbel variate of a probability of 2e-16."""
 
@@ -73,12 +73,13 @@ class Bands:
         return estimate, se, limits
 
     @np.errstate(all="ignore")
-    def levels(self, rows: Array, g: Array, shortfall: bool = False) -> tuple[Array, Array, Array]:
+    def levels(self, rows: Array, g: Array, shortfall: bool, given_threshold: bool) -> tuple[Array, Array, Array]:
         """Estimate, standard error and (queries, 2) limits of the level at each Gumbel variate."""
         estimate, se, limits = self._fixed_rate(rows, g, shortfall)
         _, log_scale, shape = self.fits.theta[rows].T
         extra = np.exp(log_scale + shape * g) * self._rate_error(rows) / (1 - shape if shortfall else 1)
-        extra = np.where(np.hypot(se, extra) > RATE_MATTERS * se, extra, 0)
+        if given_threshold:
+            extra = np.where(np.hypot(se, extra) > RATE_MATTERS * se, extra, 0)
         limits = estimate[:, None] + SIDES * np.hypot(limits - estimate[:, None], self.z * extra[:, None])
         origins = self.fits.samples.origins[rows]
         return estimate + origins, np.hypot(se, extra), limits + origins[:, None]

@@ -184,7 +184,7 @@ class TailDiagnostics(Result):
 
 
 def _histogram(x: Array) -> tuple[tuple[float, float], Array, Array]:
-    centre, spread = robust_scale(x)
+    centre, spread = robust_scale(x[:: 1 + len(x) // 250_000])  # ample for lines on a plot
     low, high = max(x.min(), centre - DRAWN_MADS * spread), min(x.max(), centre + DRAWN_MADS * spread)
     counts, edges = np.histogram(x - low, BINS, (0, high - low))
     counts = np.concatenate([[np.count_nonzero(x < low)], counts, [np.count_nonzero(x - low > high - low)]])

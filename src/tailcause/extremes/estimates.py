@@ -188,7 +188,8 @@ class TailQuestions:
         rows, g, shortfall = np.nonzero(covered)[0], g[covered], quantity == "expected shortfall"
         infinite = (self.fits.theta[rows, SHAPE] >= 1) & shortfall
         numbers = np.tile([[np.inf], [np.nan], [np.nan], [np.inf]], len(rows))
-        estimate, se, limits = bands.levels(rows[~infinite], g[~infinite], shortfall)
+        given_threshold = self.settings.get("threshold") is not None
+        estimate, se, limits = bands.levels(rows[~infinite], g[~infinite], shortfall, given_threshold)
         numbers[:, ~infinite] = estimate, se, *limits.T
         far = self.fits.samples.counts[rows] * np.exp(-g) * FAR < 1
         conditions = [infinite, far, np.isinf(numbers[2:]).any(axis=0)]

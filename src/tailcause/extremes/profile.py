@@ -12,7 +12,7 @@ from tailcause.extremes.likelihood import LOC, LOG_SCALE, SHAPE, growth, log_lik
 from tailcause.extremes.solvers import SHAPE_CEILING, SHAPE_FLOOR, increasing_root, maximise
 
 SIDES = np.array([-1.0, 1.0])
-MAX_FAILED_CLIMBS = 3
+MAX_FAILED_CLIMBS = 1
 FARTHEST = 40.0
 """A level e^40 times its estimate is as good as unbounded."""
 SHAPE_SHRINKAGE = (0.97, 0.9, 0.8, 0.6, 0.3, 0.0)

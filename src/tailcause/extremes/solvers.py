@@ -12,7 +12,7 @@ SHAPE_FLOOR, SHAPE_CEILING = -0.98, 10.0
 """Below -1 the likelihood is unbounded, as the end point meets the largest value; so is the GEV's at huge shapes."""
 LONGEST_STEP = np.array([1.5, 0.3])
 """In log scale and shape. Longer steps can leap over a true maximum toward those unbounded edges."""
-MAX_EVALUATIONS = 200
+MAX_EVALUATIONS = 150
 MAX_ROOT_STEPS = 40
 
 Objective = Callable[[Array, Array], tuple[Array, Array, Array]]
@@ -94,7 +94,7 @@ def increasing_root(
     low, high = (np.broadcast_to(limit, last.shape) for limit in limits)
     below, above = np.where(last_value < 0, last, -np.inf), np.where(last_value < 0, np.inf, last)
     point, root = np.clip(guess, low, high), np.full(len(last), np.nan)
-    rows = np.arange(len(last))
+    rows, narrowest = np.arange(len(last)), 1e-4 * np.abs(point - last)
     with np.errstate(all="ignore"):
         for _ in range(MAX_ROOT_STEPS):
             here = point[rows]
@@ -111,7 +111,7 @@ def increasing_root(
             following = np.where(np.isfinite(right - left), within, here + np.where(short, stride, -stride))
 
             close = np.abs(value) < tolerance
-            found = (close | (right - left < 1e-9)) & ~np.isnan(value)
+            found = (close | (right - left < narrowest[rows])) & ~np.isnan(value)
             beyond = np.where(short, here >= high[rows], (here <= low[rows]) & (value > 0)) & ~found
             root[rows[found]] = np.where(close & inside & ~crawling, secant, here)[found]
             root[rows[beyond]] = np.where(short, np.inf, -np.inf)[beyond]
