@@ -1,0 +1,203 @@
+"""Covariates turned into numbers, in the same way at fit and at prediction."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tailcause._types import Array
+from tailcause.data.columns import as_floats, as_text, interpret, is_text, numbers, plural, refuse_cell
+from tailcause.data.frames import Columns, as_frame, is_frame, resolve
+from tailcause.data.limits import MAX_LEVELS, check_size
+from tailcause.data.options import quoted
+from tailcause.data.rows import Rows
+from tailcause.errors import InputError
+
+_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|identifier)($|[\W_])|^(seqn|rownames|unnamed: 0)$)|[a-z]I[Dd]$")
+
+
+@dataclass(frozen=True)
+class Covariate:
+    """How one of the user's columns is encoded."""
+
+    name: str
+    fill: float = 0.0
+    """The median, which stands in for a blank number."""
+    levels: tuple[str, ...] = ()
+    """A category's levels. The first is the commonest: it has no column of its own, and stands in for a blank."""
+    marks_blanks: bool = False
+    is_date: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        names = [f"{self.name}={level}" for level in self.levels[1:]] if self.levels else [self.name]
+        return [*names, f"{self.name} is blank"] if self.marks_blanks else names
+
+    def read(self, series: pd.Series, rows: Rows) -> Array:
+        """New values as floats (a level as its position in `levels`), with NaN for blanks."""
+        if not self.levels:
+            values, is_date = numbers(series, rows, dates=self.is_date)
+            if self.is_date and not is_date and not np.isnan(values).all():
+                raise InputError(f"Column {self.name!r} held dates at the fit, but now holds numbers. Give dates.")
+            return values
+        text = as_text(series)
+        codes = pd.Index(self.levels).get_indexer(text)
+        if (unseen := (codes < 0) & text.notna().to_numpy()).any():
+            refuse_cell(text, unseen, rows, f"a level that the fit did not see. Use one of {quoted(self.levels)}.")
+        return np.where(codes < 0, np.nan, codes)
+
+    def encode(self, values: Array) -> Iterator[Array]:
+        blank = np.isnan(values)
+        if self.levels:
+            yield from (values == code for code in range(1, len(self.levels)))
+        else:
+            yield np.where(blank, self.fill, values) if blank.any() else values
+        if self.marks_blanks:
+            yield blank
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """The user's covariates, and which of their encoded columns are neither constant nor a copy."""
+
+    covariates: tuple[Covariate, ...] = ()
+    used: tuple[int, ...] = ()
+    by_name: bool = False
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        every = [name for covariate in self.covariates for name in covariate.names]
+        return tuple(every[j] for j in self.used)
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The user's column behind each encoded column."""
+        every = [covariate.name for covariate in self.covariates for _ in covariate.names]
+        return tuple(every[j] for j in self.used)
+
+    def transform(self, X: Any) -> Array:
+        """New rows as an (m, p) matrix. A table is matched by name, and an array by position."""
+        if not self.covariates:
+            return np.empty((1 if X is None else len(as_frame(X) if is_frame(X) else X), 0))
+        given = self._match(X)
+        rows = Rows.of(len(given.series[0]), given.index)
+        check_size(len(rows.kept), len(self.used))
+        x = np.empty((len(rows.kept), len(self.used)), order="F")
+        place = {j: i for i, j in enumerate(self.used)}
+        pairs = zip(self.covariates, given.series, strict=True)
+        for j, column in enumerate(c for cov, series in pairs for c in cov.encode(cov.read(series, rows))):
+            if j in place:
+                x[:, place[j]] = column
+        return x
+
+    def _match(self, X: Any) -> Columns:
+        names = [covariate.name for covariate in self.covariates]
+        if isinstance(X, pd.Series) and self.by_name and set(names) <= set(X.index):
+            X = X.to_frame().T
+        if self.by_name and is_frame(X):
+            frame = as_frame(X)
+            found = [resolve(name, frame, "X").only() for name in names]
+            return Columns("X", found, frame.index, True)
+        given = resolve(X, None, "X")
+        if len(given.series) == 1 and len(given.series[0]) == len(names) > 1:
+            given = resolve(given.only().to_numpy()[None], None, "X")
+        if len(given.series) != len(names):
+            raise InputError(
+                f"X has {plural(len(given.series), 'column')}, but the fit had {len(names):,}: {quoted(names)}. "
+                "Give the same columns."
+            )
+        return given
+
+
+def fit_encoder(given: Columns, rows: Rows) -> tuple[Encoder, Array, list[str]]:
+    """Learn the encoding from the kept rows. Returns it, the (n, p) matrix, and notes on what was done."""
+    n = len(rows.kept)
+    names = [str(series.name) for series in given.series]
+    if len(set(names)) < len(names):
+        given = _without_repeats(given)
+    learnt = [_learn(series if n == len(series) else series.iloc[rows.kept], rows) for series in given.series]
+    encoder = Encoder(tuple(covariate for covariate, _ in learnt), by_name=given.named)
+    width = sum(len(covariate.names) for covariate in encoder.covariates)
+    check_size(n, width)
+    x = np.empty((n, width), order="F")
+    used: list[int] = []
+    alike: dict[tuple[float, bytes], list[int]] = {}
+    for j, column in enumerate(c for covariate, values in learnt for c in covariate.encode(values)):
+        x[:, len(used)] = column
+        column = x[:, len(used)]
+        earlier = alike.setdefault((column.sum(), column[:: 1 + n // 256].tobytes()), [])
+        if not is_constant(column) and not any(np.array_equal(column, x[:, i]) for i in earlier):
+            earlier.append(len(used))
+            used.append(j)
+    encoder = replace(encoder, used=tuple(used))
+    return encoder, x[:, : len(used)], _notes(encoder, learnt)
+
+
+def is_constant(values: Array) -> bool:
+    """Whether the values differ by no more than rounding."""
+    low, high = values.min(), values.max()
+    return bool(high - low <= 4 * np.finfo(float).eps * max(abs(low), abs(high)))
+
+
+def _without_repeats(given: Columns) -> Columns:
+    first: dict[Any, pd.Series] = {}
+    for series in given.series:
+        if not first.setdefault(series.name, series).equals(series):
+            raise InputError(f"Two different covariates are named {series.name!r}. Rename one of them.")
+    return replace(given, series=list(first.values()))
+
+
+def _learn(series: pd.Series, rows: Rows) -> tuple[Covariate, Array]:
+    name = str(series.name)
+    read = interpret(series, rows)
+    if is_text(read):
+        counts = read.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        _check_levels(name, counts)
+        if len(counts):
+            covariate = Covariate(name, levels=tuple(counts.index), marks_blanks=bool(read.hasnans))
+            return covariate, covariate.read(read, rows)
+        read = read.astype(float)
+    values = as_floats(read, rows)
+    filled = values[~np.isnan(values)]
+    if _IDENTIFIER_NAME.search(name) and len(np.unique(filled)) == len(values) and (filled % 1 == 0).all():
+        raise InputError(
+            f"Covariate {name!r} is an identifier: a different whole number in each of the {len(values):,} rows. "
+            "Leave it out, or rename it if it does measure something."
+        )
+    fill = float(np.median(filled)) if len(filled) else 0.0
+    covariate = Covariate(name, fill, marks_blanks=len(filled) < len(values), is_date=read.dtype.kind == "M")
+    # The user's own floats are handed on as they are, so that a wide table is never held three times.
+    return covariate, series.to_numpy() if series.dtype == np.float64 else values
+
+
+def _check_levels(name: str, counts: pd.Series) -> None:
+    if len(counts) >= 8 and 2 * len(counts) > counts.sum():
+        raise InputError(
+            f"Covariate {name!r} looks like an identifier or free text: it has {len(counts):,} different values in "
+            f"{counts.sum():,} rows, such as {counts.index[-1][:60]!r}. Leave it out, or group it into a few levels."
+        )
+    if len(counts) > MAX_LEVELS:
+        raise InputError(
+            f"Covariate {name!r} has {len(counts):,} levels; the limit is {MAX_LEVELS:,}. "
+            "Merge the rare levels, or give it as clusters if it names groups of related rows."
+        )
+
+
+def _notes(encoder: Encoder, learnt: list[tuple[Covariate, Array]]) -> list[str]:
+    sources = set(encoder.sources)
+    imputed = [f"{c.name} ({np.isnan(v).sum():,})" for c, v in learnt if c.marks_blanks and c.name in sources]
+    categories = [f"{c.name} ({len(c.levels):,} levels)" for c, _ in learnt if c.levels and c.name in sources]
+    idle = [c.name for c, _ in learnt if c.name not in sources]
+    said = {
+        "Blanks were imputed (with the median or the commonest level) and marked by an indicator in": imputed,
+        "Read as categories": categories,
+        "Not used, being constant, empty or a copy of another covariate": idle,
+    }
+    return [
+        f"{title}: {', '.join(items[:12])}{f' and {len(items) - 12:,} more' if len(items) > 12 else ''}."
+        for title, items in said.items()
+        if items
+    ]

@@ -1,0 +1,26 @@
+"""A centre and a spread that wild values do not move."""
+
+import numpy as np
+
+from tailcause._types import Array
+
+MAD_TO_SD = 1.482602218505602
+
+
+def robust_scale(values: Array) -> tuple[Array, Array]:
+    """The median and a positive spread of each column: scalars for (n,), and (p,) for (n, p).
+
+    The spread is the normal-consistent MAD. Where over a third of the values tie at the median, as in a dummy or an
+    outcome that is mostly zeros, the MAD collapses, so it is the median distance of the other values (1 for a dummy).
+    Both follow a change of units; only a constant column has the fixed spread 1.
+    """
+    values = np.asarray(values, dtype=float)
+    if values.ndim == 2:
+        both = np.array([robust_scale(column) for column in values.T]).reshape(-1, 2)
+        return both[:, 0], both[:, 1]
+    centre = np.median(values)
+    distance = np.abs(values - centre)
+    untied = distance[distance > 8 * np.finfo(float).eps * abs(centre)]
+    if 3 * len(untied) >= 2 * len(values):
+        return centre, MAD_TO_SD * np.median(distance)
+    return centre, np.median(untied if len(untied) else [1.0])

@@ -1,0 +1,82 @@
+"""A treatment column as numbers, and which of two levels counts as treated."""
+
+import re
+from typing import Any
+
+import pandas as pd
+
+from tailcause._types import Array
+from tailcause.data.columns import as_text, interpret, is_text, numbers
+from tailcause.data.encoding import is_constant
+from tailcause.data.frames import name_key
+from tailcause.data.options import quoted, refuse_unused
+from tailcause.data.rows import Rows, value_text
+from tailcause.errors import InputError
+
+_CONTROL = re.compile(
+    r"n|no|none|never|control|ctrl|placebo|sham|untreated|unexposed|before|pre|off|absent|baseline|standard"
+    r"|usual care|(no|non|not|without)\b.*|non\w+"
+)
+_TREATED = re.compile(r"y|yes|treated|treatment|treat|exposed|active|intervention")
+
+
+def read_treatment(series: pd.Series, rows: Rows) -> pd.Series:
+    """The column as text or as floats, with blanks missing."""
+    read = interpret(as_text(series) if isinstance(series.dtype, pd.CategoricalDtype) else series, rows)
+    return read if is_text(read) else pd.Series(numbers(read, rows)[0], name=series.name, copy=False)
+
+
+def code_treatment(read: pd.Series, kept: Array, dtype: Any, treated: Any) -> tuple[Array, tuple[str, str] | None]:
+    """The kept rows as numbers, and the labels (control, treated) if there are just two values.
+
+    Text is coded 0 and 1. So are two numbers when `treated` picks one of them; otherwise numbers stay as given.
+    """
+    name = read.name
+    if is_text(read):
+        text = read.iloc[kept]
+        levels = sorted(text.unique(), key=lambda level: (level.casefold(), level))
+        if len(levels) > 2:
+            counts = ", ".join(f"{level[:60]!r} ({count:,})" for level, count in text.value_counts().head(6).items())
+            raise InputError(
+                f"The treatment {name!r} is text with {len(levels):,} levels, among them {counts}. "
+                "Keep the rows of the two levels to compare, or code the levels as numbers if they are doses."
+            )
+        if len(levels) == 1:
+            raise _constant(name, levels[0])
+        arms = _choose(name, _default_order(levels, dtype), treated)
+        return (text == arms[1]).to_numpy(dtype=float), arms
+    values = read.to_numpy()[kept]
+    low, high = values.min(), values.max()
+    if is_constant(values):
+        raise _constant(name, value_text(low))
+    if ((values != low) & (values != high)).any():
+        refuse_unused(f"to the treatment {name!r}, which has more than two values", treated=treated)
+        return values, None
+    arms = _choose(name, [value_text(low), value_text(high)], treated)
+    return values if treated is None else (values == (high if arms[1] == value_text(high) else low)) * 1.0, arms
+
+
+def _constant(name: Any, value: str) -> InputError:
+    return InputError(
+        f"The treatment {name!r} is constant: it is {value} in every row used, so there is nothing to compare. "
+        "Use rows in which it varies."
+    )
+
+
+def _default_order(levels: list[str], dtype: Any) -> list[str]:
+    """An ordered category's own order, then what the words mean, then the alphabet."""
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        return [level for level in dict.fromkeys(as_text(pd.Series(dtype.categories)).dropna()) if level in levels]
+    return sorted(levels, key=lambda s: bool(_TREATED.fullmatch(name_key(s))) - bool(_CONTROL.fullmatch(name_key(s))))
+
+
+def _choose(name: Any, levels: list[str], treated: Any) -> tuple[str, str]:
+    if treated is None:
+        return levels[0], levels[1]
+    wanted = value_text(treated)
+    as_number = value_text(pd.to_numeric({"true": 1, "false": 0}.get(wanted.lower(), wanted), errors="coerce"))
+    loose = [level for level in levels if name_key(level) in (name_key(wanted), as_number)]
+    chosen = [wanted] if wanted in levels else loose
+    if len(chosen) != 1:
+        raise InputError(f"treated is {wanted!r}, but the levels of {name!r} are {quoted(levels)}. Use one of those.")
+    return levels[1 - levels.index(chosen[0])], chosen[0]

@@ -1,0 +1,62 @@
+"""Numbers and rows as a reader should see them."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tailcause.data.rows import value_text
+
+
+def number(x: Any, se: Any = None) -> str:
+    """`x` to the second digit of its error, or to four significant digits without one."""
+    x = float(x)
+    if not math.isfinite(x):
+        return "n/a" if math.isnan(x) else "infinity" if x > 0 else "-infinity"
+    size = math.floor(math.log10(abs(x))) if x else 0
+    exact = se is None or not 0 < float(se) < math.inf
+    # However large the error, two digits of the value remain, so that a small estimate never reads as zero.
+    last = size - 3 if exact else max(min(math.floor(math.log10(float(se))) - 1, size - 1), size - 11)
+    if x == 0:
+        return "0"
+    if not -5 < size < 12:
+        return f"{x:.{size - last}e}"
+    text = f"{x:,.{max(-last, 0)}f}" if size >= 4 else f"{x:.{max(-last, 0)}f}"
+    return text.rstrip("0").rstrip(".") if exact and "." in text else text
+
+
+def interval(lower: Any, upper: Any, level: float) -> str:
+    """For example "95% interval 0.012 to 0.080"."""
+    error = (float(upper) - float(lower)) / 4
+    return f"{100 * level:g}% interval {number(lower, error)} to {number(upper, error)}"
+
+
+def rows_text(labels: Iterable[Any], most: int = 5) -> str:
+    """For example "row 7", "rows 7 and 9" or "rows 1, 2, 3, 4, 5 and 20 more"."""
+    every = list(labels)
+    names = [value_text(label) for label in every[:most]]
+    if len(every) > most:
+        names.append(f"{len(every) - most:,} more")
+    if len(names) < 2:
+        return f"row {names[0]}" if names else "no rows"
+    return f"rows {', '.join(names[:-1])} and {names[-1]}"
+
+
+def cell(value: Any) -> str:
+    """One entry of a table, a setting or a diagnostic."""
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, float | np.floating):
+        return number(value)
+    return "" if value is None or value is pd.NA else value_text(value)
+
+
+def table_cells(table: pd.DataFrame) -> pd.DataFrame:
+    """A table as text. A column that has errors beside it keeps the digits that they warrant."""
+    cells = table.astype(object).map(cell)
+    if "se" in table and pd.api.types.is_float_dtype(table["se"]):
+        for name in table.columns.intersection(["estimate", "se", "ci_lower", "ci_upper", "band_lower", "band_upper"]):
+            cells[name] = [number(value, se) for value, se in zip(table[name], table["se"], strict=True)]
+    return cells
