@@ -1,5 +1,6 @@
 """The base of every result."""
 
+import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields, is_dataclass
 from os import PathLike
@@ -11,6 +12,7 @@ import pandas as pd
 from tailcause._types import Array
 from tailcause.results.plain import plain
 from tailcause.results.text import table_cells
+from tailcause.results.writing import write_csv
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,11 +35,21 @@ def _read_only(value: Any) -> Any:
         return tuple(_read_only(item) for item in value)
     if type(value) is dict:
         return {key: _read_only(item) for key, item in value.items()}
-    if is_dataclass(value):
-        for each in fields(value):
-            if "unsaved" not in each.metadata:
-                object.__setattr__(value, each.name, _read_only(getattr(value, each.name)))
+    if is_dataclass(value) and not isinstance(value, Result | type):
+        _freeze(value)
     return value
+
+
+def _freeze(record: Any) -> None:
+    for each in fields(record):
+        if "unsaved" not in each.metadata:
+            object.__setattr__(record, each.name, _read_only(getattr(record, each.name)))
+
+
+def _versions() -> dict[str, str]:
+    loaded = (sys.modules.get(name) for name in ("tailcause", "numpy", "scipy", "pandas", "sklearn", "jax"))
+    found = {module.__name__: module.__version__ for module in loaded if module and hasattr(module, "__version__")}
+    return {**found, "python": sys.version.split()[0]}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -60,9 +72,11 @@ class Result(ABC):
     """What was done to the data: rows left out, blanks imputed, the level that counts as treated."""
     settings: dict[str, Any] = field(default_factory=dict)
     """The options that reproduce this result."""
+    versions: dict[str, str] = field(default_factory=_versions, metadata=INTERNAL)
+    """Of the software at the time of the fit, which a loaded result may have outlived."""
 
     def __post_init__(self) -> None:
-        _read_only(self)
+        _freeze(self)
 
     @abstractmethod
     def headline(self) -> str:
@@ -93,6 +107,10 @@ class Result(ABC):
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain JSON values, with None for what is not a finite number."""
         return {"headline": self.headline(), **plain(self)}
+
+    def to_csv(self, path: str | PathLike[str]) -> None:
+        """Write `to_frame()` so that a spreadsheet reads every label as text, never as a formula."""
+        write_csv(self.to_frame(), path)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a file that `tailcause.load` reads back."""

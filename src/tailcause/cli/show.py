@@ -1,0 +1,12 @@
+"""`tailcause show`."""
+
+from typing import Annotated, Any
+
+import typer
+
+
+def show(file: Annotated[str, typer.Argument(metavar="FILE", help="A file written by --save.")]) -> Any:
+    """Print, plot or report a saved result."""
+    from tailcause.results.storage import load
+
+    return load(file)
