@@ -1,0 +1,161 @@
+"""The network rung: θ(X) and Λ(X) from the other folds, then the influence function on each row."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.errors import FitError
+from tailcause.inference.folds import assign_folds
+from tailcause.inference.parallel import parallel_map
+from tailcause.structural.curvature import expected_curvature, observed_curvature
+from tailcause.structural.fitted import ThetaFit
+from tailcause.structural.learning import learn
+from tailcause.structural.network import Training
+from tailcause.structural.newton import Design, minimise
+from tailcause.structural.problem import Layout, Problem
+from tailcause.structural.rungs import Split, Start, smallest_eigenvalue
+from tailcause.structural.sandwich import Influence, influence_of, row_targets, with_contrast
+from tailcause.structural.targets import Question, Target, gradient
+from tailcause.structural.treatment import TreatmentLaw
+
+
+@dataclass(frozen=True)
+class Recipe:
+    training: Training
+    n_folds: int
+    n_repeats: int
+    seed: int
+    published: bool
+    three_way: bool
+    """Whether θ and Λ are fitted on separate rows, three fifths and two fifths of each training set."""
+
+
+@dataclass(frozen=True)
+class _Fold:
+    fit: ThetaFit
+    theta: Array
+    treatment: Array
+    curvature: Array | None
+
+
+def cross_fit(
+    problem: Problem,
+    x: Array,
+    start: Start,
+    question: Question,
+    recipe: Recipe,
+    *,
+    level: float,
+    n_jobs: int | None,
+    progress: bool,
+) -> list[Split]:
+    strata = problem.t if start.binary else None
+    dealt = [
+        assign_folds(
+            len(x),
+            recipe.n_folds,
+            np.random.default_rng([recipe.seed, repeat]),
+            clusters=problem.clusters,
+            strata=strata,
+        ).astype(np.int8)
+        for repeat in range(recipe.n_repeats)
+    ]
+    tasks = [(repeat, fold, folds) for repeat, folds in enumerate(dealt) for fold in range(recipe.n_folds)]
+    work = partial(_fit_fold, problem, x, start, recipe)
+    done = parallel_map(work, tasks, n_jobs=n_jobs, progress="Fitting folds" if progress else None)
+    splits = []
+    for folds in dealt:
+        own, done = done[: recipe.n_folds], done[recipe.n_folds :]
+        splits.append(_assemble(problem, folds, own, start.binary, question, recipe.published, level))
+    return splits
+
+
+def _fit_fold(problem: Problem, x: Array, start: Start, recipe: Recipe, task: tuple[int, int, Array]) -> _Fold:
+    repeat, fold, folds = task
+    rng = np.random.default_rng([recipe.seed, repeat, fold + 1])
+    rows, new_x = np.flatnonzero(folds != fold), x[folds == fold]
+    first = second = rows
+    if recipe.three_way:
+        fifth = assign_folds(len(rows), 5, rng, clusters=problem.take(rows).clusters)
+        first, second = rows[fifth < 3], rows[fifth >= 3]
+    fit = learn(problem.take(first), x[first], start.outcome, recipe.training, rng)
+    observed = recipe.published or not isinstance(problem.loss, Layout)
+    # With observed Hessians the treatment's model serves the diagnostics only, and its terms are enough.
+    treatment = learn(
+        start.treatment_problem.take(rows), x[rows], start.treatment, None if observed else recipe.training, rng
+    )
+    curvature = None
+    if observed:
+        curvature = observed_curvature(problem.take(second), x[second], fit(x[second]), new_x, recipe.training, rng)
+    return _Fold(fit, fit(new_x), treatment(new_x), curvature)
+
+
+def _assemble(
+    problem: Problem, folds: Array, parts: list[_Fold], binary: bool, question: Question, published: bool, level: float
+) -> Split:
+    back = np.argsort(np.argsort(folds, kind="stable"), kind="stable")
+    theta = np.concatenate([part.theta for part in parts])[back]
+    treatment = TreatmentLaw.of(np.concatenate([part.treatment for part in parts])[back], problem.t, binary)
+    score, hessian = problem.derivatives(theta)
+    if not np.isfinite(hessian).all():
+        raise FitError(
+            "The loss overflows on a held-out row, which lies far outside the fitted range. "
+            "Look for wild values, or use a built-in family without published=True: its score is bounded."
+        )
+    if observed := [part.curvature for part in parts if part.curvature is not None]:
+        curvature = np.concatenate(observed)[back]
+    else:
+        curvature = expected_curvature(problem, theta, hessian, treatment)
+    del hessian
+    influences = []
+    for target in question.targets:
+        directions = np.linalg.solve(curvature, _mean_gradients(target, theta, problem.t, treatment))
+        if published:
+            influences.append(_one_step(target, theta, problem.t, score, directions))
+        else:
+            influences.append(_targeted(problem, target, theta, directions, level))
+    fits = tuple(part.fit for part in parts)
+    return Split(theta, score, fits, treatment, tuple(influences), smallest_eigenvalue(curvature))
+
+
+def _mean_gradients(target: Target, theta: Array, t: Array, treatment: TreatmentLaw) -> Array:
+    """E[gradient of each part | X], (n, d, parts)."""
+    values = zip(treatment.nodes, treatment.chances[:, :, None], strict=True) if target.own_treatment else [(t, 1.0)]
+    total = np.zeros((*theta.shape, len(target.parts)))
+    for node, chance in values:
+        for k, part in enumerate(target.parts):
+            total[:, :, k] += chance * gradient(part, theta, node)
+    return total
+
+
+def _one_step(target: Target, theta: Array, t: Array, score: Array, directions: Array) -> Influence:
+    """The published ψ = target - gradient' Λ⁻¹ score."""
+    values = row_targets(target, theta, t)
+    psi = values - with_contrast(np.einsum("nj,njk->nk", score, directions))
+    return Influence(psi, values[:, 0], None, None, np.ones((2, psi.shape[1])))
+
+
+def _targeted(problem: Problem, target: Target, theta: Array, directions: Array, level: float) -> Influence:
+    """Move θ along Λ⁻¹ gradient until the mean correction is zero, then treat that move as an M-estimator.
+
+    The step and its sandwich use the observed curvature, so an error in the size of Λ costs nothing. A constant in
+    each coordinate moves too, which makes up for errors in Λ's cross terms.
+    """
+    n, d, parts = directions.shape
+    columns = np.ones((n, (parts + 1) * d), order="F")
+    for k in range(parts):
+        size = np.sqrt(np.mean(directions[:, :, k] ** 2) * d)
+        columns[:, k * d : (k + 1) * d] = directions[:, :, k] / (size or 1)
+    tie = np.zeros(((parts + 1) * d, parts + d))
+    tie[np.arange(len(tie)), np.r_[np.repeat(np.arange(parts), d), parts + np.arange(d)]] = 1
+    design, zero = Design(columns, np.tile(np.arange(d), parts + 1), d, tie), np.zeros(parts + d)
+    precision = np.r_[np.full(parts, 0.01), np.ones(d)]  # picks one answer where a direction is itself a constant
+    solution = minimise(problem, design, zero, centre=zero, precision=precision, offset=theta, tolerance=1e-7)
+    if not solution.converged:
+        raise FitError(
+            "The influence-function step did not converge: a few rows decide the answer, or the outcome has almost "
+            "no noise. Look for wild values, or try model='linear'."
+        )
+    return influence_of(problem, solution, target, level, plug_in=row_targets(target, theta, problem.t)[:, 0])

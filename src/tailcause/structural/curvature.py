@@ -1,0 +1,72 @@
+"""Λ(X), the expected Hessian of the loss given X, positive definite by construction in both of its forms."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.structural.learning import learn
+from tailcause.structural.network import Training
+from tailcause.structural.problem import Layout, Problem, positive
+from tailcause.structural.selection import select_series
+from tailcause.structural.treatment import TreatmentLaw
+
+
+def expected_curvature(problem: Problem, theta: Array, hessian: Array, treatment: TreatmentLaw) -> Array:
+    """For a family: each row's expected Hessian, averaged over the treatments that its X allows. (n, d, d)."""
+    assert isinstance(problem.loss, Layout)
+    total = np.zeros_like(hessian)
+    for t, chance in zip(treatment.nodes, treatment.chances, strict=True):
+        roots = problem.loss.leverage(theta, t, problem.constants)
+        total += (roots * chance[:, None])[:, :, None] * roots[:, None, :]
+    total *= problem.pattern(theta, hessian)
+    total *= 1 + 1e-9 * np.eye(theta.shape[1])
+    return total
+
+
+@dataclass(frozen=True)
+class PrecisionLoss:
+    """tr(PH) - log det P, which is least in expectation where P is the inverse of E[H | X].
+
+    P = U diag(exp s) U', with U unit upper triangular. Entries are bounded, as one row's H need not be positive.
+    """
+
+    d: int
+
+    def factors(self, theta: Any, xp: Any) -> tuple[Any, Any]:
+        rows, columns = np.triu_indices(self.d, 1)
+        places = np.eye(self.d**2, dtype=np.float32)[rows * self.d + columns]
+        upper = (10 * xp.tanh(theta[..., : len(rows)] / 10) @ places).reshape(*theta.shape[:-1], self.d, self.d)
+        return upper + np.eye(self.d, dtype=np.float32), 5 * xp.tanh(theta[..., len(rows) :] / 5)
+
+    def __call__(self, theta: Any, hessian: Any, t: Any, constants: Any) -> Any:
+        upper, logs = self.factors(theta, jnp)
+        spreads = jnp.sum(upper * (hessian.reshape(self.d, self.d) @ upper), axis=0)
+        return jnp.sum(jnp.exp(logs) * spreads - logs) / 2
+
+
+def observed_curvature(
+    problem: Problem, x: Array, theta: Array, new_x: Array, training: Training, rng: np.random.Generator
+) -> Array:
+    """For any loss: a second model of the observed Hessians at `theta`, predicted at `new_x`. (m, d, d)."""
+    hessian, d = problem.derivatives(theta)[1], theta.shape[1]
+    root = np.linalg.cholesky(positive(np.average(hessian, axis=0, weights=problem.weights), 1e-9))
+    whiten, size = np.linalg.inv(root), d * (d + 1) // 2
+    loss, first = PrecisionLoss(d), np.arange(size) == 0
+    second = Problem(
+        loss,
+        np.zeros(1),
+        (whiten @ hessian @ whiten.T).reshape(len(x), -1),
+        problem.t,
+        problem.weights,
+        problem.clusters,
+        start=np.zeros(size),
+        constant_sd=np.full(size, 3.0),
+        term_sd=np.where(first, 3.0, 0.3),
+        main=first,
+    )
+    upper, logs = loss.factors(learn(second, x, select_series(second, x), training, rng)(new_x), np)
+    factor = root @ np.swapaxes(np.linalg.inv(upper), 1, 2) * np.exp(-logs / 2)[:, None, :]
+    return factor @ np.swapaxes(factor, 1, 2)

@@ -1,0 +1,216 @@
+"""`structural_dml`: the options, checked, and the choice of rung."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.data.options import check_choice, check_number, check_shared, nearest, refuse_unused
+from tailcause.data.sample import Sample, prepare
+from tailcause.data.scaling import robust_scale
+from tailcause.errors import InputError
+from tailcause.results.grouped import fit_by
+from tailcause.structural.assembly import build_result
+from tailcause.structural.checks import Fitted
+from tailcause.structural.crossfit import Recipe, cross_fit
+from tailcause.structural.custom import custom_model
+from tailcause.structural.families import FAMILIES, get_family
+from tailcause.structural.model import Model, family_model
+from tailcause.structural.network import Training
+from tailcause.structural.rungs import MODELS, choose_terms, effect_form, fit_whole, linear_start, supports_network
+from tailcause.structural.selection import has_room_for_all
+from tailcause.structural.targets import TAIL_TARGETS, ask
+
+MIN_ROWS, MIN_NETWORK_ROWS, MIN_ARM = 15, 50, 4
+_ROW_ARGUMENTS = ("Y", "T", "X", "data", "clusters", "sample_weight")
+
+
+def structural_dml(
+    Y: Any,
+    T: Any,
+    X: Any = None,
+    family: str | None = None,
+    *,
+    data: Any = None,
+    target: str | None = None,
+    period: float | Sequence[float] | None = None,
+    threshold: float | None = None,
+    contrast: Sequence[Any] | None = None,
+    at: Any = None,
+    minima: bool = False,
+    treated: Any = None,
+    loss_fn: Callable[..., Any] | None = None,
+    theta_dim: int | None = None,
+    theta_start: Sequence[float] | None = None,
+    target_fn: Callable[..., Any] | None = None,
+    model: str = "auto",
+    published: bool = False,
+    hidden_dims: Sequence[int] | None = None,
+    epochs: int | None = None,
+    lr: float | None = None,
+    clusters: Any = None,
+    sample_weight: Any = None,
+    by: Any = None,
+    seed: int = 0,
+    level: float = 0.95,
+    n_folds: int | None = None,
+    n_repeats: int = 1,
+    n_jobs: int | None = None,
+    progress: bool = False,
+    **fixed: float | None,
+) -> Any:
+    """The average effect of a treatment in a model whose first index is α(X) + β(X) T.
+
+    Args:
+        Y, T, X: The outcome, the treatment and the covariates: values, or column names in `data`.
+        family: "gumbel" (the default), "gev" (the default for tail targets), or another registered family.
+        target: "beta" (the default), "mean", "ame", "return_level", "exceedance" or "expected_shortfall".
+        period: The return period in blocks, or a list of them. `threshold` is the exceedance's.
+        contrast: Two treatments to compare; by default the two arms, or the quartiles. `at` asks for one level.
+        minima: The outcome is a block minimum. The answer is in the outcome's own direction.
+        treated: The level of a two-valued treatment that counts as treated.
+        loss_fn: `loss_fn(y, t, theta)` for one row in `jax.numpy`, in place of a family; see `theta_dim`.
+        target_fn: `target_fn(x, theta)` or `target_fn(x, theta, t)` for one row, in place of a named target.
+        model: "auto", "constant", "linear" or "network". Any network or fold option asks for the network.
+        published: Run the published recipe as written, for comparison.
+        by: A column of groups. One fit is made for each, and a `GroupedResult` is returned.
+        fixed: A family's constant to hold, such as `scale=1.0`, `shape`, `df`, `overdispersion` or `precision`.
+
+    Returns:
+        A `StructuralResult`.
+    """
+    options = {name: value for name, value in locals().items() if name not in ("by", "fixed")} | fixed
+    check_shared(seed=seed, level=level, n_folds=n_folds, n_repeats=n_repeats, n_jobs=n_jobs)
+    check_choice("model", model, MODELS)
+    _check_fixed_names(fixed, options)
+    row_arguments = {name: options.pop(name) for name in _ROW_ARGUMENTS}
+    if by is not None:
+        return fit_by(structural_dml, by, row_arguments, options)
+
+    sample = prepare(**row_arguments, treated=treated, min_rows=MIN_ROWS)
+    _check_arms(sample)
+    x_scale = robust_scale(sample.x)
+    x = sample.x - x_scale[0]
+    x /= x_scale[1]
+    given = {name: value for name, value in fixed.items() if value is not None}
+    if loss_fn is None:
+        refuse_unused("without loss_fn", theta_dim=theta_dim, theta_start=theta_start)
+        chosen = get_family(("gev" if target in TAIL_TARGETS else "gumbel") if family is None else family)
+        if not chosen.maxima:
+            refuse_unused(f"to the {chosen.name} family, which does not describe extremes", minima=minima or None)
+        fit = family_model(sample, chosen, given, minima=minima, published=published)
+        options["family"] = chosen.name
+    else:
+        refuse_unused("with loss_fn", family=family, minima=minima or None, **given)
+        fit = custom_model(sample, x, loss_fn, theta_dim, theta_start)
+    question = ask(fit, sample, target, target_fn, contrast=contrast, at=at, period=period, threshold=threshold)
+
+    network = {"hidden_dims": hidden_dims, "epochs": epochs, "lr": lr}
+    recipe, reason = _plan(sample, fit, model, network, n_folds, n_repeats, seed, published)
+    problem = fit.problem
+    start = linear_start(problem, x, sample.binary) if published else choose_terms(problem, x, sample.binary, model)
+    if recipe is None:
+        form, splits = effect_form(start.outcome), [fit_whole(problem, x, start, question, level)]
+    else:
+        form = "network"
+        splits = cross_fit(problem, x, start, question, recipe, level=level, n_jobs=n_jobs, progress=progress)
+    fitted = Fitted(sample, fit, question, splits[0])
+    settings = {name: _setting(value) for name, value in options.items() if value is not None and name != "progress"}
+    return build_result(fitted, splits, x_scale, form=form, reason=reason, notes=_notes(fit, x), settings=settings)
+
+
+def _check_fixed_names(fixed: dict[str, Any], options: dict[str, Any]) -> None:
+    known = {index.option for family in FAMILIES.values() for index in family.indices if index.option}
+    for name in fixed.keys() - known:
+        raise InputError(f"structural_dml has no option {name!r}.{nearest(name, (options.keys() - {name}) | known)}")
+
+
+def _check_arms(sample: Sample) -> None:
+    for label, value in zip(sample.arms or (), (sample.t.min(), sample.t.max()), strict=False):
+        members = sample.t[:, 0] == value
+        count = members.sum() if sample.clusters is None else len(np.unique(sample.clusters[members]))
+        if count < MIN_ARM:
+            raise InputError(
+                f"{sample.treatments[0]!r} is {label!r} in only {count} of the "
+                f"{'rows' if sample.clusters is None else 'clusters'}. An interval needs {MIN_ARM} in each arm; add data."
+            )
+
+
+def _plan(
+    sample: Sample,
+    fit: Model,
+    model: str,
+    network: dict[str, Any],
+    n_folds: int | None,
+    n_repeats: int,
+    seed: int,
+    published: bool,
+) -> tuple[Recipe | None, str]:
+    """The recipe for cross-fitting; or else None, and the reason for staying on a lower rung."""
+    n, p = sample.x.shape
+    asked = network | {
+        "n_folds": n_folds,
+        "n_repeats": n_repeats if n_repeats > 1 else None,
+        "published": published or None,
+    }
+    if not p:
+        refuse_unused(
+            "without covariates, where nothing is cross-fitted",
+            **asked,
+            model=None if model in ("auto", "constant") else model,
+        )
+        return None, "there is nothing for it to vary with"
+    if model in ("constant", "linear"):
+        refuse_unused(f"to model={model!r}, which has no network and no folds", **asked)
+        return None, f"model={model!r} was asked for"
+    if (
+        model == "auto"
+        and all(value is None for value in asked.values())
+        and not supports_network(fit.problem, sample.binary)
+    ):
+        return None, "these data support no more, and are too few for the network"
+    if n < MIN_NETWORK_ROWS:
+        raise InputError(
+            f"The network needs at least {MIN_NETWORK_ROWS} rows, but there are {n}. Leave out model, published and "
+            "the network and fold options, and a simpler model is used."
+        )
+    units = n if sample.clusters is None else int(sample.clusters.max()) + 1
+    if units < 15:
+        raise InputError(f"The network needs at least 15 clusters, but there are {units}. Use model='auto' alone.")
+    if network["hidden_dims"] is not None:
+        if np.ndim(network["hidden_dims"]) != 1 or not 0 < len(network["hidden_dims"]) <= 8:
+            raise InputError(
+                f"hidden_dims is {network['hidden_dims']!r}, but must list 1 to 8 widths, as [64, 32] does."
+            )
+        for width in network["hidden_dims"]:
+            check_number("each of hidden_dims", width, above=0, below=2049, integer=True)
+    default = Training(hidden_dims=(64, 32)) if published else Training()
+    training = Training(
+        default.hidden_dims
+        if network["hidden_dims"] is None
+        else tuple(int(width) for width in network["hidden_dims"]),
+        default.epochs if network["epochs"] is None else network["epochs"],
+        default.lr if network["lr"] is None else network["lr"],
+    )
+    check_number("epochs", training.epochs, above=0, integer=True)
+    check_number("lr", training.lr, above=0, below=1)
+    three_way = published and (fit.family is None or fit.family.hessian_depends_on_theta())
+    return Recipe(training, n_folds or (min(50, units) if published else 5), n_repeats, seed, published, three_way), ""
+
+
+def _setting(value: Any) -> Any:
+    """An option as a value that can be saved."""
+    if callable(value):
+        return getattr(value, "__name__", "a function")
+    plain = np.asarray(value).tolist()
+    return tuple(plain) if isinstance(plain, list) else plain if isinstance(plain, str | int | float) else str(plain)
+
+
+def _notes(fit: Model, x: Array) -> tuple[str, ...]:
+    if not x.shape[1] or has_room_for_all(fit.problem, x.shape[1]):
+        return ()
+    return (
+        f"The data are too few for all {x.shape[1]:,} covariate columns, so only those that predict the outcome or the "
+        "treatment were adjusted for. Many weak confounders could be missed.",
+    )

@@ -1,0 +1,66 @@
+"""What a family is: one record that says everything the engine needs to know about a kind of outcome."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import jax
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.structural.laws import Law
+
+
+@dataclass(frozen=True)
+class Index:
+    """One argument of the loss. With two coefficients it is first(X) + second(X) T; with one it is a constant."""
+
+    meaning: str
+    coefficients: tuple[str, ...]
+    option: str | None = None
+    """The keyword that fixes it."""
+    log: bool = True
+    """Whether the index is the logarithm of that keyword's value."""
+    units: Literal["outcome", "log outcome", "none"] = "none"
+    prior: float = 1.0
+    """The sd of a weak normal prior on its standardised coefficients, which keeps small and separated fits finite."""
+    published: float | None = None
+    """The value at which the published recipe fixes it."""
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """The values that a family can describe."""
+
+    text: str
+    holds: Callable[[Array], Array]
+    whole_line: bool = False
+
+
+@dataclass(frozen=True)
+class Family:
+    """A likelihood. Families are equal when their names are, so that compiled code is found again in any process."""
+
+    name: str
+    indices: tuple[Index, ...] = field(compare=False)
+    loss: Callable[..., Any] = field(compare=False)
+    """The negative log density, in `jax.numpy`, of (y, *indices)."""
+    start: Callable[[Array], tuple[float, ...]] = field(compare=False)
+    """Rough indices from the outcome alone."""
+    outcomes: Outcomes = field(compare=False)
+    law: Callable[..., Law] = field(compare=False)
+    information: Callable[..., tuple[Any, ...]] = field(compare=False)
+    """Each index's Fisher information, up to a constant factor. Factors and cross terms are estimated."""
+    targets: tuple[str, ...] = field(compare=False)
+    aliases: Mapping[str, str] = field(default_factory=dict, compare=False)
+    bounded_loss: Callable[..., Any] | None = field(default=None, compare=False)
+    """A loss with a bounded score, used in place of `loss` unless `published=True`."""
+    maxima: bool = field(default=False, compare=False)
+    fragile: bool = field(default=False, compare=False)
+    """One wild value can decide the fit, so isolated wild values are set aside first."""
+
+    def hessian_depends_on_theta(self) -> bool:
+        """Whether the curvature changes with the parameters. If so, the published recipe needs a three-way split."""
+        curvature = jax.hessian(lambda indices: self.loss(0.7, *indices))
+        here, there = (curvature(np.full(len(self.indices), value, np.float32)) for value in (0.1, 0.4))
+        return not np.allclose(here, there)

@@ -1,0 +1,83 @@
+"""The fitted distribution of each row, in NumPy: what the targets and the residual checks ask of a family."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import special
+
+from tailcause._types import Array
+from tailcause.extremes.densities import from_gumbel, to_gumbel
+
+
+class Law(Protocol):
+    """The part of a frozen `scipy.stats` distribution that is used here."""
+
+    def mean(self) -> Array: ...
+    def sf(self, y: Any) -> Array: ...
+    def isf(self, chance: Any) -> Array: ...
+
+
+def scipy_law(name: str, *shapes: Any, **placement: Any) -> Law:
+    """A frozen SciPy distribution. `scipy.stats` is slow to import, and the Gumbel and GEV do without it."""
+    return getattr(import_module("scipy.stats"), name)(*shapes, **placement)
+
+
+@dataclass(frozen=True)
+class Extreme:
+    """The GEV; the Gumbel where the shape is zero."""
+
+    location: Array
+    scale: Array
+    shape: Array
+
+    def mean(self) -> Array:
+        finite = self.shape < 1
+        shape = np.where(finite & (np.abs(self.shape) > 1e-7), self.shape, 1e-7)
+        standard = np.expm1(special.gammaln(1 - shape)) / shape
+        return np.where(finite, self.location + self.scale * standard, np.inf)
+
+    def sf(self, y: Any) -> Array:
+        z = (y - self.location) / self.scale
+        inside = 1 + self.shape * z > 0
+        g = np.where(inside, to_gumbel(np.where(inside, z, 0.0), self.shape), np.copysign(np.inf, z))
+        return -np.expm1(-np.exp(-np.maximum(g, -50)))
+
+    def isf(self, chance: Any) -> Array:
+        return self.location + self.scale * from_gumbel(-np.log(-np.log1p(-chance)), self.shape)
+
+
+@dataclass(frozen=True)
+class CensoredNormal:
+    """max(0, a normal variable)."""
+
+    location: Array
+    scale: Array
+
+    def mean(self) -> Array:
+        z = self.location / self.scale
+        return self.scale * (z * special.ndtr(z) + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi))
+
+    def sf(self, y: Any) -> Array:
+        return np.where(y < 0, 1.0, special.ndtr((self.location - y) / self.scale))
+
+    def isf(self, chance: Any) -> Array:
+        return np.maximum(0, self.location - self.scale * special.ndtri(chance))
+
+
+@dataclass(frozen=True)
+class ZeroInflated:
+    """Zero with chance `zero`, and otherwise a draw from `counts`."""
+
+    counts: Law
+    zero: Array
+
+    def mean(self) -> Array:
+        return (1 - self.zero) * self.counts.mean()
+
+    def sf(self, y: Any) -> Array:
+        return np.where(y < 0, 1.0, (1 - self.zero) * self.counts.sf(y))
+
+    def isf(self, chance: Any) -> Array:
+        return np.maximum(0, self.counts.isf(np.minimum(1, chance / (1 - self.zero))))

@@ -1,0 +1,132 @@
+"""A loss together with the standardised rows on which it is minimised."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.structural.compiled import Loss, row_derivatives, row_values
+from tailcause.structural.family import Family
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A family's loss as a function of θ. Each coordinate of θ adds to one index, alone or multiplied by T."""
+
+    family: Family
+    index: tuple[int, ...]
+    times_t: tuple[bool, ...]
+    exact: bool = False
+
+    def indices(self, theta: Any, t: Any, fixed: Any) -> list[Any]:
+        """The family's indices for θ of shape (..., d). `fixed` holds those the user gave, and zero for the rest."""
+        found = [fixed[j] + 0 * theta[..., 0] for j in range(len(self.family.indices))]
+        for k, (j, times_t) in enumerate(zip(self.index, self.times_t, strict=True)):
+            found[j] = found[j] + (theta[..., k] * t if times_t else theta[..., k])
+        return found
+
+    def __call__(self, theta: Any, y: Any, t: Any, fixed: Any) -> Any:
+        loss = self.family.loss if self.exact else self.family.bounded_loss or self.family.loss
+        return loss(y, *self.indices(theta, t, fixed))
+
+    def leverage(self, theta: Array, t: Array, fixed: Array) -> Array:
+        """The root of each coordinate's information, signed as T is, (n, d)."""
+        information = self.family.information(*(np.clip(i, -30, 30) for i in self.indices(theta, t, fixed)))
+        roots = np.empty_like(theta)
+        for k, (j, times_t) in enumerate(zip(self.index, self.times_t, strict=True)):
+            roots[:, k] = np.sqrt(information[j] + 1e-12) * (t if times_t else 1)
+        return roots
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Minimise the weighted sum of loss(θ(X), y, t). The per-coordinate arrays have length d."""
+
+    loss: Loss
+    constants: Array
+    y: Array
+    t: Array
+    weights: Array
+    clusters: Array | None
+    start: Array
+    """The centre of the prior on each coordinate's constant."""
+    constant_sd: Array
+    term_sd: Array
+    """The prior sd of a covariate's coefficient; zero where the coordinate does not depend on X."""
+    main: Array
+    """Whether each coordinate belongs to the first index. The others get simpler functions of X."""
+
+    def take(self, rows: Array) -> "Problem":
+        clusters = None if self.clusters is None else np.unique(self.clusters[rows], return_inverse=True)[1]
+        return replace(self, y=self.y[rows], t=self.t[rows], weights=self.weights[rows], clusters=clusters)
+
+    def values(self, theta: Array) -> Array:
+        return row_values(self.loss, self.constants, theta, self.y, self.t)
+
+    def derivatives(self, theta: Array) -> tuple[Array, Array]:
+        return row_derivatives(self.loss, self.constants, theta, self.y, self.t)
+
+    def pattern(self, theta: Array, hessian: Array) -> Array:
+        """M, (d, d), such that a row's expected Hessian is M times the outer product of its `Layout.leverage`.
+
+        Taking M from the observed Hessians keeps it right when the noise is not of the family's exact shape.
+        """
+        assert isinstance(self.loss, Layout)
+        constants = np.flatnonzero(~np.array(self.loss.times_t))
+        roots = self.loss.leverage(theta, self.t, self.constants)[:, constants]
+        # Rows count by their information, relative to a typical row's, so a row that has none cannot add noise.
+        share = np.minimum(roots / np.median(roots, axis=0), 1)
+        factor = share / roots * np.sqrt(self.weights)[:, None]
+        total = np.einsum("nj,nk,njk->jk", factor, factor, hessian[:, constants[:, None], constants])
+        of_index = np.unique(self.loss.index, return_inverse=True)[1]
+        return positive(total / ((share.T * self.weights) @ share), 1e-3)[np.ix_(of_index, of_index)]
+
+    def expected_hessian(self, theta: Array, hessian: Array) -> Array:
+        """Each row's curvature given T and X, never negative. A custom loss has only the observed one to offer."""
+        if not isinstance(self.loss, Layout):
+            return positive(hessian, 0.0)
+        roots = self.loss.leverage(theta, self.t, self.constants)
+        return roots[:, :, None] * self.pattern(theta, hessian) * roots[:, None, :]
+
+
+def positive(matrices: Array, floor: float) -> Array:
+    """Symmetric matrices with each eigenvalue replaced by its size, and raised to `floor` times the largest."""
+    values, vectors = np.linalg.eigh(matrices)
+    values = np.abs(values)
+    values = np.maximum(values, floor * values.max(axis=-1, keepdims=True))
+    return (vectors * values[..., None, :]) @ np.swapaxes(vectors, -1, -2)
+
+
+def family_problem(
+    family: Family,
+    y: Array,
+    t: Array | None,
+    weights: Array,
+    clusters: Array | None,
+    fixed: dict[int, float],
+    exact: bool = False,
+) -> Problem:
+    """The problem of `family`, with the indices in `fixed` held. Without `t`, no index has a slope."""
+    coordinates = [
+        (j, k == 1)
+        for j, index in enumerate(family.indices)
+        for k in range(1 if t is None else len(index.coefficients))
+        if j not in fixed
+    ]
+    index, times_t = (np.array(part) for part in zip(*coordinates, strict=True))
+    prior = np.array([family.indices[j].prior for j in index], dtype=float)
+    varies = np.array([len(family.indices[j].coefficients) > 1 for j in index])
+    free_level = np.array([j == 0 or family.indices[j].units != "none" for j in index])
+    return Problem(
+        Layout(family, tuple(index.tolist()), tuple(times_t.tolist()), exact),
+        np.array([fixed.get(j, 0.0) for j in range(len(family.indices))]),
+        y,
+        np.zeros(len(y)) if t is None else t,
+        weights,
+        clusters,
+        start=np.where(times_t, 0.0, np.array(family.start(y), dtype=float)[index]),
+        constant_sd=prior * np.where(times_t | ~varies, 1, np.where(free_level, 30, 3)),
+        term_sd=prior * varies,
+        main=index == 0,
+    )

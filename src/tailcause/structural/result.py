@@ -1,0 +1,132 @@
+"""The result of `structural_dml`."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from tailcause._types import Array
+from tailcause.data.encoding import Encoder
+from tailcause.errors import InputError
+from tailcause.results.average import AverageEffect
+from tailcause.results.base import INTERNAL
+from tailcause.results.breakdown import Breakdown
+from tailcause.results.text import interval, number
+from tailcause.structural.fitted import ThetaFit
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """The user's covariates in, the user's θ out."""
+
+    encoder: Encoder
+    x_centre: Array
+    x_spread: Array
+    fits: tuple[ThetaFit, ...]
+    shift: Array
+    matrix: Array
+
+    def __call__(self, X: Any) -> Array:
+        x = (self.encoder.transform(X) - self.x_centre) / self.x_spread
+        return self.shift + sum(fit(x) for fit in self.fits) / len(self.fits) @ self.matrix.T
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class StructuralResult(AverageEffect):
+    """An average of a structural parameter, or of a function of the parameters.
+
+    When `period` was a list, `estimate`, `se`, the limits, `p_value` and `mu_naive` are arrays with one entry for each
+    period, and `psi_values` has a column for each.
+    """
+
+    plot_module: ClassVar[str] = "structural"
+    json_properties: ClassVar[tuple[str, ...]] = ("mu_hat",)
+
+    mu_naive: float
+    """The plug-in estimate, without the influence-function correction."""
+    theta_hat: Array
+    """(input rows, parameters) in the user's units; out of fold on the network rung."""
+    theta_names: tuple[str, ...]
+    family: str
+    target: str
+    model: str
+    """The rung: "constant", "linear", "curved" or "network"."""
+    periods: tuple[float, ...]
+    levels: pd.DataFrame | None
+    """For a contrast, the level at each of the two treatments, with intervals."""
+    outside_range: Array
+    """One flag per input row: the outcome lies far beyond what the fitted distribution would give."""
+    estimand: str
+    method: str
+    outcome: str = field(metadata=INTERNAL)
+    residuals: Array | None = field(metadata=INTERNAL)
+    """Of the kept rows, on the standard Gumbel scale for maxima and the standard normal scale otherwise."""
+    residual_scale: str = field(metadata=INTERNAL)
+    predictor: Predictor = field(metadata=INTERNAL)
+
+    @property
+    def mu_hat(self) -> float:
+        """The estimate, as deep-inference scripts spell it."""
+        return self.estimate
+
+    def predict_theta(self, X: Any) -> Array:
+        """θ at new covariates, (rows, parameters): the mean over the folds' networks, or the small-sample fit."""
+        return self.predictor(X)
+
+    def headline(self) -> str:
+        opening = self.estimand[0].upper() + self.estimand[1:]
+        row = self.to_frame().iloc[-1]
+        which = f" for {self.periods[-1]:g} blocks" if len(self.periods) > 1 else ""
+        test = "" if np.isnan(row.p_value) else "; p < 0.0001" if row.p_value < 1e-4 else f"; p = {row.p_value:.2g}"
+        answer = f"{number(row.estimate, row.se)}{which} ({interval(row.ci_lower, row.ci_upper, self.level)}{test})"
+        n = len(self.scores.weights)
+        beyond = f", an extrapolation beyond the {n:,} blocks observed" if max(self.periods, default=0) > n else ""
+        return f"{opening} is {answer}{beyond}."
+
+    def details(self) -> list[str | pd.DataFrame]:
+        parts: list[str | pd.DataFrame] = [self.to_frame().dropna(axis=1)]
+        if self.levels is not None:
+            parts.append(self.levels)
+        if self.periods:
+            parts.append(
+                "These figures average each unit's own return level, given its covariates. That is not the return "
+                "level of all units pooled. A block is the span that one row covers, such as a year."
+            )
+        parts.append(self.method)
+        if len(splits := self.diagnostics.get("split_estimates", ())) > 1:
+            low, high = (number(value, np.ravel(self.se)[0]) for value in (min(splits), max(splits)))
+            parts.append(f"The {len(splits)} repeated splits gave {low} to {high}. The error includes their spread.")
+        return [*parts, *self.further_details()]
+
+    def to_frame(self) -> pd.DataFrame:
+        columns = {
+            name: np.atleast_1d(getattr(self, name)) for name in ("estimate", "se", "ci_lower", "ci_upper", "p_value")
+        }
+        return pd.DataFrame({"target": self.target, **({"period": self.periods} if self.periods else {}), **columns})
+
+    def notable_rows(self) -> dict[str, pd.DataFrame]:
+        found = self.diagnostics
+        tables = {
+            "Most influential rows": pd.DataFrame(
+                {"row": found["influential_rows"], "share of the variance": found["influential_shares"]}
+            )
+        }
+        if found.get("rows_outside_range"):
+            tables["Rows outside the model's range"] = pd.DataFrame({"row": found["rows_outside_range"]})
+        return tables
+
+    def tail_values(self) -> Array | None:
+        return self.residuals
+
+    def group_effects(self, groups: Any, data: Any = None) -> Breakdown:
+        self._require_one_period("group_effects")
+        return super().group_effects(groups, data)
+
+    def projection(self, covariates: Any, data: Any = None) -> Breakdown:
+        self._require_one_period("projection")
+        return super().projection(covariates, data)
+
+    def _require_one_period(self, name: str) -> None:
+        if self.psi_values.ndim > 1:
+            raise InputError(f"{name} needs one estimate, but period was a list. Fit again with a single period.")

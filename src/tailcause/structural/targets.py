@@ -1,0 +1,203 @@
+"""What can be estimated: the average over rows of a function of θ(X), or the difference of two such averages."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.data.options import check_number, nearest, quoted, refuse_unused
+from tailcause.data.sample import Sample
+from tailcause.errors import FitError, InputError
+from tailcause.structural.compiled import row_values
+from tailcause.structural.custom import check_traceable
+from tailcause.structural.laws import Law
+from tailcause.structural.model import Model
+
+Part: TypeAlias = Callable[[Array, Array], Array]
+"""(standardised θ, standardised T) -> each row's value in the user's units, less `Target.origin`."""
+
+TAIL_TARGETS = ("return_level", "exceedance", "expected_shortfall")
+MAX_PERIODS = 50
+_STEP = 1e-4
+
+
+@dataclass(frozen=True)
+class Target:
+    """One part is an average. Two are the levels at two treatments, and the estimate is the second less the first."""
+
+    parts: tuple[Part, ...]
+    is_level: bool = False
+    origin: float = 0.0
+    own_treatment: bool = False
+    """Whether the value depends on the row's own T."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """The targets of one fit, one per period, and the user's words for them."""
+
+    name: str
+    targets: tuple[Target, ...]
+    treatments: tuple[float, ...] = ()
+    periods: tuple[float, ...] = ()
+    threshold: float | None = None
+
+
+def gradient(part: Part, theta: Array, t: Array) -> Array:
+    """Each row's gradient in θ, by central differences: the laws are SciPy's, which JAX cannot differentiate."""
+    steps = _STEP * np.eye(theta.shape[1])
+    with np.errstate(all="ignore"):
+        slopes = np.column_stack([part(theta + step, t) - part(theta - step, t) for step in steps]) / (2 * _STEP)
+    if not np.isfinite(slopes).all():
+        raise FitError(
+            "The target is not finite under the fitted model; with so heavy a tail the mean does not exist. "
+            "Ask for a return level or an exceedance instead."
+        )
+    return slopes
+
+
+def ask(
+    model: Model,
+    sample: Sample,
+    name: str | None,
+    target_fn: Callable[..., Any] | None,
+    *,
+    contrast: Any,
+    at: Any,
+    period: Any,
+    threshold: Any,
+) -> Question:
+    """Check the target and its options against the model."""
+    if target_fn is not None:
+        refuse_unused("with target_fn", target=name, contrast=contrast, at=at, period=period, threshold=threshold)
+        return Question("custom", (_custom(model, sample, target_fn),))
+    name = _known_name(model, "beta" if name is None else name)
+    if name not in ("return_level", "expected_shortfall"):
+        refuse_unused(f"to the target {name!r}", period=period)
+    if name != "exceedance":
+        refuse_unused(f"to the target {name!r}", threshold=threshold)
+    if name not in ("mean", *TAIL_TARGETS):
+        refuse_unused(f"to the target {name!r}, which is a slope", contrast=contrast, at=at)
+        if name == "ame":
+            return Question(name, (Target((partial(_mean_slope, model),), own_treatment=True),))
+        row = model.matrix[model.names.index(name)]
+        return Question(name, (Target((lambda theta, t: theta @ row,), origin=model.shift[model.names.index(name)]),))
+
+    treatments = _treatments(sample, contrast, at)
+    periods = _periods(name, period) if name in ("return_level", "expected_shortfall") else ()
+    measures: list[Callable[[Law], Array]]
+    if name == "exceedance":
+        if threshold is None:
+            raise InputError(
+                "The target 'exceedance' needs threshold: the value whose chance of being passed you want."
+            )
+        check_number("threshold", threshold)
+        measures = [lambda law: law.sf(model.y.standardise(threshold))]
+    elif name == "mean":
+        measures = [lambda law: law.mean()]
+    else:
+        measures = [partial(_return_level if name == "return_level" else _shortfall, 1 / each) for each in periods]
+    origin, unit = (0.0, 1.0) if name == "exceedance" else (model.y.centre, model.y.spread)
+
+    def level(measure: Callable[[Law], Array], treatment: float, theta: Array, t: Array) -> Array:
+        return unit * measure(model.law(theta, model.t.standardise(treatment)))
+
+    targets = [Target(tuple(partial(level, each, value) for value in treatments), True, origin) for each in measures]
+    return Question(name, tuple(targets), treatments, periods, None if threshold is None else float(threshold))
+
+
+def _known_name(model: Model, name: str) -> str:
+    family = model.family
+    aliases = family.aliases if family else {}
+    known = [*family.targets, *aliases] if family else list(model.names[1:2])
+    if not isinstance(name, str) or name not in known:
+        owner = f"The {family.name} family" if family else "A custom loss"
+        has = f"It has {quoted(known)}" if known else "It has none by name"
+        raise InputError(f"{owner} has no target {name!r}. {has}; or pass target_fn.{nearest(name, known)}")
+    return aliases.get(name, name)
+
+
+def _treatments(sample: Sample, contrast: Any, at: Any) -> tuple[float, ...]:
+    t = sample.t[:, 0]
+    if at is not None:
+        refuse_unused("with at, which asks for the level at one treatment", contrast=contrast)
+        return (_treatment(sample, "at", at),)
+    if contrast is None:
+        low, high = np.quantile(t, [0.25, 0.75])
+        if not sample.binary and low == high:
+            raise InputError(f"Most values of {sample.treatments[0]!r} are {low:g}. Name two to compare, as contrast.")
+        return (float(t.min()), float(t.max())) if sample.binary else (float(low), float(high))
+    if np.shape(contrast) != (2,):
+        raise InputError(f"contrast is {contrast!r}, but must be two values of the treatment, such as (0, 1).")
+    values = tuple(_treatment(sample, "contrast", value) for value in contrast)
+    if values[0] == values[1]:
+        raise InputError(
+            f"contrast is {contrast!r}, which compares a treatment with itself. Give two different values."
+        )
+    return values
+
+
+def _treatment(sample: Sample, name: str, value: Any) -> float:
+    if sample.arms is None:
+        check_number(name, value)
+        return float(value)
+    for label, number in zip(sample.arms, (sample.t.min(), sample.t.max()), strict=True):
+        if value in (label, number):
+            return float(number)
+    raise InputError(f"{name} has {value!r}, but {sample.treatments[0]!r} takes only {quoted(sample.arms)}. Use those.")
+
+
+def _periods(name: str, period: Any) -> tuple[float, ...]:
+    if period is None:
+        raise InputError(f"The target {name!r} needs period: 100 for the level passed once in 100 blocks.")
+    periods = list(period) if np.ndim(period) else [period]
+    if not 0 < len(periods) <= MAX_PERIODS:
+        raise InputError(f"period has {len(periods)} values, but must have from 1 to {MAX_PERIODS}.")
+    for each in periods:
+        check_number("period", each, above=1, below=1e12)
+    return tuple(float(each) for each in periods)
+
+
+def _return_level(chance: float, law: Law) -> Array:
+    return law.isf(chance)
+
+
+def _shortfall(chance: float, law: Law) -> Array:
+    """The mean beyond the return level: the quantiles at chance * exp(-s), averaged over an exponential s."""
+    nodes, weights = np.polynomial.laguerre.laggauss(24)
+    total = sum(weight * law.isf(chance * np.exp(-node)) for node, weight in zip(nodes, weights, strict=True))
+    return np.where(np.isfinite(law.mean()), total, np.inf)
+
+
+def _mean_slope(model: Model, theta: Array, t: Array) -> Array:
+    rise = model.law(theta, t + _STEP).mean() - model.law(theta, t - _STEP).mean()
+    return rise / (2 * _STEP) * model.y.spread / model.t.spread
+
+
+@dataclass(frozen=True)
+class _RowTarget:
+    """The user's target with the arguments of a row-wise loss, where x stands in for y."""
+
+    function: Callable[..., Any]
+    takes_t: bool
+
+    def __call__(self, theta: Any, x: Any, t: Any, constants: Any) -> Any:
+        return self.function(x, theta, t) if self.takes_t else self.function(x, theta)
+
+
+def _custom(model: Model, sample: Sample, target_fn: Callable[..., Any]) -> Target:
+    if not callable(target_fn):
+        raise InputError(f"target_fn is {target_fn!r}, but must be a function. For a named target, use target.")
+    parameters = inspect.signature(target_fn).parameters.values()
+    row = _RowTarget(target_fn, sum(each.default is each.empty for each in parameters) > 2)
+    shapes = (len(model.names),), (sample.x.shape[1],), (), (1,)
+    check_traceable("target_fn", "target_fn(x, theta) or target_fn(x, theta, t)", row, *shapes)
+
+    def part(theta: Array, t: Array) -> Array:
+        return row_values(row, np.zeros(1), model.user_theta(theta), sample.x, model.t.restore(t))
+
+    return Target((part,), own_treatment=row.takes_t)

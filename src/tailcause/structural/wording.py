@@ -1,0 +1,68 @@
+"""What was estimated, and how, in words."""
+
+from tailcause.data.sample import Sample
+from tailcause.results.text import number
+from tailcause.structural.model import Model
+from tailcause.structural.rungs import Split
+from tailcause.structural.targets import Question
+from tailcause.structural.terms import covariates_of
+
+
+def treatment_names(sample: Sample, question: Question) -> tuple[str, ...]:
+    if sample.arms is None:
+        return tuple(f"{sample.treatments[0]} = {number(value)}" for value in question.treatments)
+    return tuple(
+        f"{sample.treatments[0]} = {sample.arms[int(value == sample.t.max())]}" for value in question.treatments
+    )
+
+
+def estimand(sample: Sample, model: Model, question: Question) -> str:
+    """A noun phrase for the estimate."""
+    outcome, treatment, minima = sample.outcome, sample.treatments[0], model.y.spread < 0
+    if question.name == "custom":
+        return "the average of target_fn"
+    if not question.treatments:
+        cause = f"one more unit of {treatment}"
+        if question.name == "ame":
+            return f"the average slope of the mean of {outcome} in {treatment}, at each row's own {treatment},"
+        if sample.arms is not None and sample.t.max() - sample.t.min() == 1:
+            cause = f"{treatment} = {sample.arms[1]} rather than {sample.arms[0]}"
+        if model.family is None:
+            return f"the average of theta[1], the coefficient of {treatment} in the custom loss,"
+        meaning = next(index.meaning for index in model.family.indices if question.name in index.coefficients)
+        return f"the average effect of {cause} on the {meaning} of {outcome}"
+    blocks = f"{question.periods[0]:g}-block " if len(question.periods) == 1 else ""
+    measure = {
+        "mean": f"the mean of {outcome}",
+        "return_level": f"the {blocks}{'low ' * minima}return level of {outcome}",
+        "expected_shortfall": f"the mean of {outcome} {'below' if minima else 'above'} its {blocks}return level",
+        "exceedance": f"the chance that {outcome} {'falls below' if minima else 'exceeds'} {question.threshold or 0:g}",
+    }[question.name]
+    names = treatment_names(sample, question)
+    return f"{measure} at {names[0]}" if len(names) == 1 else f"the change in {measure}, from {names[0]} to {names[1]},"
+
+
+def method(sample: Sample, model: Model, split: Split, form: str, reason: str, published: bool) -> str:
+    """The model, and why the fit stopped on this rung."""
+    family = model.family
+    if family is None:
+        what = "A custom loss"
+    else:
+        what = f"The {family.name} family{' for minima' * (model.y.spread < 0)}"
+    rows = f"{len(sample.y):,} rows" + (
+        "" if sample.clusters is None else f" in {sample.clusters.max() + 1:,} clusters"
+    )
+    count = len(sample.encoder.covariates)
+    adjusted = f"adjusting for {count} covariate{'s' * (count > 1)}" if sample.x.shape[1] else "with no covariates"
+    opening = f"{what} was fitted to {rows}, {adjusted}."
+    if form == "network":
+        recipe = " This is the published recipe, for comparison; the default is more accurate." * published
+        return (
+            f"{opening} The effect may vary freely with the covariates: a network, cross-fitted over "
+            f"{len(split.fits)} folds, with an influence-function interval.{recipe}"
+        )
+    fit = split.fits[0]
+    varying = fit.terms[fit.coefficients[:, 1] != 0] if len(model.names) > 1 else []
+    names = ", ".join(dict.fromkeys(sample.encoder.sources[a] for a in covariates_of(varying)))
+    shape = {"constant": "constant", "linear": f"linear in {names}", "curved": f"a smooth function of {names}"}[form]
+    return f"{opening} The effect is taken as {shape}: {reason}. The interval is from the sandwich estimator."
