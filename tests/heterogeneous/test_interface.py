@@ -1,13 +1,17 @@
 """Tables, learners, refusals, files, plots and the command."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsRegressor
+from typer.testing import CliRunner
 
 import tailcause as tc
+from tailcause.cli import app
 from tailcause.errors import InputError
 
 COVARIATES = ["age", "$dose$", "region"]
@@ -98,3 +102,23 @@ def test_plots_and_report(table, result, tmp_path):
     result.including(**analyses).report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "unmeasured confounder" in page and "The effect by region" in page
+
+
+def test_the_command_gives_the_librarys_numbers(table, result, tmp_path):
+    table.to_csv(tmp_path / "in.csv", index=False)
+    base = ["cate", str(tmp_path / "in.csv"), "--outcome", "cost", "--treatment", "plan", "--treated", "new"]
+    assert "--covariates" in CliRunner().invoke(app, base).stderr
+    base += ["--covariates", ",".join(COVARIATES)]
+    more = ["--groups", "region", "--projection", "age", "--sensitivity", "0.1,0.05", "--rows", tmp_path / "rows.csv"]
+    found = json.loads(CliRunner().invoke(app, [*base, *map(str, more), "--json"]).stdout)
+    assert found["estimate"] == pytest.approx(result.estimate)
+    assert found["analyses"]["groups"]["estimate"] == pytest.approx(result.group_effects("region", table).estimate)
+    assert found["analyses"]["projection"]["names"] == ["intercept", "age", "age is blank"]
+    assert found["analyses"]["sensitivity"]["lower"] == pytest.approx(result.sensitivity(0.1, 0.05).lower)
+    assert pd.read_csv(tmp_path / "rows.csv").outlier.tolist() == result.outliers.tolist()
+
+    by_region = CliRunner().invoke(app, [*base, "--by", "region", "--progress"])
+    assert "Fitted 2 of 2 groups" in by_region.stdout and "Fitting groups: 2 of 2" in by_region.stderr
+    for flags in (["--by", "region", "--groups", "region"], ["--sensitivity", "5"]):
+        refused = CliRunner().invoke(app, base + flags)
+        assert refused.exit_code == 2 and flags[-2] in refused.stderr

@@ -3,29 +3,20 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import typer
-
+from tailcause.cli.flags import names, numbers, option
 from tailcause.errors import InputError
 
 PANEL = "Further analyses"
 
-Groups = Annotated[
-    str | None,
-    typer.Option(metavar="COL", help="Also give the effect within each level of this column.", rich_help_panel=PANEL),
-]
-Projection = Annotated[
-    str | None,
-    typer.Option(
-        metavar="COL,COL", help="Also give the best linear projection of the effect on these.", rich_help_panel=PANEL
-    ),
-]
+Groups = Annotated[str | None, option("Also give the effect within each level of this column.", "COL", PANEL)]
+Projection = Annotated[str | None, option("Also give the effect's best linear projection on these.", "COL,COL", PANEL)]
 Sensitivity = Annotated[
     str | None,
-    typer.Option(
-        metavar="SHARE[,SHARE]",
-        help="Bound the effect under a missed confounder that explains this share, such as 0.05, of the remaining "
+    option(
+        "Bound the effect under a missed confounder that explains this share, such as 0.05, of the remaining "
         "variation in the outcome and in the treatment.",
-        rich_help_panel=PANEL,
+        "SHARE,SHARE",
+        PANEL,
     ),
 ]
 
@@ -44,7 +35,7 @@ class Analyses:
 
         if by:
             refuse_unused("with --by", **{"--groups": groups, "--projection": projection, "--sensitivity": sensitivity})
-        return cls(_items(groups), _items(projection), [] if sensitivity is None else _shares(sensitivity))
+        return cls(names(groups), names(projection), [] if sensitivity is None else _shares(sensitivity))
 
     @property
     def columns(self) -> list[str]:
@@ -62,15 +53,8 @@ class Analyses:
         return result.including(**found) if found else result
 
 
-def _items(text: str | None) -> list[str]:
-    return [item.strip() for item in (text or "").split(",") if item.strip()]
-
-
 def _shares(text: str) -> list[float]:
-    try:
-        shares = [float(item) for item in _items(text)]
-    except ValueError:
-        shares = []
+    shares = numbers(text, "--sensitivity") or []
     if len(shares) not in (1, 2) or not all(0 <= share < 1 for share in shares):
         raise InputError(f"--sensitivity is {text!r}, but must be one or two shares below 1, such as 0.05 or 0.1,0.02.")
     return shares

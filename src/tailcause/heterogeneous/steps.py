@@ -46,7 +46,7 @@ def _inside(step: Step, x: Array) -> Array:
 
 
 def find_steps(problem: Problem) -> tuple[Step, ...]:
-    """Greedy cuts in the residuals of a linear fit. A cut that a smooth rise explains as well is left to the splines."""
+    """Greedy cuts in the residuals of a linear fit. One that a smooth rise explains as well is left to the splines."""
     every = slice(None, None, -(-len(problem.y) // SEARCH_ROWS))
     x, root = problem.x[every], np.sqrt(problem.weights[every])
     y, units = problem.y[every], None if problem.units is None else problem.units[every]

@@ -9,6 +9,7 @@ The first two factors are the confounder's *strength*; the last is estimated fro
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +17,9 @@ from tailcause._types import Array
 from tailcause.inference.influence import Uncertainty, average
 
 
-def strength(outcome: float, treatment: float, correlation: float) -> float:
-    return abs(correlation) * float(np.sqrt(outcome * treatment / (1 - treatment)))
+def strength(outcome: Any, treatment: Any, correlation: float) -> Any:
+    """The shares are numbers or arrays."""
+    return correlation * (outcome * treatment / (1 - treatment)) ** 0.5
 
 
 def equal_share(needed: float, correlation: float) -> float:

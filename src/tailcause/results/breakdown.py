@@ -124,7 +124,7 @@ def _too_few(scores: Scores) -> str:
 
 
 def by_group(psi_values: Array, scores: Scores, level: float, groups: Any, data: Any) -> Breakdown:
-    given = _on_kept_rows(groups, data, scores, "groups")
+    given = _on_kept_rows(groups, data, scores, "group")
     variables = tuple(str(series.name) for series in given.series)
     codes, keys = group_codes(given.series)
     names = np.array([value_text(key) for key in keys], dtype=object)
@@ -156,7 +156,7 @@ def by_group(psi_values: Array, scores: Scores, level: float, groups: Any, data:
 
 
 def by_projection(psi_values: Array, scores: Scores, level: float, covariates: Any, data: Any) -> Breakdown:
-    given = _on_kept_rows(covariates, data, scores, "covariates")
+    given = _on_kept_rows(covariates, data, scores, "X")
     variables = tuple(str(series.name) for series in given.series)
     encoder, x, notes = fit_encoder(given, Rows.of(len(scores.weights), given.series[0].index))
     terms, units = x.shape[1], int(_units(scores).max()) + 1

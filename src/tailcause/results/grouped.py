@@ -50,8 +50,9 @@ class GroupedResult(Result):
 
     def headline(self) -> str:
         failed = f"; {len(self.errors):,} failed" if self.errors else ""
+        named = "" if self.by == ("by",) else f" of {' and '.join(self.by)}"
         fitted = len(self.groups) - len(self.errors)
-        return f"Fitted {fitted:,} of {plural(len(self.groups), 'group')} of {' and '.join(self.by)}{failed}."
+        return f"Fitted {fitted:,} of {plural(len(self.groups), 'group')}{named}{failed}."
 
     def details(self) -> list[str | pd.DataFrame]:
         table = self.table.drop(columns=["warnings", "error"])

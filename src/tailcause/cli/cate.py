@@ -1,0 +1,30 @@
+"""`tailcause cate`."""
+
+from typing import Annotated, Any
+
+from tailcause.cli import analyses
+from tailcause.cli.flags import Fit, Source, option
+from tailcause.errors import InputError
+
+
+def cate(
+    source: Source,
+    fit: Fit,
+    method: Annotated[str, option("auto, shift (reject wild rows), huber, or mean (keep them).", "NAME")] = "auto",
+    trim: Annotated[
+        float | None, option("Leave out rows whose chance of either arm is below this; 0 keeps all.", "SHARE")
+    ] = None,
+    published: Annotated[bool, option("Run the source's recipe, for comparison.", name="--published")] = False,
+    groups: analyses.Groups = None,
+    projection: analyses.Projection = None,
+    sensitivity: analyses.Sensitivity = None,
+) -> Any:
+    """Who gains how much from a yes/no treatment, when some rows are wild."""
+    from tailcause.heterogeneous import estimator
+
+    if not fit.covariates:
+        raise InputError("--covariates is missing. Name the columns that the effect may vary with.")
+    asked = analyses.Analyses.of(groups, projection, sensitivity, by=fit.by)
+    arguments = fit.read(source, *asked.columns)
+    result = estimator.cate(**arguments, method=method, trim=trim, published=published)
+    return asked.add_to(result, arguments["data"])
