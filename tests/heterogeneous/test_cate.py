@@ -167,7 +167,7 @@ def test_a_miscoded_covariate_or_outcome_barely_moves_the_estimate():
     Y[5], X[9, 0] = -9999, 99999
     r = tc.cate(Y, T, X)
     assert abs(r.estimate - clean.estimate) < clean.se / 2
-    assert "rows 5 and 9" in r.warnings[0]
+    assert "row 5" in r.warnings[0] and "'X0' far beyond" in r.notes[0] and "row 9" in r.notes[0]
 
 
 def test_noise_free_data_with_one_wild_point():

@@ -1,19 +1,23 @@
 """`cate`: who gains how much from a yes/no treatment, when some rows are wild."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from tailcause.data.options import check_choice, check_number, check_shared
+from tailcause.data.options import check_choice, check_number, check_shared, quoted
 from tailcause.data.sample import Sample, prepare
 from tailcause.errors import InputError
 from tailcause.heterogeneous.assemble import assemble
 from tailcause.heterogeneous.models import Learners
 from tailcause.heterogeneous.pipeline import Pipeline
 from tailcause.results.grouped import fit_by
+from tailcause.results.text import rows_text
 from tailcause.robust.learners import check_learner
 
 METHODS = ("auto", "shift", "huber", "mean")
+ABSURD_DISTANCE = 200.0
+"""In widths of the middle 96% of a covariate."""
 
 
 def cate(
@@ -79,7 +83,7 @@ def cate(
     if published:
         method, trim, n_folds = "huber", trim or 0, n_folds or 5
     pipeline = Pipeline(
-        sample,
+        _without_absurd_covariates(sample),
         Learners(learner, effect_learner, propensity_learner),
         huber=method == "huber",
         trim=trim,
@@ -93,6 +97,21 @@ def cate(
     settings |= {name: repr(given) for name, given in learners.items() if given is not None} | named
     settings |= {"covariates": tuple(covariate.name for covariate in sample.encoder.covariates)}
     return assemble(pipeline, method, level, settings | {"treated": sample.arms and sample.arms[1]})
+
+
+def _without_absurd_covariates(sample: Sample) -> Sample:
+    """A code such as 99999 would give its row an extreme propensity and an extreme residual at once."""
+    low, high = np.quantile(sample.x[:: 1 + len(sample.x) // 20_000], [0.02, 0.98], axis=0, method="nearest")
+    reach = np.where(high > low, ABSURD_DISTANCE * (high - low), np.inf)
+    absurd = (sample.x < low - reach) | (sample.x > high + reach)
+    if not absurd.any():
+        return sample
+    rows, columns = (np.flatnonzero(absurd.any(axis=axis)) for axis in (1, 0))
+    note = (
+        f"Values of {quoted(sample.encoder.names[j] for j in columns)} far beyond all others were pulled in to the "
+        f"rest, in {rows_text(sample.rows.labels[sample.rows.kept[rows]])}. Make them blanks if they are codes."
+    )
+    return replace(sample, x=np.where(absurd, np.clip(sample.x, low, high), sample.x), notes=(*sample.notes, note))
 
 
 def _check_sample(sample: Sample) -> None:

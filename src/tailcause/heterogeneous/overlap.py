@@ -71,7 +71,7 @@ class Overlap:
             if share <= TOLERATED_SHARE:
                 return [kept], []
             return [], [f"{kept} The interval may be too narrow: trim them, as the default does."]
-        column = self._telling_column(sample.x, propensity)
+        column = self.telling_column(sample.x, propensity)
         name, values = sample.encoder.names[column], sample.x[:, column]
         return [], [
             f"{found}, so they have too few counterparts in the other arm and were trimmed. The average is for the "
@@ -79,7 +79,7 @@ class Overlap:
             f"Report it for that population only.{_cluster_hint(sample, name, values)}"
         ]
 
-    def _telling_column(self, x: Array, propensity: Array) -> int:
+    def telling_column(self, x: Array, propensity: Array) -> int:
         """The covariate whose value, or whose distance from its median, has most to do with being trimmed."""
         step = 1 + len(propensity) // 20_000
         x, outside, low = x[::step], self.outside[::step], propensity[::step] <= self.limits[0]

@@ -86,11 +86,7 @@ class Pipeline:
         self.propensities: list[Prediction] = self._each(fit_propensity, self.fitters, "Fitting the propensity")
         self.propensity = np.mean([found.held_out for found in self.propensities], axis=0)
         self.overlap = Overlap.of(self.propensity, treated, sample.weights, trim)
-        apart = (
-            f"The covariates all but decide the treatment: {np.mean(self.overlap.outside):.0%} of rows have a chance "
-            f"of treatment outside {self.overlap.limits_text}, and were trimmed. "
-        )
-        self.smaller_arm = check_arms(sample, treated, self.overlap.population, apart)
+        self.smaller_arm = smaller_arm if self.overlap.population.all() else self._check_trimmed()
         self.population = population = self.overlap.population
         self.clusters = (
             None if sample.clusters is None else np.unique(sample.clusters[population], return_inverse=True)[1]
@@ -104,6 +100,15 @@ class Pipeline:
             self._pool(learnt[i * len(splits) : (i + 1) * len(splits)], outcome, level)
             for i, outcome in enumerate(outcomes)
         ]
+
+    def _check_trimmed(self) -> int:
+        sample, overlap = self.sample, self.overlap
+        context = (
+            f"The covariates, above all {sample.encoder.sources[overlap.telling_column(sample.x, self.propensity)]!r}, "
+            f"all but decide the treatment: {np.mean(overlap.outside):.0%} of rows have a chance of treatment outside "
+            f"{overlap.limits_text}, and were trimmed. "
+        )
+        return check_arms(sample, self.treated, overlap.population, context)
 
     def _default_folds(self, n_repeats: int, smaller_arm: int) -> int | None:
         """None leaves out one row at a time, which needs no random split."""

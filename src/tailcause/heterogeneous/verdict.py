@@ -18,8 +18,6 @@ from tailcause.robust.decision import HANDFUL, Decision, decide
 
 CLEAR_GATHERING = 0.002
 """The p-value below which rows are said to gather in one arm."""
-ABSURD_DISTANCE = 100.0
-"""In widths of the middle 96% of a covariate."""
 TAIL_REACH = 10.0
 """Values within this multiple of a real tail's largest may still belong to it."""
 
@@ -27,34 +25,10 @@ TAIL_REACH = 10.0
 def judge(pipeline: Pipeline, balance: Array) -> Decision:
     """The decision of the robust core, with `balance` (n,) for each row's weight in the average effect."""
     sample, found = pipeline.sample, pipeline.rejection
-    miscoded = found.outliers & _absurd_covariates(sample.x, found.outliers)
     decision = decide(
-        found.residuals,
-        found.scale,
-        found.outliers,
-        sample.t,
-        balance * ~miscoded,
-        units=sample.clusters,
-        noun="effect",
+        found.residuals, found.scale, found.outliers, sample.t, balance, units=sample.clusters, noun="effect"
     )
-    decision = _keeping_subgroup(pipeline, _keeping_stretched_tail(pipeline, decision))
-    if not (miscoded & ~decision.errors).any():
-        return decision
-    reason = (
-        f"The headline leaves out the outcome of {plural(int(miscoded.sum()), 'row')} with covariates far beyond all "
-        f"others; otherwise it is the {'inlier effect' if decision.use_inliers else 'mean of all rows'}."
-    )
-    return replace(decision, errors=decision.errors | miscoded, matters=True, reason=reason)
-
-
-def _absurd_covariates(x: Array, among: Array) -> Array:
-    """Such a row's residual is large only because no model reaches it, and says nothing about the outcome's tail."""
-    absurd = among.copy()
-    if among.any():
-        low, high = np.quantile(x[:: 1 + len(x) // 20_000], [0.02, 0.98], axis=0)
-        reach = np.where(high > low, ABSURD_DISTANCE * (high - low), np.inf)
-        absurd[among] = ((x[among] < low - reach) | (x[among] > high + reach)).any(axis=1)
-    return absurd
+    return _keeping_subgroup(pipeline, _keeping_stretched_tail(pipeline, decision))
 
 
 def _keeping_stretched_tail(pipeline: Pipeline, decision: Decision) -> Decision:

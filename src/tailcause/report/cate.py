@@ -55,7 +55,7 @@ def _spread(panel: Any, result: CateResult) -> str:
     # At least as wide as the interval, so that a constant effect looks constant.
     margin = 1e-6 * abs(result.estimate) + 0.05 * (high - low)
     limits = (min(low, result.ci_lower) - margin, max(high, result.ci_upper) + margin)
-    panel.hist(np.clip(effects, low, high), BINS, limits, color=SKY)
+    panel.hist(np.clip(effects, low, high), BINS, range=limits, color=SKY)
     panel.axvline(result.estimate, color=INK, linewidth=1, linestyle="--")
     panel.set(xlabel=_effect_label(result), ylabel="Rows")
     return "Estimated effect of each row"
@@ -67,7 +67,7 @@ def _overlap(panel: Any, result: CateResult) -> str:
     for arm, colour in ((fitted & ~result.treated, PURPLE), (result.treated, GREEN)):
         shares = np.full(arm.sum(), 1 / arm.sum())
         handles += panel.hist(
-            result.propensity[arm], BINS, limits, weights=shares, histtype="stepfilled", color=colour, alpha=0.5
+            result.propensity[arm], BINS, range=limits, weights=shares, histtype="stepfilled", color=colour, alpha=0.5
         )[2]
     labels = [literal(f"{result.treatment} = {arm}", 24) for arm in result.arms]
     if result.trimmed.any():
