@@ -51,6 +51,7 @@ class Bands:
         if self.kind == "profile":
             for rows, peak in fits.peaks():
                 limits[rows] = parameter_limits(peak, index, self.level)
+            limits = np.maximum(limits, -1) if index == SHAPE else limits  # the likelihood is not defined beyond
         elif self.kind != "delta":
             limits = np.array([self._percentiles(self._draws(row)[:, index]) for row in range(len(limits))])
         return np.exp(limits) if index == LOG_SCALE else limits + fits.samples.origins[:, None] * (index == LOC)

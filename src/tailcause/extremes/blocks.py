@@ -12,7 +12,7 @@ from tailcause.data.options import check_number, quoted, refuse_unused
 from tailcause.data.rows import Rows, value_text
 from tailcause.errors import InputError
 from tailcause.results.base import Result
-from tailcause.results.grouped import group_codes
+from tailcause.results.grouped import fit_by, group_codes
 
 COMPLETE = 0.9
 LINES_SHOWN = 200
@@ -152,12 +152,17 @@ def block_maxima(
     size: int | None = None,
     start_month: int | None = None,
     min_coverage: float = COMPLETE,
-) -> BlockMaxima:
+    by: Any = None,
+) -> Any:
     """The maximum of each year of `time` (by default a date index), each of `labels`, or each `size` rows.
 
     `start_month=10` gives water years from October, named for the year in which they end. A block with less than
-    `min_coverage` of its span observed is listed and left out, since its maximum would run low.
+    `min_coverage` of its span observed is listed and left out, since its maximum would run low. Returns a
+    `BlockMaxima`, or with `by` one for each group.
     """
+    settings = {"size": size, "start_month": start_month, "min_coverage": min_coverage}
+    if by is not None:
+        return fit_by(block_maxima, by, {"values": values, "time": time, "labels": labels, "data": data}, settings)
     if isinstance(values, pd.Series) and isinstance(values.index, pd.DatetimeIndex | pd.PeriodIndex):
         index = values.index.to_timestamp() if isinstance(values.index, pd.PeriodIndex) else values.index
         time = index.tz_localize(None).to_numpy() if time is None and labels is None and size is None else time
@@ -184,7 +189,7 @@ def block_maxima(
         table=pd.DataFrame(columns),
         incomplete=incomplete,
         notes=notes,
-        settings={"size": size, "start_month": start_month, "min_coverage": min_coverage},
+        settings=settings,
     )
 
 

@@ -13,6 +13,7 @@ from tailcause.data.options import check_choice, check_number, check_shared
 from tailcause.data.rows import value_text
 from tailcause.errors import InputError
 from tailcause.results.base import Result
+from tailcause.results.grouped import fit_by
 from tailcause.results.text import number
 
 MIN_ROWS = 10
@@ -99,7 +100,8 @@ def causal_tail_coefficient(
     tail: str = "upper",
     n_permutations: int = 999,
     seed: int = 0,
-) -> CausalTail:
+    by: Any = None,
+) -> Any:
     """The mean rank of `y` over the `k` rows where `x` is most extreme, and the same with the two swapped.
 
     `tail="both"` counts both ends of both variables, for effects of either sign. `k` defaults to n^0.4.
@@ -107,6 +109,9 @@ def causal_tail_coefficient(
     check_choice("tail", tail, ("upper", "both"))
     check_number("n_permutations", n_permutations, above=18, below=MAX_PERMUTATIONS + 1, integer=True)
     check_shared(seed=seed)
+    options = {"k": k, "tail": tail, "n_permutations": n_permutations, "seed": seed}
+    if by is not None:
+        return fit_by(causal_tail_coefficient, by, {"x": x, "y": y, "data": data}, options)
     shared_index([resolve(x, data, "x"), resolve(y, data, "y")])
     (first, x_rows, x_name, _), (second, y_rows, y_name, _) = numeric_column(x, data, "x"), numeric_column(y, data, "y")
     pairs = np.array([x_rows.expand(first), y_rows.expand(second)])
@@ -130,5 +135,5 @@ def causal_tail_coefficient(
         reverse_p_value=reverse_p_value,
         k=k,
         notes=(f"Left out {plural(blanks, 'row')} with a blank {x_name} or {y_name}.",) if blanks else (),
-        settings={"k": k, "tail": tail, "n_permutations": n_permutations, "seed": seed},
+        settings=options | {"k": k},
     )

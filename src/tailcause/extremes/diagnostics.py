@@ -29,7 +29,6 @@ from tailcause.results.grouped import fit_by
 from tailcause.results.text import number, rows_text
 
 CUTOFF_MADS, DRAWN_MADS, BINS = 3, 40, 80
-LEVEL_COLUMNS = ["period", "estimate", "se", "ci_lower", "ci_upper", "caution"]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -80,10 +79,9 @@ class TailDiagnostics(Result):
     def _gpd(self, method: str) -> GpdFit:
         if np.isnan(self.threshold):
             raise FitError(self.reason)
-        series = (self.top.values, np.char.add("ranked ", np.arange(min(len(self.top.values), 99), 0, -1).astype(str)))
-        labels = np.concatenate([np.full(len(series[0]) - len(series[1]), ""), series[1]])
+        ranks = np.arange(len(self.top.values), 0, -1)  # rows are not kept, so a warning names a value by its rank
         rule = Exceedances(self.sign * self.threshold, total=self.n)
-        return fit_one(Model("gpd", method), rule, (series[0], labels), self._label, (), self.settings)
+        return fit_one(Model("gpd", method), rule, (self.top.values, ranks), self._label, (), self.settings)
 
     @cached_property
     def gpd(self) -> GpdFit:
@@ -152,16 +150,19 @@ class TailDiagnostics(Result):
     def return_levels(self) -> pd.DataFrame:
         """Levels for periods in observations, out to ten times the sample, with parametric-bootstrap limits.
 
-        They come from the likelihood fit, or from PWM where the likelihood has no maximum.
+        They come from the likelihood fit, or from PWM where the likelihood has no maximum. The bootstrap's limits run
+        low for a light tail, so the fit's default ones, which cover better, are in `default_lower` and `default_upper`.
         """
         if not self.n_exceedances:
-            return pd.DataFrame(columns=LEVEL_COLUMNS)
+            return pd.DataFrame(columns=["period", "estimate", "ci_lower", "ci_upper"])
         periods = np.outer(10.0 ** np.arange(10), [1, 2, 5]).ravel()
         periods = periods[(periods > 1.2 * self.n / self.n_exceedances) & (periods <= 10 * self.n)]
         fit = self.pwm if self.shape == -1 else self.gpd
-        table = fit.return_level(periods, interval="bootstrap").to_frame()
-        if self.tail == "lower":
-            table = table.assign(estimate=-table["estimate"], ci_lower=-table["ci_upper"], ci_upper=-table["ci_lower"])
+        simulated, default = fit.return_level(periods, interval="bootstrap"), fit.return_level(periods)
+        table = simulated.table.assign(estimate=self.sign * simulated.estimate)
+        for prefix, found in (("ci", simulated), ("default", default)):
+            limits = np.sort(self.sign * np.array([found.ci_lower, found.ci_upper]), axis=0)
+            table[f"{prefix}_lower"], table[f"{prefix}_upper"] = limits
         return table
 
     def headline(self) -> str:

@@ -89,14 +89,12 @@ class TailQuestions:
 
     fits: Fits
     settings: dict[str, Any]
+    warnings: tuple[str, ...]
+    """The fit's, which every number drawn from it repeats."""
 
     def _keys(self) -> tuple[pd.DataFrame, Array] | None:
         """For a table of fits: each group's key, and which groups have a fit."""
         return None
-
-    def _inherited(self) -> tuple[str, ...]:
-        """The fit's warnings, which apply to every number drawn from it."""
-        return getattr(self, "warnings", ())
 
     def _bands(self, interval: str | None, level: float | None, n_draws: int | None) -> Bands:
         level = self.settings["level"] if level is None else level
@@ -244,6 +242,6 @@ class TailQuestions:
             level=bands.level,
             interval=bands.kind,
             table=table,
-            warnings=warnings + self._inherited(),
+            warnings=warnings + self.warnings,
             settings=settings,
         )

@@ -13,6 +13,7 @@ from tailcause.extremes.likelihood import LOC, LOG_SCALE, SHAPE
 from tailcause.extremes.mle import free_parameters, maximum_likelihood, observed_covariance
 from tailcause.extremes.profile import Peak
 from tailcause.extremes.simulation import Model, Simulator
+from tailcause.extremes.solvers import SHAPE_FLOOR
 
 N_DRAWS = 1_000
 
@@ -54,6 +55,11 @@ class Fits:
     @property
     def ok(self) -> Array:
         return np.isfinite(self.covariance[:, LOG_SCALE, LOG_SCALE])
+
+    @property
+    def on_floor(self) -> Array:
+        """Which likelihood fits failed because the likelihood rises all the way to shape -1."""
+        return self.theta[:, SHAPE] < SHAPE_FLOOR + 1e-6
 
     @property
     def free(self) -> Array:

@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from tailcause._types import Array
 from tailcause.data.rows import value_text
-from tailcause.extremes.estimates import TailQuestions
+from tailcause.extremes.estimates import TailEstimate, TailQuestions
 from tailcause.extremes.fits import Fits
 from tailcause.extremes.likelihood import LOG_SCALE, SHAPE
 from tailcause.extremes.mle import maximum_likelihood
@@ -37,6 +37,15 @@ def gumbel_p_values(fits: Fits) -> Array:
     return 2 * ndtr(-z)
 
 
+def _question_names(answer: TailEstimate) -> list[str]:
+    """For example "return_level_100", for each line of the answer's table."""
+    return [f"{answer.quantity.replace(' ', '_')}_{value_text(point)}" for point in answer.table[answer.given]]
+
+
+def _with_warnings(fit: Result, answers: tuple[TailEstimate, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*fit.warnings, *(text for answer in answers for text in answer.warnings)]))
+
+
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class TailFit(Result, TailQuestions):
     """A GEV, Gumbel or GPD fit. A positive `shape` is a heavy tail; the GPD's `loc` is its threshold."""
@@ -52,7 +61,13 @@ class TailFit(Result, TailQuestions):
     loglik: float
     n: int
     """The observations, whether or not they exceed a threshold."""
+    answers: tuple[TailEstimate, ...] = ()
+    """Those added by `including`."""
     fits: Fits = field(metadata=INTERNAL)
+
+    def including(self, *answers: TailEstimate) -> "TailFit":
+        """This fit with return levels or the like in its summary, table, JSON and report."""
+        return replace(self, answers=self.answers + answers, warnings=_with_warnings(self, answers))
 
     @staticmethod
     def of(fits: Fits, **shared: Any) -> "TailFit":
@@ -103,9 +118,19 @@ class TailFit(Result, TailQuestions):
         return f"{model} fit by {METHODS[self.method]} to {sample}: {', '.join(parts)}."
 
     def details(self) -> list[str | pd.DataFrame]:
-        return [self.to_frame(), f"A positive shape is a heavy tail. The log-likelihood is {number(self.loglik, 0.1)}."]
+        answers = [part for answer in self.answers for part in (answer.headline(), *answer.details())]
+        return [self._parameters(), self._remarks(), *answers]
+
+    def _remarks(self) -> str:
+        return f"A positive shape is a heavy tail. The log-likelihood is {number(self.loglik, 0.1)}."
 
     def to_frame(self) -> pd.DataFrame:
+        lines = [
+            answer.table.drop(columns=answer.given).assign(parameter=_question_names(answer)) for answer in self.answers
+        ]
+        return pd.concat([self._parameters(), *lines], ignore_index=True)
+
+    def _parameters(self) -> pd.DataFrame:
         columns = ["parameter", "estimate", "se", "ci_lower", "ci_upper"]
         return pd.DataFrame([(k, getattr(self, k), se, *self._limits[k]) for k, se in self.se.items()], columns=columns)
 
@@ -122,8 +147,8 @@ class GevFit(TailFit):
     def headline(self) -> str:
         return self._described("GEV" if self.family == "gev" else "Gumbel", f"{self.n:,} maxima of {self.name}")
 
-    def details(self) -> list[str | pd.DataFrame]:
-        return [*super().details(), f"The Gumbel (shape 0) against the GEV: p = {number(self.gumbel_p_value)}."]
+    def _remarks(self) -> str:
+        return f"{super()._remarks()} The Gumbel (shape 0) against the GEV: p = {number(self.gumbel_p_value)}."
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -151,6 +176,18 @@ class GroupedFits(GroupedResult, TailQuestions):
     name: str
     fits: Fits = field(metadata=INTERNAL)
     """Of the groups that did not fail, in order."""
+
+    def including(self, *answers: TailEstimate) -> "GroupedFits":
+        """These fits with columns for return levels or the like."""
+        columns = {}
+        for answer in answers:
+            for name, lines in answer.table.groupby(np.array(_question_names(answer)), sort=False):
+                lines = lines.iloc[:: len(lines) // len(self.table)]  # a question may have been asked twice
+                parts = {"": "estimate", "_lower": "ci_lower", "_upper": "ci_upper", "_caution": "caution"}
+                columns |= {name + suffix: lines[column].to_numpy() for suffix, column in parts.items()}
+        last = self.table[["warnings", "error"]]
+        table = self.table.drop(columns=last.columns).assign(**columns).join(last)
+        return replace(self, table=table, warnings=_with_warnings(self, answers))
 
     def _keys(self) -> tuple[pd.DataFrame, Array]:
         return self.table.iloc[:, : len(self.by)], (self.table["error"] == "").to_numpy()

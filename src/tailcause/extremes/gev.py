@@ -3,13 +3,15 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tailcause._types import Array
-from tailcause.data.options import check_choice, check_shared
+from tailcause.data.options import check_choice, check_shared, quoted, refuse_unused
 from tailcause.errors import InputError
 from tailcause.extremes.blocks import BlockMaxima, Clusters
 from tailcause.extremes.pipeline import Pick, fit_column
 from tailcause.extremes.simulation import Model
+from tailcause.results.grouped import GroupedResult
 
 
 def pick_maxima(values: Array) -> Pick:
@@ -17,6 +19,22 @@ def pick_maxima(values: Array) -> Pick:
     if not len(order):
         raise InputError("Every value is blank, so there is nothing to fit.")
     return Pick(order, values[order[len(order) // 2]], len(order))
+
+
+def _grouped_maxima(groups: GroupedResult) -> tuple[pd.Series, pd.DataFrame, tuple[str, ...]]:
+    """The values, `by` and notes that stand for `block_maxima(..., by=...)`. Incomplete blocks become blanks."""
+    first = next(each for each in groups.results if each is not None)
+    if not isinstance(first, BlockMaxima):
+        raise InputError(f"These groups hold {type(first).__name__} results, not maxima. Use block_maxima.")
+    table = groups.table.set_index("block", drop=False)
+    lacking = [
+        f"{group}: {block}"
+        for group, each in zip(groups, groups.results, strict=True)
+        for block in getattr(each, "incomplete", ())
+    ]
+    notes = (f"Incomplete blocks, counted as blanks: {quoted(lacking, most=40)}.",) if lacking else ()
+    maxima = table["maximum"].where(table["complete"].eq(True)).rename(first.name)
+    return maxima, table.iloc[:, : len(groups.by)], (*groups.notes, *groups.warnings, *notes)
 
 
 def fit_gev(
@@ -45,5 +63,8 @@ def fit_gev(
         raise InputError("These are the peaks above a threshold, not block maxima. Pass them to fit_gpd.")
     if isinstance(values, BlockMaxima):
         values, notes = values.to_series(), values.notes
+    elif isinstance(values, GroupedResult):
+        refuse_unused("to maxima that are already grouped", by=by, data=data)
+        values, by, notes = _grouped_maxima(values)
     settings = {"family": family, "method": method, "level": level, "seed": seed}
     return fit_column(Model(family, method), pick_maxima, values, data, settings, by, n_jobs, progress, notes)

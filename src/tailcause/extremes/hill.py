@@ -17,6 +17,7 @@ from tailcause.extremes.profile import SIDES, critical_value
 from tailcause.extremes.screening import MIN_SAMPLE
 from tailcause.extremes.thresholds import Tail
 from tailcause.results.base import Result
+from tailcause.results.grouped import fit_by
 from tailcause.results.text import interval, number
 
 PATH_POINTS = 300
@@ -157,8 +158,6 @@ def hill(
     if k is not None:
         check_number("k", k, above=1, integer=True)
     if by is not None:
-        from tailcause.results.grouped import fit_by
-
         work = {"k": k, "level": level}
         return fit_by(hill, by, {"values": values, "data": data}, work | {"n_jobs": n_jobs, "progress": progress})
     x, _, name, notes = numeric_column(values, data)

@@ -11,14 +11,10 @@ from scipy.special import log_ndtr, ndtri
 
 from tailcause._types import Array
 from tailcause.data.columns import plural
-from tailcause.extremes.batch import Batch
 from tailcause.extremes.fits import Fits
 from tailcause.extremes.likelihood import SHAPE
-from tailcause.extremes.profile import Peak, parameter_limits
 from tailcause.extremes.screening import isolated_above
-from tailcause.extremes.solvers import SHAPE_FLOOR
-from tailcause.extremes.thresholds import Tail, forward_stop, no_threshold
-from tailcause.results.text import interval
+from tailcause.extremes.thresholds import Tail, forward_stop, no_threshold, shape_limits
 
 FEW = 50
 """With fewer exceedances the tests' approximations are poor, and only overwhelming evidence names a regime."""
@@ -87,17 +83,6 @@ def _ends_sharply(tail: Tail, fits: Fits, row: int, automatic: bool) -> bool:
     return max([lead, *leads]) > (CLEAR_LEAD if plainly_normal else narrow)
 
 
-def _shape_limits(fits: Fits, row: int, level: float) -> tuple[float, float, float]:
-    """The shape and its profile limits. On the floor, where the likelihood has no maximum, the shape reads as -1."""
-    one = fits.take(np.array([row]))
-    # A fit on the floor has no observed information; any covariance of about the right size starts the search.
-    rough = np.array([[[0, 0, 0], [0, 2, -1], [0, -1, 1]]]) / one.samples.counts[0] / 10
-    covariance = one.covariance if one.ok[0] else rough
-    peak = Peak(Batch.full(_excesses(fits, row)[None], False), one.theta, one.loglik, covariance, one.free)
-    (lower, upper), shape = parameter_limits(peak, SHAPE, level)[0], one.theta[0, SHAPE]
-    return -1.0 if shape < SHAPE_FLOOR + 1e-6 else float(shape), float(lower), float(upper)
-
-
 def _fades(fits: Fits, row: int) -> bool:
     """Whether the shape is far lower above some higher threshold, as it is for a second bump and not a power law."""
     counts, shapes = fits.samples.counts, fits.theta[:, SHAPE]
@@ -123,6 +108,8 @@ def _name(tail: Tail, fits: Fits, row: int, automatic: bool, limits: tuple[float
     if count < FEW:
         return "undetermined", "and so few values cannot tell the kinds of tail apart"
     if GUMBEL_SHAPES[0] < limits[0] and limits[1] < GUMBEL_SHAPES[1]:
+        if evidence < -needed:
+            return "gumbel", "much as a normal tail has at this depth, so it is light, with no clear sign of a bound"
         return "gumbel", "so over this range the tail is light, like an exponential or a normal one"
     if evidence < -needed:
         return "undetermined", "so the tail is not heavy, but could be bounded or of the normal kind"
@@ -136,15 +123,16 @@ def _judge(tail: Tail, name: str, threshold: float | None, level: float) -> Verd
     row = min(forward_stop(fits.fit_p_value), len(fits.theta) - 1)
     origin = float(fits.samples.origins[row])
     count = int(tail.above(np.array([origin])).counts[0])
-    if not fits.ok[row] and fits.theta[row, SHAPE] > SHAPE_FLOOR + 1e-6:
+    if not (fits.ok | fits.on_floor)[row]:
         return Verdict("undetermined", f"The GPD fit to the {count:,} most extreme values did not converge.", origin)
-    shape, lower, upper = _shape_limits(fits, row, level)
+    chosen = fits.take(np.array([row]))
+    shape, lower, upper = shape_limits(chosen, level)[0].tolist()
     # The regime does not depend on the level at which the user wants intervals.
-    standard = (lower, upper) if level == 0.95 else _shape_limits(fits, row, 0.95)[1:]
+    standard = (lower, upper) if level == 0.95 else tuple(shape_limits(chosen, 0.95)[0, 1:])
     regime, clause = _name(tail, fits, row, threshold is None, standard)
     if fits.fit_p_value[row] < 0.001 and fits.ok[row]:
         regime, clause = "undetermined", "but the GPD does not describe them, as with a mixture or a cap"
-    size = "-1 or less" if shape == -1 else f"{shape:.2f} ({interval(lower, upper, level)})"
+    size = "-1 or less" if shape == -1 else f"{shape:.2f} ({100 * level:g}% interval {lower:.2f} to {upper:.2f})"
     reason = f"The {count:,} most extreme values have a GPD shape of {size}, {clause}."
     return Verdict(regime, reason, origin, count, shape, lower, upper)
 

@@ -9,7 +9,6 @@ from tailcause.extremes.fits import Fits, Samples
 from tailcause.extremes.likelihood import SHAPE
 from tailcause.extremes.moments import MOMENT_RANGE
 from tailcause.extremes.simulation import Model
-from tailcause.extremes.solvers import SHAPE_FLOOR
 from tailcause.results.text import number
 
 MIN_SAMPLE = 10
@@ -65,7 +64,7 @@ def failure(fits: Fits, row: int) -> str:
     tied = f" {_ties(values)}." if len(np.unique(values)) < 0.75 * len(values) else ""
     if fits.model.method != "mle":
         return f"The sample's moments match no {fits.model.family.upper()}.{tied} Use method='mle'."
-    if fits.theta[row, SHAPE] < SHAPE_FLOOR + 1e-6:
+    if fits.on_floor[row]:
         return (
             f"The likelihood of these {len(values):,} values has no maximum: it rises as the shape falls to -1 and the "
             f"upper end point meets the largest value, {value_text(values[-1])}. A short record with a bounded tail, "

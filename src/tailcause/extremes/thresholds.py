@@ -1,6 +1,6 @@
 """Where the tail begins: the mean-excess and stability tables, and the automatic choice."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -143,12 +143,20 @@ def mean_excess_table(tail: Tail, thresholds: Array, level: float) -> pd.DataFra
     return pd.DataFrame({"threshold": thresholds, "n_exceedances": samples.counts, "mean_excess": mean, **limits})
 
 
+def shape_limits(fits: Fits, level: float) -> Array:
+    """(fits, 3): the GPD's shape and its profile limits. -1 stands for "-1 or less", where no likelihood reaches."""
+    # A fit on the floor has no observed information; any covariance of about the right size starts the search.
+    rough = np.array([[0, 0, 0], [0, 2, -1], [0, -1, 1]]) / (10 * fits.samples.counts[:, None, None])
+    started = replace(fits, covariance=np.where(fits.ok[:, None, None], fits.covariance, rough))
+    limits = Bands(started, "profile", level, None, 0).parameter(SHAPE)
+    return np.column_stack([np.where(fits.on_floor, -1, fits.theta[:, SHAPE]), limits])
+
+
 def stability_table(tail: Tail, thresholds: Array, level: float) -> pd.DataFrame:
-    """NaN where the exceedances are too few or too tied, or their likelihood has no maximum."""
+    """NaN where the exceedances are too few or too tied to fit."""
     fits = tail.scan(thresholds)
-    fits = fits.take(np.flatnonzero(fits.ok))
-    (_, scale, shape), origins = fits.natural()[0].T, fits.samples.origins
-    lower, upper = Bands(fits, "profile", level, None, 0).parameter(SHAPE).T
+    fits = fits.take(fits.ok | fits.on_floor)
+    (shape, lower, upper), scale, origins = shape_limits(fits, level).T, fits.natural()[0][:, 1], fits.samples.origins
     columns = {"shape": shape, "ci_lower": lower, "ci_upper": upper, "modified_scale": scale - shape * origins}
     fitted = pd.DataFrame({**columns, "fit_p_value": fits.fit_p_value}, origins).reindex(thresholds)
     counts = pd.DataFrame({"threshold": thresholds, "n_exceedances": tail.above(thresholds).counts})
@@ -185,8 +193,8 @@ def check_threshold(threshold: float, x: Array, name: str) -> None:
 def no_threshold(tail: Tail, name: str) -> str:
     distinct = plural(len(np.unique(tail.values[-_first_count(tail.n) :])), "distinct value")
     return (
-        f"No threshold leaves {MIN_SAMPLE} values of {name} above it without heavy ties: the top of its {tail.n:,} "
-        f"has {distinct}, so the tail needs more data or more digits."
+        f"No threshold for {name} leaves {MIN_SAMPLE} exceedances free of heavy ties (the top of its {tail.n:,} rows "
+        f"has {distinct}), so it needs more data or more digits."
     )
 
 

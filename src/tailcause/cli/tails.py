@@ -1,0 +1,129 @@
+"""`tailcause tails`: how heavy is this tail, and how rare is that value."""
+
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any
+
+from tailcause.cli.flags import Run, Source, names, numbers, option
+from tailcause.errors import InputError
+
+TAIL, BLOCKS, QUESTIONS = "Where the tail begins", "Taking block maxima first", "Questions for a GEV or GPD fit"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices:
+    """The flags that apply to some kinds of fit only."""
+
+    method: Annotated[str | None, option("mle, or lmoments (GEV) or pwm (GPD).", "NAME", TAIL)] = None
+    tail: Annotated[str | None, option("upper, lower or absolute; for causal, upper or both.", "SIDE", TAIL)] = None
+    threshold: Annotated[float | None, option("Chosen from the data if left out.", "VALUE", TAIL)] = None
+    threshold_quantile: Annotated[float | None, option("The threshold as a quantile.", "SHARE", TAIL)] = None
+    run_length: Annotated[int | None, option("Keep one peak of exceedances this close.", "ROWS", TAIL)] = None
+    k: Annotated[int | None, option("How many of the largest values hill or causal uses.", "N", TAIL)] = None
+    cause: Annotated[str | None, option("The other column, for causal.", "COL", TAIL)] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blocks:
+    time: Annotated[str | None, option("Take each year's maximum, by these dates.", "COL", BLOCKS)] = None
+    start_month: Annotated[int | None, option("The month in which a year starts, such as 10.", "N", BLOCKS)] = None
+    block: Annotated[str | None, option("Take the maximum for each label in this column.", "COL", BLOCKS)] = None
+    block_size: Annotated[int | None, option("Take the maximum of every so many rows.", "ROWS", BLOCKS)] = None
+    min_coverage: Annotated[float | None, option("The share of a block that must be there.", "SHARE", BLOCKS)] = None
+
+    def maxima(self, column: str, table: Any, by: Any) -> dict[str, Any]:
+        """The `values` and `data` to fit."""
+        from tailcause.extremes.blocks import block_maxima
+
+        if not _given(self):
+            return {"values": column, "data": table}
+        options = {"labels": self.block, "size": self.block_size, "start_month": self.start_month}
+        coverage = {} if self.min_coverage is None else {"min_coverage": self.min_coverage}
+        return {"values": block_maxima(column, self.time, data=table, by=by, **options, **coverage), "by": None}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Questions:
+    periods: Annotated[str | None, option("Return periods, such as 10,100.", "N,N", QUESTIONS)] = None
+    observations_per_period: Annotated[
+        float | None, option("365 for periods in years from daily rows; 1 if left out.", "N", QUESTIONS)
+    ] = None
+    probabilities: Annotated[
+        str | None, option("Give these quantiles, and for the GPD the expected shortfall.", "P,P", QUESTIONS)
+    ] = None
+    values: Annotated[str | None, option("Give the chance of exceeding these.", "X,X", QUESTIONS)] = None
+    interval: Annotated[str | None, option("profile, fiducial, bootstrap or delta.", "KIND", QUESTIONS)] = None
+    draws: Annotated[int | None, option("Draws for a bootstrap or fiducial interval.", "N", QUESTIONS)] = None
+
+    def add_to(self, fit: Any, shortfall: bool) -> Any:
+        from tailcause.data.options import refuse_unused
+
+        how, answers = {"interval": self.interval, "n_draws": self.draws}, []
+        if periods := numbers(self.periods, "--periods"):
+            per_period = 1 if self.observations_per_period is None else self.observations_per_period
+            answers.append(fit.return_level(periods, observations_per_period=per_period, **how))
+        else:
+            refuse_unused("without --periods", **{"--observations-per-period": self.observations_per_period})
+        if probabilities := numbers(self.probabilities, "--probabilities"):
+            answers.append(fit.quantile(probabilities, **how))
+            answers += [fit.expected_shortfall(probabilities, **how)] if shortfall else []
+        if values := numbers(self.values, "--values"):
+            answers.append(fit.exceedance_probability(values, **how))
+        if not answers:
+            refuse_unused("without --periods, --probabilities or --values", **_flags(_given(self)))
+        return fit.including(*answers)
+
+
+APPLIES = {
+    "diagnostics": {"tail", "threshold"},
+    "gev": {"method", *asdict(Blocks()), *asdict(Questions())},
+    "gumbel": {"method", *asdict(Blocks()), *asdict(Questions())},
+    "gpd": {"method", "threshold", "threshold_quantile", "run_length", *asdict(Questions())},
+    "hill": {"k"},
+    "causal": {"k", "tail", "cause"},
+}
+
+
+def _given(*groups: Any) -> dict[str, Any]:
+    return {name: value for group in groups for name, value in asdict(group).items() if value is not None}
+
+
+def _flags(options: dict[str, Any]) -> dict[str, Any]:
+    return {"--" + name.replace("_", "-"): value for name, value in options.items()}
+
+
+def tails(
+    source: Source,
+    run: Run,
+    choices: Choices,
+    blocks: Blocks,
+    questions: Questions,
+    column: Annotated[str, option("The values.", "COL")],
+    fit: Annotated[str, option("diagnostics, gev, gumbel, gpd, hill or causal.", "NAME")] = "diagnostics",
+) -> Any:
+    """How heavy is this tail, and how rare is that value?"""
+    import tailcause as tc
+    from tailcause.data.options import check_choice, refuse_unused
+
+    check_choice("--fit", fit, APPLIES)
+    unused = {name: value for name, value in _given(choices, blocks, questions).items() if name not in APPLIES[fit]}
+    fitting = [kind for kind, flags in APPLIES.items() if unused and flags >= unused.keys()]
+    refuse_unused(f"to --fit {fit}" + (f", only to {', '.join(fitting)}" if fitting else ""), **_flags(unused))
+    table = source.read(column, choices.cause, blocks.time, blocks.block, *names(run.by))
+    options = run.arguments() | _given(choices)
+    if fit == "diagnostics":
+        return tc.tail_diagnostics(column, data=table, **options)
+    if fit == "hill":
+        del options["seed"]
+        return tc.hill(column, data=table, **options)
+    if fit == "causal":
+        if choices.cause is None:
+            raise InputError("--fit causal needs --cause, the column whose extremes may drive those of --column.")
+        refuse_unused(
+            "to --fit causal, which has no interval", **{"--level": None if run.level == Run.level else run.level}
+        )
+        wanted = {name: options[name] for name in ("k", "tail", "seed", "by") if name in options}
+        return tc.causal_tail_coefficient(choices.cause, column, data=table, **wanted)
+    if fit == "gpd":
+        return questions.add_to(tc.fit_gpd(column, data=table, **options), shortfall=True)
+    options |= blocks.maxima(column, table, options["by"])
+    return questions.add_to(tc.fit_gev(family=fit, **options), shortfall=False)
