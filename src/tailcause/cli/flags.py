@@ -2,7 +2,7 @@
 
 import csv
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -44,12 +44,14 @@ class Source:
     decimal: Annotated[str | None, option("The decimal mark, if the file leaves it open.", ".|,", READING)] = None
     date_order: Annotated[str | None, option("Whether 03/04/2020 is in April or March.", "dmy|mdy", READING)] = None
     missing: Annotated[str | None, option("Further codes for a blank, such as -9999.", "CODE,CODE", READING)] = None
+    notes: list[str] = field(default_factory=list, init=False)
+    """What the reader passed over. They describe the file, so they stay out of the result."""
 
     def read(self, *columns: str | None, categorical: list[str] | None = None) -> "pd.DataFrame":
         """These columns, under the names given. None is skipped."""
         from tailcause.data.files import read_table
 
-        return read_table(
+        table = read_table(
             sys.stdin.buffer if self.file == "-" else self.file,
             [name for name in columns if name is not None],
             sheet=self.sheet,
@@ -59,6 +61,8 @@ class Source:
             missing=names(self.missing),
             categorical=categorical or [],
         )
+        self.notes.extend(table.attrs.pop("notes"))
+        return table
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -25,6 +25,13 @@ def printable(text: str) -> str:
     return _CONTROL.sub("?", text).encode(encoding, "replace").decode(encoding)
 
 
+def print_notes(notes: list[str], said: str) -> None:
+    """How the file was read. How its rows are numbered is told only after something that names a row."""
+    for note in notes:
+        if not note.startswith("Rows are numbered") or re.search(r"\brows? \d", said):
+            print(printable(note), file=sys.stderr)
+
+
 def check_paths(given: dict[str, Any]) -> None:
     """Refuse, before the fit is paid for, an output that cannot be written or would destroy another file in use."""
     from tailcause.results.writing import check_writable
@@ -50,7 +57,7 @@ def _is_input(target: Path, file: str | None) -> bool:
     return file is not None and (source := Path(file).expanduser()).exists() and target.samefile(source)
 
 
-def emit(result: "Result", output: Output, rows: Path | None = None) -> None:
+def emit(result: "Result", output: Output, rows: Path | None, notes: list[str]) -> None:
     """Write the files, then print the result. Standard output holds the result and nothing else."""
     from tailcause.results.writing import atomic, write_csv
 
@@ -67,7 +74,8 @@ def emit(result: "Result", output: Output, rows: Path | None = None) -> None:
     if output.report:
         from tailcause.report.page import write_report
 
-        write_report(result, output.report, command=shlex.join(["tailcause", *sys.argv[1:]]))
+        write_report(result, output.report, command=shlex.join(["tailcause", *sys.argv[1:]]), notes=notes)
     print(text, flush=True)
+    print_notes(notes, text)
     for path in filter(None, (output.save, output.csv, rows, output.plot, output.report)):
         print(f"Wrote {path}", file=sys.stderr)

@@ -9,8 +9,8 @@ from typing import Any
 
 import typer
 
-from tailcause.cli.flags import Output
-from tailcause.cli.output import check_paths, emit, printable
+from tailcause.cli.flags import Output, Source
+from tailcause.cli.output import check_paths, emit, print_notes, printable
 from tailcause.errors import InputError
 
 REFUSED, INTERRUPTED = 2, 130
@@ -19,7 +19,7 @@ REFUSED, INTERRUPTED = 2, 130
 def command(function: Callable[..., Any]) -> Callable[..., None]:
     """Make a typer command of a function whose parameters are flags or groups of flags.
 
-    If the function is declared to return something, that is a result: the command gains the `Output` flags and emits it.
+    Unless the function is declared to return None, the command gains the `Output` flags and emits its result.
     """
     signature = inspect.signature(function)
     groups: dict[str, Any] = {n: p.annotation for n, p in signature.parameters.items() if is_dataclass(p.annotation)}
@@ -34,12 +34,14 @@ def command(function: Callable[..., Any]) -> Callable[..., None]:
         def gather(group: Any) -> Any:
             return group(**{p.name: given[p.name] for p in _parameters(group)})
 
-        with _worded_errors():
+        gathered = {name: gather(group) for name, group in groups.items()}
+        notes = next((group.notes for group in gathered.values() if isinstance(group, Source)), [])
+        with _worded_errors(notes):
             check_paths(given)
             with _cluster(given.get("scheduler")):
-                result = function(**{p.name: given[p.name] for p in own}, **{n: gather(g) for n, g in groups.items()})
+                result = function(**{p.name: given[p.name] for p in own}, **gathered)
             if emits:
-                emit(result, gather(Output), given.get("rows"))
+                emit(result, gather(Output), given.get("rows"), notes)
 
     run.__doc__ = function.__doc__
     run.__annotations__ = {p.name: p.annotation for p in flags}
@@ -52,7 +54,7 @@ def _parameters(group: Any) -> list[inspect.Parameter]:
 
 
 @contextmanager
-def _worded_errors() -> Iterator[None]:
+def _worded_errors(notes: list[str]) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:
@@ -60,6 +62,7 @@ def _worded_errors() -> Iterator[None]:
     except (ValueError, OSError, MemoryError) as error:
         text = "There is not enough memory. Use fewer rows or columns." if isinstance(error, MemoryError) else error
         print(printable(f"Error: {text}"), file=sys.stderr)
+        print_notes(notes, str(text))
         raise typer.Exit(REFUSED) from None
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr, flush=True)

@@ -14,7 +14,8 @@ from tailcause.data.rows import Rows, value_text
 from tailcause.errors import InputError
 
 BLANKS = frozenset(
-    ["", ".", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null"]
+    ["", ".", "..", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n"]
+    + ["#n/a", "#na", "#nv", "#null!", "#div/0!", "#value!", "#num!", "#ref!"]
 )
 """Spellings of a missing value, in lower case. "None" is not one of them: it is a common name for a level."""
 LARGEST = 1e100
@@ -45,7 +46,8 @@ def as_text(series: pd.Series) -> pd.Series:
         spelt = np.array([*(value_text(value) for value in distinct), ""], dtype=object)
         series = pd.Series(spelt[codes], series.index, name=series.name)
     text = series.astype("string[pyarrow]").str.strip()
-    return text.mask(text.str.lower().isin(BLANKS))
+    blanks = BLANKS - {"-"} if (text == "+").any() else BLANKS  # + and - are two levels
+    return text.mask(text.str.lower().isin(blanks))
 
 
 def interpret(series: pd.Series, rows: Rows) -> pd.Series:

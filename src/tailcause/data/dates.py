@@ -11,7 +11,8 @@ from tailcause.errors import InputError
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
-_CLOCK = r"(?:,?[ t]+(?P<clock>\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>[ap]m)? ?(?:z|utc|gmt|[+-]\d\d:?\d\d)?)?"
+_ZONE = r"(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?"
+_CLOCK = rf"(?:,?[ t]+(?P<clock>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>[ap]m)? ?{_ZONE})?"
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _SPELLINGS = [
@@ -66,6 +67,14 @@ def _moment(parts: dict[str, str], day_first: bool) -> pd.Timestamp | None:
         return None
 
 
+def _offset(parts: dict[str, str] | None) -> int | None:
+    """Minutes east of Greenwich, if the text says."""
+    if not parts or not parts["zone"]:
+        return None
+    digits = re.sub(r"\D", "", parts["zone"]).ljust(4, "0")
+    return (60 * int(digits[:2]) + int(digits[2:])) * (-1 if parts["zone"][0] == "-" else 1)
+
+
 def parse_dates(texts: pd.Series, day_first: bool | None = None) -> pd.Series:
     """Text as local dates and times, with NaT for what is blank or is no date. An open order is refused."""
     codes, distinct = pd.factorize(texts)
@@ -83,4 +92,7 @@ def parse_dates(texts: pd.Series, day_first: bool | None = None) -> pd.Series:
                         "or convert the column with pandas.to_datetime."
                     )
         moments = pd.DatetimeIndex([p and _moment(p, bool(day_first)) for p in parts])
+        # One clock for all keeps the intervals true; the most easterly leaves each local midnight in its own day.
+        offsets = pd.Series([_offset(p) for p in parts], dtype=float)
+        moments += pd.to_timedelta((offsets.max() - offsets).fillna(0).to_numpy(), unit="min")
     return pd.Series(moments.as_unit("us").take(codes, fill_value=pd.NaT), texts.index, name=texts.name)
