@@ -68,9 +68,9 @@ class Spelling:
     def plain(self, text: pd.Series) -> pd.Series:
         """Text with its numbers and dates respelt as Python writes them. Any other cell is left as it is."""
         sample = text.dropna().head(SAMPLE)
-        if self.decimal != "," and as_plain_floats(text) is not None:
-            if not text.str.contains(".", regex=False).any() or "." in _proved(_readings(sample)[1]):
-                return text
+        settled = "." in _proved(_readings(sample)[1]) or not text.str.contains(".", regex=False).any()
+        if settled and self.decimal != "," and as_plain_floats(text) is not None:
+            return text
         if looks_like_dates(sample.head(20)):
             dates = parse_dates(text, self._day_first(text))
             return dates.astype(text.dtype).fillna(text)

@@ -78,6 +78,10 @@ class Result(ABC):
     def __post_init__(self) -> None:
         _freeze(self)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        _freeze(self)  # arrays that cross between processes arrive writable
+
     @abstractmethod
     def headline(self) -> str:
         """The answer in one sentence."""

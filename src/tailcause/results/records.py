@@ -1,0 +1,48 @@
+"""The records that a saved file may hold.
+
+The names on the left are part of the file format and never change; a class that moves changes only the right.
+Loading builds nothing that is not listed here.
+"""
+
+RECORDS = {
+    "rows": "data.rows.Rows",
+    "covariate": "data.encoding.Covariate",
+    "encoder": "data.encoding.Encoder",
+    "scores": "results.scores.Scores",
+    "breakdown": "results.breakdown.Breakdown",
+    "sensitivity": "results.sensitivity.Sensitivity",
+    "grouped": "results.grouped.GroupedResult",
+    "robust regression": "robust.regression.Regression",
+    "robust variables": "robust.variables.Variables",
+    "robust basis": "robust.basis.Basis",
+    "structural": "structural.result.StructuralResult",
+    "structural predictor": "structural.result.Predictor",
+    "structural fit": "structural.fitted.ThetaFit",
+    "structural network": "structural.fitted.Network",
+    "dose": "dose.result.DoseResponse",
+    "dose observed": "dose.result.Observed",
+    "dose curve": "dose.curves.Curve",
+    "dose joint": "dose.curves.Joint",
+    "cate": "heterogeneous.result.CateResult",
+    "cate answer": "heterogeneous.result.Answer",
+    "cate effect model": "heterogeneous.xlearner.EffectModel",
+    "cate spline model": "heterogeneous.models.SplineModel",
+    "cate learner model": "heterogeneous.models.LearnerModel",
+    "cate cut": "heterogeneous.steps.Cut",
+    "cate surface": "heterogeneous.surface.SurfaceBasis",
+    "gev": "extremes.fitted.GevFit",
+    "gpd": "extremes.fitted.GpdFit",
+    "hill": "extremes.hill.Hill",
+    "tail diagnostics": "extremes.diagnostics.TailDiagnostics",
+    "tail estimate": "extremes.estimates.TailEstimate",
+    "tail values": "extremes.thresholds.Tail",
+    "tail grouped": "extremes.fitted.GroupedFits",
+    "tail fits": "extremes.fits.Fits",
+    "tail samples": "extremes.fits.Samples",
+    "tail model": "extremes.simulation.Model",
+    "causal tail": "extremes.causal.CausalTail",
+    "threshold table": "extremes.thresholds.ThresholdTable",
+    "threshold choice": "extremes.thresholds.ThresholdChoice",
+    "block maxima": "extremes.blocks.BlockMaxima",
+    "cluster peaks": "extremes.blocks.Clusters",
+}
