@@ -32,7 +32,7 @@ SHAPES: dict[str, dict[str, Any]] = {
 
 
 def scenarios(seeds: range) -> Iterator[dict[str, Any]]:
-    cells = [(kind, share) for kind in datasets.DOSE for share in (0, 0.05, 0.15, 0.25)]
+    cells = [(kind, share) for kind in datasets.DOSE for share in (0.0, 0.05, 0.15, 0.25)]
     for kind, share in [*cells, ("interaction", 0.15), ("tangled", 0.15), ("skewed", 0), ("skewed", 0.15)]:
         for confounding in (0, 0.6):
             found = score(partial(datasets.dose, kind, share, confounding), seeds)

@@ -12,7 +12,7 @@ from benchmarks._study import arguments, print_table
 from tailcause import datasets
 from tailcause.dose.options import METHODS
 
-SHARES = (0, 0.05, 0.15, 0.25)
+SHARES = (0.0, 0.05, 0.15, 0.25)
 PUBLISHED = {"published": True, "learner": Ridge()}
 
 

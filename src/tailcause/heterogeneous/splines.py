@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import expit, logit
 
 from tailcause._types import Array
-from tailcause.heterogeneous.surface import with_surface
 from tailcause.robust.basis import Basis, chunks
 from tailcause.robust.regression import SCREENING_ROUNDS, Fit, Problem, Regression
 from tailcause.robust.ridge import Ridge, product
 from tailcause.robust.screening import Screen
+from tailcause.robust.surface import with_surface
 
 TUNING_STEPS = 7
 CLUSTER_CAUTION = 3.0

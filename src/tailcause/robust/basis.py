@@ -7,6 +7,7 @@ a *centred* function of the covariates, so averaging the model over the covariat
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Self
 
 import numpy as np
 
@@ -102,11 +103,12 @@ class Basis:
         sizes = [1 + k + len(self.heaps)] + [self.dose_waves + 2] * k + [16] * (k * (k - 1) // 2)
         return np.repeat(np.arange(len(sizes)), sizes)
 
-    def centred(self, x: Array, weights: Array) -> "Basis":
-        raw = replace(self, means=np.zeros(1))
-        return replace(
-            self, means=sum(weights[rows] @ raw.features(x[rows]) for rows in chunks(len(x))) / weights.sum()
-        )
+    def with_means(self, means: Array) -> Self:
+        return replace(self, means=means)
+
+    def centred(self, x: Array, weights: Array) -> Self:
+        raw = self.with_means(np.zeros(len(self.factor_of)))
+        return self.with_means(sum(weights[rows] @ raw.features(x[rows]) for rows in chunks(len(x))) / weights.sum())
 
     def design(self, x: Array, dose: Array) -> Array:
         n, split, factor_of = len(x), self.n_dose_columns, self.factor_of

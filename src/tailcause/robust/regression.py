@@ -1,5 +1,6 @@
 """The robust outcome model: penalised splines with pairwise terms, fitted to the rows that survive rejection."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,10 +12,14 @@ from tailcause.robust.basis import Basis, chunks
 from tailcause.robust.ridge import Ridge
 from tailcause.robust.scale import Floor, NoiseModel, low_scale
 from tailcause.robust.screening import Screen, linear_basis
+from tailcause.robust.surface import with_surface
 
 SEARCH_ROWS = 40_000
-"""Terms and starting values are found on at most this many rows. The final fit uses them all."""
+"""Terms and starting values are found on at most this many rows, and fewer if they are wide. The last fit uses all."""
 SCREENING_ROUNDS = 2
+SURFACE_ROUNDS = 3
+SURFACE_CELLS = 2.8e8
+"""A surface adds up to 180 columns. It is left out where the design would then have more cells than this."""
 L1_STEPS = 7
 
 
@@ -50,9 +55,10 @@ class Problem:
 
     def search_rows(self) -> "Problem":
         n = len(self.y)
-        if n <= SEARCH_ROWS:
+        count = min(SEARCH_ROWS, max(6_000, 1_500_000 // (self.x.shape[1] + 1)))
+        if n <= count:
             return self
-        rows = np.sort(np.random.default_rng(0).choice(n, SEARCH_ROWS, replace=False))
+        rows = np.sort(np.random.default_rng(0).choice(n, count, replace=False))
         units = None if self.units is None else self.units[rows]
         return replace(
             self, y=self.y[rows], x=self.x[rows], dose=self.dose[rows], weights=self.weights[rows], units=units
@@ -123,25 +129,57 @@ def least_squares(problem: Problem) -> Fit:
     problem = replace(problem, y=(problem.y - centre) / spread)
     part = problem.search_rows()
     basis = part.linear_basis(part.y)
-    screen, ridge = Screen(basis, part.y, part.x, part.dose), part.ridge(basis)
-    residuals = _tuned(ridge, part, part.weights)
-    for _ in range(SCREENING_ROUNDS):
-        if (wider := screen.extend(basis, residuals, part.weights)) is basis:
-            break
-        basis = wider.centred(part.x, part.weights)
-        ridge = part.ridge(basis)
-        residuals = _tuned(ridge, part, part.weights)
+    ridge = part.ridge(basis)
+    ridge.allow_for(part.weights * part.y, part.units)
+
+    def solve(ridge: Ridge) -> tuple[Array, Array]:
+        return ridge.fit(part.y, part.weights, tuning_steps=6), part.weights
+
+    basis, ridge, residuals = _grow(part, basis, ridge, solve, len(problem.y))
     if part is not problem:
-        basis = basis.centred(problem.x, problem.weights)
-        ridge = problem.ridge(basis)
-        residuals = _tuned(ridge, problem, problem.weights)
+        basis, ridge = _on_all_rows(problem, basis, ridge)
+        residuals = ridge.fit(problem.y, problem.weights, tuning_steps=6)
     return Fit.of(basis, ridge, residuals, centre, spread)
 
 
-def _tuned(ridge: Ridge, problem: Problem, weights: Array) -> Array:
-    if problem.units is not None:
-        ridge.allow_for(weights * ridge.fit(problem.y, weights), problem.units)
-    return ridge.fit(problem.y, weights, tuning_steps=6)
+def _grow(
+    problem: Problem, basis: Basis, ridge: Ridge, solve: Callable[[Ridge], tuple[Array, Array]], n_rows: int
+) -> tuple[Basis, Ridge, Array]:
+    """From a linear basis, add the terms that the residuals call for, in a model that will have `n_rows`.
+
+    `solve` fits a ridge, and returns its residuals and the weights under which they are to be screened.
+    """
+    residuals, weights = solve(ridge)
+    # A spline in a covariate of the cluster can absorb the cluster's noise, so only the stiff fit shows that noise.
+    stiff_scores = weights * residuals
+
+    def widen(wider: Basis) -> None:
+        nonlocal basis, ridge, residuals, weights
+        basis = wider.centred(problem.x, problem.weights)
+        ridge = problem.ridge(basis)
+        ridge.allow_for(stiff_scores, problem.units)
+        residuals, weights = solve(ridge)
+
+    screen = Screen(basis, np.clip(problem.y, -3, 3), problem.x, problem.dose)
+    for _ in range(SCREENING_ROUNDS):
+        if (wider := screen.extend(basis, residuals, weights)) is basis:
+            break
+        widen(wider)
+    affordable = n_rows * (len(basis.groups) + 180) <= SURFACE_CELLS
+    if affordable and (surface := with_surface(basis, ridge, problem.x, residuals, problem.units)):
+        for round_ in range(SURFACE_ROUNDS):
+            surface = surface.refocused(problem.x, ridge.coefficients) if round_ else surface
+            widen(surface)
+    return basis, ridge, residuals
+
+
+def _on_all_rows(problem: Problem, basis: Basis, searched: Ridge) -> tuple[Basis, Ridge]:
+    basis = basis.centred(problem.x, problem.weights)
+    ridge = problem.ridge(basis)
+    # Sampling rows thinned each unit, and the design effect with it.
+    ridge.dependence = 1 + (searched.dependence - 1) * len(problem.y) / len(searched.design)
+    ridge.penalties = searched.penalties
+    return basis, ridge
 
 
 def robust_fit(
@@ -158,14 +196,12 @@ def robust_fit(
     centre, spread = (float(value[0]) for value in robust_scale(problem.y[:, None]))
     problem = replace(problem, y=(problem.y - centre) / spread)
     welsch, part = losses.welsch(welsch_constant), problem.search_rows()
-    basis, ridge, residuals, first_scale = _search(part, welsch)
+    basis, ridge, residuals, first_scale = _search(part, welsch, len(problem.y))
     if part is problem:
         spreads = ridge.residual_spread()
     else:
-        found, searched = Regression(basis, ridge.coefficients), ridge
-        basis = basis.centred(problem.x, problem.weights)
-        ridge = problem.ridge(basis)
-        ridge.penalties, ridge.dependence = searched.penalties, searched.dependence
+        found = Regression(basis, ridge.coefficients)
+        basis, ridge = _on_all_rows(problem, basis, ridge)
         residuals, spreads = problem.y - found.predict(problem.x, problem.dose), np.ones(len(problem.y))
 
     floor, scale = Floor(problem.y), np.full(len(residuals), first_scale)
@@ -191,11 +227,10 @@ def _inside(z: Array, cutoff: float) -> Array:
     return size <= max(cutoff, np.median(size))
 
 
-def _search(problem: Problem, welsch: losses.Loss) -> tuple[Basis, Ridge, Array, float]:
+def _search(problem: Problem, welsch: losses.Loss, n_rows: int) -> tuple[Basis, Ridge, Array, float]:
     """Find the bulk of the rows and the terms that it needs. Returns these, the residuals and one overall scale."""
     y, floor = problem.y, Floor(problem.y)
-    bounded = np.clip(y, -3, 3)
-    basis = problem.linear_basis(bounded)
+    basis = problem.linear_basis(np.clip(y, -3, 3))
     ridge = problem.ridge(basis)
     # A flexible start would follow the outliers wherever they are a local majority.
     ridge.penalties[1:] = len(y) / 400
@@ -206,21 +241,19 @@ def _search(problem: Problem, welsch: losses.Loss) -> tuple[Basis, Ridge, Array,
     scale = max(low_scale(residuals, ridge.freedom), floor(residuals))
     z = residuals / scale
 
-    def refit(weights: Array) -> Array:
-        nonlocal residuals, scale
-        residuals = ridge.fit(y, problem.weights * weights, tuning_steps=2)
-        studentised = residuals / ridge.residual_spread()
-        scale = max(low_scale(studentised), floor(residuals))
-        return studentised / scale
+    ridge.allow_for(problem.weights * z * welsch.weights(z), problem.units)
 
-    screen = Screen(basis, bounded, problem.x, problem.dose)
-    for round_ in range(SCREENING_ROUNDS + 1):
-        ridge.allow_for(problem.weights * z * welsch.weights(z), problem.units)
+    def anneal(ridge: Ridge) -> tuple[Array, Array]:
+        nonlocal z
+
+        def refit(weights: Array) -> Array:
+            nonlocal residuals, scale
+            residuals = ridge.fit(y, problem.weights * weights, tuning_steps=2)
+            studentised = residuals / ridge.residual_spread()
+            scale = max(low_scale(studentised), floor(residuals))
+            return studentised / scale
+
         z = welsch.minimise(z, refit)
-        if round_ == SCREENING_ROUNDS:
-            break
-        if (wider := screen.extend(basis, residuals, problem.weights * welsch.weights(z / 1.5))) is basis:
-            break
-        basis = wider.centred(problem.x, problem.weights)
-        ridge = problem.ridge(basis)
-    return basis, ridge, residuals, scale
+        return residuals, problem.weights * welsch.weights(z / 1.5)
+
+    return *_grow(problem, basis, ridge, anneal, n_rows), scale

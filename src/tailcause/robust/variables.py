@@ -35,7 +35,9 @@ class Variables:
         trim = max(1, n // 100)
         low, high = ordered[trim], ordered[-1 - trim]
         reach = np.where(high > low, 3 * (high - low), np.abs(ordered[[0, -1]]).max(axis=0) + 1)
-        fence = np.column_stack([low - reach, high + reach])
+        # The largest value of a skewed column may be several times the next.
+        room = np.clip(6 * np.abs(ordered[[1, -2]]), reach, 10 * reach)
+        fence = np.column_stack([low - room[0], high + room[1]])
         z = np.clip(ordered, *fence.T)
         bulk = (z >= low - reach / 6) & (z <= high + reach / 6) | (high == low)
         span = np.arcsinh([np.where(bulk, z, np.inf).min(axis=0), np.where(bulk, z, -np.inf).max(axis=0)]).T

@@ -1,7 +1,7 @@
 """A smooth function of several covariates at once, for what splines and pairwise terms leave unexplained.
 
-It is three-way products and a Gaussian process in random Fourier features. A pattern that the outcome and the
-propensity models both miss stays in the estimate as confounding, so each model is tested for one.
+It is three-way products and a Gaussian process in random Fourier features. A pattern that the models of the
+outcome and the treatment both miss stays in the estimate as confounding, so each model is tested for one.
 """
 
 import math
@@ -31,10 +31,11 @@ class SurfaceBasis(Basis):
 
     mixed: Array
     frequencies: Array
+    surface_means: Array
 
     @classmethod
     def over(cls, basis: Basis, mixed: Array) -> "SurfaceBasis":
-        return cls(**vars(basis), mixed=mixed, frequencies=_frequencies(np.eye(len(mixed))))
+        return cls(**vars(basis), mixed=mixed, frequencies=_frequencies(np.eye(len(mixed))), surface_means=np.zeros(1))
 
     def refocused(self, x: Array, coefficients: Array) -> "SurfaceBasis":
         """New waves, shorter in the directions along which the fitted surface changes and longer in the others."""
@@ -60,12 +61,16 @@ class SurfaceBasis(Basis):
         columns = [z[:, first] * z[:, second] * z[:, third] / 4, np.cos(phases), np.sin(phases)]
         return np.hstack(columns) / math.sqrt(FREQUENCIES)
 
-    def design(self, x: Array, dose: Array) -> Array:
-        extra = len(self._triples) + 2 * FREQUENCIES
-        design = np.pad(super().design(x, dose), ((0, 0), (0, extra)))
-        for rows in chunks(len(x)):
-            design[rows, -extra:] = self.surface_columns(self.standard(x[rows]))
-        return design
+    @property
+    def factor_of(self) -> Array:
+        return np.pad(super().factor_of, (0, len(self._triples) + 2 * FREQUENCIES))
+
+    def features(self, x: Array) -> Array:
+        return np.hstack([super().features(x), self.surface_columns(self.standard(x)) - self.surface_means])
+
+    def with_means(self, means: Array) -> "SurfaceBasis":
+        plain, surface = np.split(means, [len(super().factor_of)])
+        return replace(self, means=plain, surface_means=surface)
 
 
 def _frequencies(metric: Array) -> Array:
