@@ -41,7 +41,7 @@ def test_gpd_questions(run, table):
     assert list(answers) == ["return level", "quantile", "expected shortfall", "exceedance probability"]
     expected = tc.fit_gpd(table["flow"], 4).return_level(100, observations_per_period=365)
     assert answers["return level"]["ci_upper"] == [expected.ci_upper]
-    assert "far beyond the data" in run(flags).stdout
+    assert "far beyond the data" in run("--fit gpd --periods 1e6").stdout
 
 
 def test_water_year_levels_by_site(run, table, tmp_path):

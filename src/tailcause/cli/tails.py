@@ -36,9 +36,9 @@ class Blocks:
 
         if not _given(self):
             return {"values": column, "data": table}
-        options = {"labels": self.block, "size": self.block_size, "start_month": self.start_month}
-        coverage = {} if self.min_coverage is None else {"min_coverage": self.min_coverage}
-        return {"values": block_maxima(column, self.time, data=table, by=by, **options, **coverage), "by": None}
+        options: dict[str, Any] = {"labels": self.block, "size": self.block_size, "start_month": self.start_month}
+        options |= {} if self.min_coverage is None else {"min_coverage": self.min_coverage}
+        return {"values": block_maxima(column, self.time, data=table, by=by, **options), "by": None}
 
 
 @dataclass(frozen=True, kw_only=True)

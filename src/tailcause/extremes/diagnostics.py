@@ -92,6 +92,14 @@ class TailDiagnostics(Result):
     def pwm(self) -> GpdFit:
         return self._gpd("pwm")
 
+    @property
+    def level_fit(self) -> GpdFit:
+        """The fit behind `return_levels`: by likelihood, or by PWM where the likelihood has no maximum."""
+        try:
+            return self.gpd
+        except FitError:
+            return self.pwm
+
     @cached_property
     def hill(self) -> Hill:
         return hill_of(self.top, self._label, None, self.settings["level"])
@@ -150,14 +158,13 @@ class TailDiagnostics(Result):
     def return_levels(self) -> pd.DataFrame:
         """Levels for periods in observations, out to ten times the sample, with parametric-bootstrap limits.
 
-        They come from the likelihood fit, or from PWM where the likelihood has no maximum. The bootstrap's limits run
-        low for a light tail, so the fit's default ones, which cover better, are in `default_lower` and `default_upper`.
+        Those run low for a light tail, so the fit's default limits are beside them, as `default_lower` and `_upper`.
         """
         if not self.n_exceedances:
             return pd.DataFrame(columns=["period", "estimate", "ci_lower", "ci_upper"])
         periods = np.outer(10.0 ** np.arange(10), [1, 2, 5]).ravel()
         periods = periods[(periods > 1.2 * self.n / self.n_exceedances) & (periods <= 10 * self.n)]
-        fit = self.pwm if self.shape == -1 else self.gpd
+        fit = self.level_fit
         simulated, default = fit.return_level(periods, interval="bootstrap"), fit.return_level(periods)
         table = simulated.table.assign(estimate=self.sign * simulated.estimate)
         for prefix, found in (("ci", simulated), ("default", default)):
@@ -236,6 +243,8 @@ def tail_diagnostics(
             f"The most extreme of {name}, in {rows_text(rows.label(i) for i in apart)}, lies far beyond the rest, out "
             f"to {value_text(x[np.argmax(outward)])}. If that is an error or a code for a missing value, make it blank."
         )
+    if verdict.count and top.unrounded() is not top:
+        notes += ("The tail is coarsely rounded, so ties were spread over their cells for the regime and stability.",)
     cutoffs, edges, counts = _histogram(shown)
     return TailDiagnostics(
         name=name,

@@ -179,7 +179,7 @@ class GroupedFits(GroupedResult, TailQuestions):
 
     def including(self, *answers: TailEstimate) -> "GroupedFits":
         """These fits with columns for return levels or the like."""
-        columns = {}
+        columns: dict[str, Array] = {}
         for answer in answers:
             for name, lines in answer.table.groupby(np.array(_question_names(answer)), sort=False):
                 lines = lines.iloc[:: len(lines) // len(self.table)]  # a question may have been asked twice

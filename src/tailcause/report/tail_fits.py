@@ -1,6 +1,7 @@
 """Plots of the single tail techniques."""
 
 from functools import singledispatch
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from tailcause.extremes.blocks import BlockMaxima, Peaks
 from tailcause.extremes.causal import CausalTail
 from tailcause.extremes.densities import from_gumbel
 from tailcause.extremes.estimates import TailEstimate
-from tailcause.extremes.fitted import TailFit
 from tailcause.extremes.hill import Hill
 from tailcause.extremes.mle import gumbel_variate
 from tailcause.extremes.thresholds import ThresholdChoice, ThresholdTable
@@ -19,8 +19,8 @@ from tailcause.report.tails import LEGEND, MOST_POINTS, band, mark_threshold, ob
 
 
 @singledispatch
-def draw(result: TailFit) -> Plot:
-    """Return levels over the data, and the quantile plot."""
+def draw(result: Any) -> Plot:
+    """For a GEV or GPD fit, its return levels over the data and its quantile plot. The rest are registered below."""
     figure, (levels, quantiles) = new_figure(1, 2, size=(9.5, 4))
     values, name = result.fits.samples[0], literal(result.name)
     periods = np.geomspace(1.1 * result.n / len(values), 10 * result.n, 25)

@@ -70,7 +70,7 @@ def _return_levels(panel: Any, result: TailDiagnostics) -> None:
     table = result.return_levels
     band(panel, table, "period", "estimate", f"{100 * result.settings['level']:g}% bootstrap")
     if len(table):
-        kind = "fiducial" if result.shape == -1 else "profile"
+        kind = "profile" if result.level_fit.method == "mle" else "fiducial"
         for column, label in (("default_lower", kind), ("default_upper", None)):
             panel.plot(table["period"], table[column], color=BLUE, linestyle=":", linewidth=1, label=label)
         observed(panel, result.top.values[-result.n_exceedances :], result.n, result.sign)
