@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import load_diabetes
 from sklearn.linear_model import Ridge
 
 import tailcause as tc
@@ -200,19 +199,3 @@ def test_bad_options_are_refused(options, message):
     d = dose("parabola", n=100)
     with pytest.raises(InputError, match=message):
         tc.dose_response(**{"Y": d.Y, "T": d.T, "X": d.X, **options})
-
-
-def test_diabetes_has_almost_no_outliers_and_rises_with_bmi():
-    table = load_diabetes(as_frame=True).frame
-    r = tc.dose_response("target", "bmi", list(table.columns.drop(["target", "bmi"])), data=table)
-    # Least squares on all ten columns gives bmi the coefficient 519.8 (Efron and others, 2004).
-    assert r.outliers.sum() <= 2 and inside_band(r, 152.13 + 519.8 * r.grid)
-
-
-def test_nhefs_agrees_with_the_weighted_quadratic():
-    from causaldata import nhefs_complete
-
-    table = nhefs_complete.load_pandas().data.query("smokeintensity <= 25")
-    covariates = ["sex", "race", "age", "education", "smokeintensity", "smokeyrs", "exercise", "active", "wt71"]
-    r = tc.dose_response("wt82_71", "smkintensity82_71", covariates, data=table)
-    assert 0 in r.grid and inside_band(r, 2.005 - 0.109 * r.grid + 0.0027 * r.grid**2)

@@ -29,6 +29,14 @@ def test_prediction_agrees_with_the_residuals_and_finds_interactions():
     assert np.std(new.Y - model.predict(new.X, new.T[:, None])) < 0.58
 
 
+def test_a_product_of_three_covariates_is_found_and_centred():
+    rng = np.random.default_rng(0)
+    x, dose = rng.normal(size=(1000, 4)), rng.normal(size=(1000, 1))
+    fit = robust_fit(Problem.of(x[:, :3].prod(axis=1) + 0.3 * rng.normal(size=1000), x, dose)).fit
+    assert fit.held_out().std() < 0.4
+    np.testing.assert_allclose(fit.model.basis.features(x).mean(axis=0), 0, atol=1e-12)
+
+
 def test_one_sided_outliers_move_the_mean_most_and_rejection_least():
     d = datasets.dose("sinusoidal_asymmetric", 0.25)
     problem = Problem.of(d.Y, d.X, d.T[:, None])

@@ -17,6 +17,7 @@ from tailcause.dose.overlap import Overlap, density_ratio
 from tailcause.dose.pipeline import Analysis, analyse, fit_outcome
 from tailcause.dose.published import analyse_published
 from tailcause.dose.result import DoseResponse, Observed
+from tailcause.dose.series import as_given
 from tailcause.dose.study import Study
 from tailcause.errors import InputError
 from tailcause.results.grouped import fit_by
@@ -136,6 +137,14 @@ def _estimate(sample: Sample, grid: Array, own_grid: bool, options: Options) -> 
         events = study.timeline.events(first.outliers, first.residuals, doses, labels)
     # A default grid is ours to choose, so its thin ends and empty corners are marked without a warning.
     warned = notes if own_grid else np.where((notes == THIN) | (grid.shape[1] > 1), "", notes)
+    adjusted, residuals = study.unsorted(first.adjusted), study.unsorted(first.residuals)
+    time = None if sample.time is None else as_given(sample.time, sample.time_is_date)
+    covariates = tuple(dict.fromkeys(sample.encoder.sources))
+    settings = {
+        "outcome": sample.outcome,
+        "treatments": sample.treatments,
+        "covariates": covariates,
+    } | options.settings()
     return DoseResponse(
         outcome=sample.outcome,
         treatments=sample.treatments,
@@ -151,7 +160,7 @@ def _estimate(sample: Sample, grid: Array, own_grid: bool, options: Options) -> 
         weights=sample.rows.expand(study.unsorted(first.weights)),
         outliers=sample.rows.expand(study.unsorted(first.outliers), fill=False),
         events=events,
-        observed=Observed(sample.rows, sample.t, sample.y, *map(study.unsorted, (first.adjusted, first.residuals))),
+        observed=Observed(sample.rows, sample.t, sample.y, adjusted, residuals, time),
         diagnostics=_diagnostics(analyses, study, layout, overlap, options),
         warnings=(
             *cautions.about_gathering(first, study, sample, events),
@@ -161,7 +170,7 @@ def _estimate(sample: Sample, grid: Array, own_grid: bool, options: Options) -> 
             *cautions.about_precision(first, study, sample),
         ),
         notes=(*sample.notes, *study.notes),
-        settings=options.settings() | ({"grid": grid.squeeze().tolist()} if own_grid else {}),
+        settings=settings | ({"grid": grid.squeeze().tolist()} if own_grid else {}),
     )
 
 

@@ -20,6 +20,7 @@ from tailcause.results.text import interval, number
 
 LINES_SHOWN = 9
 EVENTS_SHOWN = 5
+ROWS_LISTED = 20
 MEANINGS = {
     "shift": "the inlier mean",
     "gnc_fixed": "the inlier mean",
@@ -43,6 +44,8 @@ class Observed:
     adjusted: Array
     """The outcome less the covariates' part."""
     residuals: Array
+    time: Array | None
+    """Numbers or dates."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -148,10 +151,10 @@ class DoseResponse(Result):
         if len(known) == 1:
             limits = interval(self.ci_lower[low], self.ci_upper[low], self.level)
             return f"{what[0].upper()}{what[1:]} is {at(low)} ({limits})."
-        if len(self.treatments) > 1:
+        if len(self.treatments) > 1 and len(known) > 2:
             return f"Over the grid, {what} is lowest, {at(low)}, and highest, {at(high)}."
         # The ends are fixed beforehand; an interval between the curve's own extremes would overstate the effect.
-        first, last = known[self.grid[known].argmin()], known[self.grid[known].argmax()]
+        first, last = known[np.argsort(points[known, 0], kind="stable")[[0, -1]]]
         change = self.joint.contrast(points[first], points[last], self.level)
         turns = [
             f"{word}, {at(i)}"
@@ -223,8 +226,18 @@ class DoseResponse(Result):
         table = _beside(given, {**ours, "residual": residuals})
         return table[["row", *table.columns.drop("row")]]
 
+    def row_frame(self) -> pd.DataFrame:
+        """Each input row's doses, outcome, residual, weight and flag, under its label."""
+        seen = self.observed
+        given = dict(zip((*self.treatments, self.outcome), (*seen.dose.T, seen.outcome), strict=True))
+        ours = {"residual": self.residuals, "weight": self.weights, "outlier": self.outliers}
+        table = _beside({name: seen.rows.expand(values) for name, values in given.items()}, ours)
+        return table.set_axis(seen.rows.index).rename_axis("row")
+
     def notable_rows(self) -> dict[str, pd.DataFrame]:
-        return {"Rejected rows": self.flagged_rows()} if self.outliers.any() else {}
+        count = int(self.outliers.sum())
+        title = "Rejected rows" if count <= ROWS_LISTED else f"The wildest {ROWS_LISTED} of {count:,} rejected rows"
+        return {title: self.flagged_rows().head(ROWS_LISTED)} if count else {}
 
 
 def _beside(users: dict[str, Array], ours: dict[str, Array]) -> pd.DataFrame:

@@ -36,7 +36,7 @@ class Timeline:
         steps = np.diff(time)[np.diff(series) == 0]
         if sample.clusters is None and (steps == 0).any():
             first = int(np.argmin(steps))
-            when = value_text(_shown(time[first : first + 1], sample.time_is_date)[0])
+            when = value_text(as_given(time[first : first + 1], sample.time_is_date)[0])
             raise InputError(
                 f"The time {when} is repeated, in rows {sample.rows.label(order[first])} and "
                 f"{sample.rows.label(order[first + 1])} ({plural(int((steps == 0).sum()), 'repeat')} in all). If the "
@@ -111,8 +111,8 @@ class Timeline:
         time, first = self.time[outliers], last - size + 1
         table = pd.DataFrame(
             {
-                "start": _shown(time[first], self.is_date),
-                "end": _shown(time[last], self.is_date),
+                "start": as_given(time[first], self.is_date),
+                "end": as_given(time[last], self.is_date),
                 "first_row": labels[outliers][first],
                 "rows": size,
                 "excess": np.bincount(codes, residuals[outliers]),
@@ -122,5 +122,6 @@ class Timeline:
         return table.sort_values("excess", key=np.abs, ascending=False, kind="stable", ignore_index=True)
 
 
-def _shown(time: Array, is_date: bool) -> Array:
+def as_given(time: Array, is_date: bool) -> Array:
+    """Days from 1970 turned back into dates, if they were dates."""
     return np.round(time * 86_400).astype("int64").astype("datetime64[s]") if is_date else time

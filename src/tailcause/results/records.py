@@ -29,7 +29,7 @@ RECORDS = {
     "cate spline model": "heterogeneous.models.SplineModel",
     "cate learner model": "heterogeneous.models.LearnerModel",
     "cate cut": "heterogeneous.steps.Cut",
-    "cate surface": "heterogeneous.surface.SurfaceBasis",
+    "robust surface": "robust.surface.SurfaceBasis",
     "gev": "extremes.fitted.GevFit",
     "gpd": "extremes.fitted.GpdFit",
     "hill": "extremes.hill.Hill",

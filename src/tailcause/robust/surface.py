@@ -12,7 +12,7 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.inference.influence import unit_sums
-from tailcause.robust.basis import Basis, chunks
+from tailcause.robust.basis import Basis
 from tailcause.robust.ridge import Ridge
 
 MOST_COVARIATES = 6
