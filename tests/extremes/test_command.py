@@ -27,7 +27,7 @@ def run(table, tmp_path_factory):
 
 def test_diagnostics_as_text_json_plot_and_report(run, table, tmp_path):
     expected = tc.tail_diagnostics(table["flow"])
-    assert run("").stdout.strip() == expected.summary()
+    assert run("").stdout == expected.summary() + "\n"
     found = json.loads(run("--json --plot", str(tmp_path / "t.png"), "--report", str(tmp_path / "t.html")).stdout)
     assert (found["regime"], found["shape"]) == ("frechet", expected.shape)
     assert all(found[name] for name in ("histogram", "mean_excess", "stability", "return_levels", "estimators"))

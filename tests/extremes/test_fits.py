@@ -77,7 +77,7 @@ def test_simulated_intervals_for_a_long_sample_agree_with_the_profile():
 
 def test_a_period_far_beyond_the_data_says_so_beside_the_number():
     fit = tc.fit_gev(maxima())
-    assert not fit.return_level(100).warnings
+    assert not fit.return_level(100).warnings and "100 (in blocks)" in fit.return_level(100).headline()
     assert "far beyond the data" in fit.return_level(10_000).headline()
     assert list(fit.return_level([10, 10_000]).table["caution"]) == ["", "far beyond the data"]
     assert "far beyond the data" in tc.fit_gpd(losses(), 2).quantile(0.999999).headline()

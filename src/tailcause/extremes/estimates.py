@@ -51,21 +51,25 @@ class TailEstimate(Result):
     """The same numbers, each with its `caution`."""
 
     def headline(self) -> str:
-        if np.ndim(self.estimate):
-            return (
-                f"The {self.quantity} in {len(self.table):,} cases, with {100 * self.level:g}% {self.interval} limits."
-            )
+        # A period read in the wrong unit is the easiest mistake to make here, so the unit is always stated.
+        unit = ""
+        if self.given == "period":
+            count, noun = self.settings["observations_per_period"], self.settings["observation"]
+            unit = f" (in {noun}s)" if count == 1 else f" (in spans of {count:g} {noun}s)"
+        if len(self.table) > 1:
+            return f"The {self.quantity} by {self.given}{unit}, with {100 * self.level:g}% {self.interval} limits."
         line = self.table.iloc[0]
+        limits = text.interval(line["ci_lower"], line["ci_upper"], self.level)
         return (
-            f"The {self.quantity} for {self.given} {value_text(line[self.given])} is "
-            f"{text.number(self.estimate, self.se)} ({text.interval(self.ci_lower, self.ci_upper, self.level)}, "
-            f"{self.interval}){'; ' + line['caution'] if line['caution'] else ''}."
+            f"The {self.quantity} for {self.given} {value_text(line[self.given])}{unit} is "
+            f"{text.number(line['estimate'], line['se'])} ({limits}, {self.interval})"
+            f"{'; ' + line['caution'] if line['caution'] else ''}."
         )
 
     def details(self) -> list[str | pd.DataFrame]:
         table = self.table if self.table["caution"].any() else self.table.drop(columns="caution")
         more = [f"These are the first {LINES_SHOWN} of {len(table):,} lines."] if len(table) > LINES_SHOWN else []
-        return [table.head(LINES_SHOWN), *more] if np.ndim(self.estimate) else []
+        return [table.head(LINES_SHOWN), *more] if len(table) > 1 else []
 
     def to_frame(self) -> pd.DataFrame:
         return self.table.copy()
@@ -192,7 +196,8 @@ class TailQuestions:
         far = self.fits.samples.counts[rows] * np.exp(-g) * FAR < 1
         conditions = [infinite, far, np.isinf(numbers[2:]).any(axis=0)]
         cautions = np.select(conditions, ["infinite mean", "far beyond the data", "not bounded by the data"], "")
-        settings = {"observations_per_period": per_period} if given == "period" else {}
+        observation = "block" if self.fits.model.maxima else "observation"
+        settings = {"observations_per_period": per_period, "observation": observation} if given == "period" else {}
         return self._answer(quantity, given, asked, points, covered, numbers, cautions, bands, settings)
 
     def _answer(
@@ -231,7 +236,7 @@ class TailQuestions:
         shaped = full.reshape(4, *([len(keys)] if grouping else []), *([len(points)] if np.ndim(asked) else []))
         warnings = tuple(
             f"The {quantity} for {given} {', '.join(map(value_text, points[(notes == caution).any(axis=0)][:10]))} is "
-            f"marked '{caution}': {meaning}."
+            f"marked '{caution}'{' in some groups' if grouping else ''}: {meaning}."
             for caution, meaning in CAUTIONS.items()
             if (notes == caution).any()
         )

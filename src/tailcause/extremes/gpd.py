@@ -22,7 +22,7 @@ def _bunching(values: Array, above: Array) -> tuple[str, ...]:
     """A warning if exceedances follow one another far more often than chance allows, unless the rows are sorted."""
     count, runs = len(above), 1 + np.count_nonzero(np.diff(above) > 1)
     expected = count * (1 - (count - 1) / len(values))
-    if runs > BUNCHED * expected or expected - runs < 4 * np.sqrt(expected) / 2 or runs == 1:
+    if runs > BUNCHED * expected or expected - runs < 2 * np.sqrt(expected) or runs == 1:
         return ()
     return (
         f"The {count:,} exceedances come in only {runs:,} runs of rows, where chance would give about {expected:,.0f}. "

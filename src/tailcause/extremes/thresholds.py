@@ -25,6 +25,7 @@ from tailcause.results.text import number
 GPD = Model("gpd", "mle")
 FALSE_DISCOVERY_RATE = 0.05
 N_CANDIDATES, N_TABULATED, MAX_THRESHOLDS = 8, 25, 1_000
+MAX_EXCEEDANCES = 50_000_000
 COARSE = 0.1
 """The share of the tail tied at one value from which rounding would bias the shape."""
 
@@ -177,6 +178,9 @@ def _read(values: Any, data: Any, thresholds: Any, level: float) -> tuple[Tail, 
             raise InputError(f"There are {len(given):,} thresholds; the limit is {MAX_THRESHOLDS:,}. Give fewer.")
         check_threshold(given[-1], x, name)
     tail = Tail.of(x, name, np.inf if given is None else given[0])
+    if given is not None and (cells := int(tail.above(given).counts.sum())) > MAX_EXCEEDANCES:
+        limit = f"the limit is {MAX_EXCEEDANCES:,}. Give fewer or higher ones."
+        raise InputError(f"The thresholds have {cells:,} values above them in all; {limit}")
     if given is None and not len(tabulated(tail)):
         raise InputError(no_threshold(tail, name))
     return tail, given, {"name": name, "notes": notes, "level": level, "settings": {"level": level}}
