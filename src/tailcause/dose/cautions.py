@@ -95,20 +95,28 @@ def _crowded_range(name: str, dose: Array, outliers: Array, n_independent: int) 
     )
 
 
-def about_overlap(overlap: Overlap, study: Study, sample: Sample) -> list[str]:
-    """Raises where there is none at all."""
-    worst = int(overlap.explained.argmax())
-    if (explained := overlap.explained[worst]) < POOR_OVERLAP:
-        return []
-    name, problem = sample.treatments[worst], study.problem.search_rows()
+def _least_free(overlap: Overlap, study: Study, sample: Sample) -> tuple[str, str]:
+    """The dose that the covariates predict best, and the covariate that does most to predict it."""
+    worst, problem = int(overlap.explained.argmax()), study.problem.search_rows()
     bins = pd.DataFrame(problem.x).rank(pct=True).mul(20).astype(int)
     dose = pd.Series(problem.dose[:, worst]).rank()
-    culprit = study.covariate_names[int(np.argmax([dose.groupby(bins[j]).transform("mean").var() for j in bins]))]
-    if explained > NO_OVERLAP:
+    culprit = int(np.argmax([dose.groupby(bins[j]).transform("mean").var() for j in bins]))
+    return sample.treatments[worst], study.covariate_names[culprit]
+
+
+def refuse_no_overlap(overlap: Overlap, study: Study, sample: Sample) -> None:
+    if overlap.explained.max() > NO_OVERLAP:
+        name, culprit = _least_free(overlap, study, sample)
         raise InputError(
             f"The treatment {name!r} is decided by the covariates, chiefly {culprit!r}, so its effect cannot be told "
             "from theirs. Leave that covariate out if it is not a confounder."
         )
+
+
+def about_overlap(overlap: Overlap, study: Study, sample: Sample) -> list[str]:
+    if (explained := overlap.explained.max()) < POOR_OVERLAP:
+        return []
+    name, culprit = _least_free(overlap, study, sample)
     return [
         f"Overlap is poor: the covariates, chiefly {culprit!r}, predict {explained:.1%} of the variance of {name}. "
         f"{plural(overlap.n_capped, 'weight')} had to be capped at {overlap.cap:.3g}. No row was trimmed, so the "

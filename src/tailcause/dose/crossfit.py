@@ -76,7 +76,6 @@ def learner_offset(study: Study, options: Options, basis: Basis, kept: Array, sp
         splits,
         seed=options.seed,
         n_jobs=options.n_jobs,
-        progress="Fitting folds" if options.progress else None,
         predict=_Loadings(doses, projection, k + calendar, study.sampled_x[0, calendar]),
     )
     loadings -= np.average(loadings, axis=0, weights=problem.weights)

@@ -1,5 +1,6 @@
 """Where the curve is estimated, and whether the data reach there."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,31 @@ GAP = "in a gap with no rows"
 THIN = "few rows nearby"
 
 
-def make_grid(grid: Any, dose: Array, names: tuple[str, ...]) -> Array:
-    """(g, k): the user's points, or else even steps over the bulk of each dose, or its levels if it has few."""
-    if grid is not None:
-        return as_points(grid, names, "grid")
+@dataclass(frozen=True)
+class Grid:
+    doses: Array
+    """(g, k)"""
+    notes: Array
+    """Why nothing can be estimated at a point, or the empty string."""
+    given: bool
+    """Whether the points are the user's."""
+
+    @classmethod
+    def of(cls, grid: Any, dose: Array, names: tuple[str, ...]) -> "Grid":
+        points = _default_points(dose) if grid is None else snapped(as_points(grid, names, "grid"), dose)
+        notes = why_unsupported(points, dose)
+        if (notes != "").all():
+            spans = (f"{name} runs from {t.min():g} to {t.max():g}" for name, t in zip(names, dose.T, strict=True))
+            raise InputError(f"No point of grid can be estimated: the first is {notes[0]}. {'; '.join(spans)}.")
+        return cls(points, notes, grid is not None)
+
+    @property
+    def reached(self) -> Array:
+        return self.notes == ""
+
+
+def _default_points(dose: Array) -> Array:
+    """Even steps over the bulk of each dose, or its levels if it has few."""
     n, k = dose.shape
     axes = []
     for values in dose.T:

@@ -34,7 +34,7 @@ class Analysis:
     outliers: Array
 
 
-def fit_outcome(problem: Problem, study: Study, options: Options) -> RobustFit:
+def _fit_outcome(problem: Problem, study: Study, options: Options) -> RobustFit:
     constant = options.welsch.constant
     return robust_fit(problem, cutoff=options.rejection_cutoff, welsch_constant=constant, window=study.window)
 
@@ -46,10 +46,10 @@ def judge(study: Study, options: Options, residuals: Array, scale: Array, outlie
     )
 
 
-def analyse(study: Study, options: Options, layout: Layout, first: RobustFit, repeat: int) -> Analysis:
-    """`first` is the built-in model's fit. It alone judges the rows, so every repeat makes the same decision."""
-    problem, robust = study.problem, first
-    cross_fits = options.cross_fits
+def analyse(study: Study, options: Options, layout: Layout, repeat: int) -> Analysis:
+    """The built-in model, fitted without folds, alone judges the rows, so every repeat makes the same decision."""
+    problem, cross_fits = study.problem, options.cross_fits
+    first = robust = _fit_outcome(problem, study, options)
 
     def less_learner(kept: Array) -> tuple[Problem, Offset | None]:
         """What the learner leaves, for the splines to fit: learners shrink, and bounded weights undo only part."""
@@ -62,7 +62,7 @@ def analyse(study: Study, options: Options, layout: Layout, first: RobustFit, re
 
     rest, offset = less_learner(~first.outliers)
     if cross_fits:
-        robust = fit_outcome(rest, study, options)
+        robust = _fit_outcome(rest, study, options)
     adjusted = Adjusted.of(robust.fit, rest, study.sampled_x, offset)
     judged = Adjusted.of(first.fit, problem, study.sampled_x, None) if cross_fits else adjusted
     local, weights = _shift(LocalFit(layout, judged, ~first.outliers), first, options)

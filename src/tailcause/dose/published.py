@@ -94,10 +94,8 @@ def _expected(study: Study, options: Options, target: Array, repeat: int) -> Arr
         from sklearn.ensemble import HistGradientBoostingRegressor
 
         learner = HistGradientBoostingRegressor()
-    splits, progress = study.splits(options, repeat), "Fitting folds" if options.progress else None
-    return cross_fit(
-        learner, problem.x, target, problem.weights, splits, seed=options.seed, n_jobs=options.n_jobs, progress=progress
-    )[0]
+    splits = study.splits(options, repeat)
+    return cross_fit(learner, problem.x, target, problem.weights, splits, seed=options.seed, n_jobs=options.n_jobs)[0]
 
 
 def _line(

@@ -135,14 +135,14 @@ def least_squares(problem: Problem) -> Fit:
     def solve(ridge: Ridge) -> tuple[Array, Array]:
         return ridge.fit(part.y, part.weights, tuning_steps=6), part.weights
 
-    basis, ridge, residuals = _grow(part, basis, ridge, solve, len(problem.y))
+    basis, ridge, residuals = grow(part, basis, ridge, solve, len(problem.y))
     if part is not problem:
-        basis, ridge = _on_all_rows(problem, basis, ridge)
+        basis, ridge = on_all_rows(problem, basis, ridge)
         residuals = ridge.fit(problem.y, problem.weights, tuning_steps=6)
     return Fit.of(basis, ridge, residuals, centre, spread)
 
 
-def _grow(
+def grow(
     problem: Problem, basis: Basis, ridge: Ridge, solve: Callable[[Ridge], tuple[Array, Array]], n_rows: int
 ) -> tuple[Basis, Ridge, Array]:
     """From a linear basis, add the terms that the residuals call for, in a model that will have `n_rows`.
@@ -173,7 +173,8 @@ def _grow(
     return basis, ridge, residuals
 
 
-def _on_all_rows(problem: Problem, basis: Basis, searched: Ridge) -> tuple[Basis, Ridge]:
+def on_all_rows(problem: Problem, basis: Basis, searched: Ridge) -> tuple[Basis, Ridge]:
+    """The terms and penalties that were found on the search rows, ready to be fitted to every row."""
     basis = basis.centred(problem.x, problem.weights)
     ridge = problem.ridge(basis)
     # Sampling rows thinned each unit, and the design effect with it.
@@ -201,7 +202,7 @@ def robust_fit(
         spreads = ridge.residual_spread()
     else:
         found = Regression(basis, ridge.coefficients)
-        basis, ridge = _on_all_rows(problem, basis, ridge)
+        basis, ridge = on_all_rows(problem, basis, ridge)
         residuals, spreads = problem.y - found.predict(problem.x, problem.dose), np.ones(len(problem.y))
 
     floor, scale = Floor(problem.y), np.full(len(residuals), first_scale)
@@ -256,4 +257,4 @@ def _search(problem: Problem, welsch: losses.Loss, n_rows: int) -> tuple[Basis, 
         z = welsch.minimise(z, refit)
         return residuals, problem.weights * welsch.weights(z / 1.5)
 
-    return *_grow(problem, basis, ridge, anneal, n_rows), scale
+    return *grow(problem, basis, ridge, anneal, n_rows), scale

@@ -1,0 +1,121 @@
+"""From the fitted curves to the result: in the user's row order, with its diagnostics and warnings."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from tailcause.data.sample import Sample
+from tailcause.dose import cautions
+from tailcause.dose.curves import Curve, on_grid
+from tailcause.dose.grid import FEW_ROWS, THIN, Grid
+from tailcause.dose.local import Layout
+from tailcause.dose.options import Options
+from tailcause.dose.overlap import Overlap
+from tailcause.dose.pipeline import Analysis
+from tailcause.dose.result import DoseResponse, Observed
+from tailcause.dose.series import as_given
+from tailcause.dose.study import Study
+
+
+def assemble(
+    analyses: list[Analysis],
+    sample: Sample,
+    study: Study,
+    points: Grid,
+    layout: Layout,
+    overlap: Overlap,
+    options: Options,
+) -> DoseResponse:
+    first, problem, grid = analyses[0], study.problem, points.doses
+
+    def pooled(name: str) -> Curve:
+        repeats = [getattr(analysis, name) for analysis in analyses]
+        return Curve.of(repeats, layout.at_points.points, layout.cells.heaps, points.reached, options.level)
+
+    inliers = pooled("inliers")
+    all_rows = inliers if first.all_rows is first.inliers else pooled("all_rows")
+    if first.headline is first.inliers:
+        headline = inliers
+    else:
+        headline = all_rows if first.headline is first.all_rows else pooled("headline")
+    support = on_grid(first.headline.effective_rows, points.reached, 0.0)
+    notes = np.where(points.reached & (support < FEW_ROWS - 1e-6), THIN, points.notes)
+
+    events = None
+    if study.timeline is not None:
+        doses = dict(zip(sample.treatments, problem.dose.T, strict=True))
+        labels = sample.rows.labels[sample.rows.kept[study.order]]
+        events = study.timeline.events(first.outliers, first.residuals, doses, labels)
+    # A default grid is ours to choose, so its thin ends and empty corners are marked without a warning.
+    warned = notes if points.given else np.where((notes == THIN) | (grid.shape[1] > 1), "", notes)
+    adjusted, residuals = study.unsorted(first.adjusted), study.unsorted(first.residuals)
+    time = None if sample.time is None else as_given(sample.time, sample.time_is_date)
+    covariates = tuple(dict.fromkeys(sample.encoder.sources))
+    names = {"outcome": sample.outcome, "treatments": sample.treatments, "covariates": covariates}
+    return DoseResponse(
+        outcome=sample.outcome,
+        treatments=sample.treatments,
+        level=options.level,
+        method=first.method,
+        reason=_reason(first, options),
+        grid=grid[:, 0] if grid.shape[1] == 1 else grid,
+        **{field.name: getattr(headline, field.name) for field in fields(Curve)},
+        inliers=inliers,
+        all_rows=all_rows,
+        support=support,
+        support_note=notes,
+        weights=sample.rows.expand(study.unsorted(first.weights)),
+        outliers=sample.rows.expand(study.unsorted(first.outliers), fill=False),
+        events=events,
+        observed=Observed(sample.rows, sample.t, sample.y, adjusted, residuals, time),
+        diagnostics=_diagnostics(analyses, study, layout, overlap, options),
+        warnings=(
+            *cautions.about_gathering(first, study, sample, events),
+            *cautions.about_rejection(first, study, sample, options),
+            *cautions.about_overlap(overlap, study, sample),
+            *cautions.about_support(warned),
+            *cautions.about_precision(first, study, sample),
+        ),
+        notes=(*sample.notes, *study.notes),
+        settings=names | options.settings() | ({"grid": grid.squeeze().tolist()} if points.given else {}),
+    )
+
+
+def _reason(analysis: Analysis, options: Options) -> str:
+    if options.method != "auto":
+        return f"The headline is the {options.method!r} curve, because that method was asked for."
+    if options.published:
+        return "The headline is the inlier curve of the published recipe, whose intervals allow for none of its bias."
+    return analysis.decision.reason
+
+
+def _diagnostics(
+    analyses: list[Analysis], study: Study, layout: Layout, overlap: Overlap, options: Options
+) -> dict[str, Any]:
+    first, problem = analyses[0], study.problem
+    size = problem.weights * np.abs(problem.y)
+    facts: dict[str, Any] = {
+        "n_rows": len(size),
+        "n_rejected": int(first.outliers.sum()),
+        "share_rejected": float(first.outliers.mean()),
+        "outcome_share_rejected": float(size[first.outliers].sum() / size.sum()),
+        "cutoff": options.rejection_cutoff,
+        "noise_scale": float(np.median(first.scale)),
+    }
+    if problem.dose.shape[1] == 1 and not layout.cells.discrete:
+        own_units = options.published or options.bandwidth is not None
+        facts["bandwidth"] = first.headline.bandwidth * (1 if own_units else layout.cells.dose_per_position)
+    if problem.x.shape[1] and not options.published:
+        facts |= {
+            "dose_explained": float(overlap.explained.max()),
+            "effective_share": overlap.effective_share,
+            "n_weights_capped": overlap.n_capped,
+            "weight_cap": overlap.cap,
+        }
+    if study.clusters is not None:
+        facts["n_clusters"] = int(study.clusters.max()) + 1
+    if len(analyses) > 1:
+        splits = np.array([analysis.headline.values[0][: layout.n_grid] for analysis in analyses])
+        facts["split_sd"] = float(np.sqrt(splits.var(axis=0, ddof=1).mean()))
+    return facts
