@@ -205,3 +205,13 @@ def test_nhefs_quitting():
     covariates = ["sex", "race", "age", "education", "smokeintensity", "smokeyrs", "exercise", "active", "wt71"]
     r = tc.cate("wt82_71", "qsmk", covariates, data=nhefs_complete.load_pandas().data)
     assert abs(r.estimate - 3.44) < r.se < 0.6
+
+
+def test_models_learnt_from_a_sample_of_the_rows_keep_the_precision_of_all(monkeypatch):
+    d = tc.datasets.binary(0.1, n=6000, seed=15)
+    whole = tc.cate(d.Y, d.T, d.X, clusters=np.arange(6000) // 3)
+    monkeypatch.setattr("tailcause.robust.regression.SEARCH_ROWS", 1000)
+    monkeypatch.setattr("tailcause.heterogeneous.models.TRAINING_ROWS", 2000)
+    sampled = tc.cate(d.Y, d.T, d.X, clusters=np.arange(6000) // 3)
+    assert 0 < abs(sampled.estimate - whole.estimate) < whole.se / 2
+    assert sampled.se < 1.05 * whole.se and rmse(sampled, d) < 0.25

@@ -1,22 +1,20 @@
 """The built-in learners: the robust core's penalised splines, with predictions for rows that they did not see."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import expit, logit
 
 from tailcause._types import Array
 from tailcause.robust.basis import Basis, chunks
-from tailcause.robust.regression import SCREENING_ROUNDS, Fit, Problem, Regression
+from tailcause.robust.regression import Fit, Problem, Regression, grow, on_all_rows
 from tailcause.robust.ridge import Ridge, product
-from tailcause.robust.screening import Screen
-from tailcause.robust.surface import with_surface
 
 TUNING_STEPS = 7
 CLUSTER_CAUTION = 3.0
 """A bend that rests on whole clusters needs this much more evidence, for it is carried far into the other arm."""
-SURFACE_ROUNDS = 3
 MOST_NEWTON_STEPS = 30
 NEWTON_TUNINGS = 3
 WIDEST_PRIOR = 5.0
@@ -72,48 +70,48 @@ def _newton(ridge: Ridge, problem: Problem, start: Array | None) -> tuple[Array,
     return working, residuals
 
 
+@dataclass(frozen=True)
+class _SparseProblem(Problem):
+    singled_out: tuple[int, ...] = ()
+    """The covariates whose slopes have a penalty each. The other shrunken slopes share one."""
+
+    def ridge(self, basis: Basis) -> Ridge:
+        groups, columns = basis.groups, basis.n_dose_columns + np.array(self.singled_out, dtype=int)
+        groups[columns] = groups.max() + 1 + np.arange(len(columns))
+        return Ridge(basis.design(self.x, self.dose), groups, start=1.0)
+
+
 def _search(problem: Problem, solve: Solver, free_slopes: bool, caution: float) -> tuple[Basis, Ridge, Array]:
-    """Start from lines, then give a penalty of its own to each slope, curve, pair or surface that stands out."""
-    part = problem.search_rows()
-    width, basis = part.x.shape[1], part.linear_basis(part.y)
+    """Fit lines, single out the slopes that stand out, then let the robust core add what the residuals call for."""
+    part = _SparseProblem(**vars(problem.search_rows()))
+    basis = part.linear_basis(part.y)
     basis = replace(basis, free=basis.free & free_slopes)
-    screen, singled_out = Screen(basis, part.y, part.x, part.dose), np.zeros(width, dtype=bool)
-    slopes = basis.n_dose_columns + np.arange(width)
+    slopes = basis.n_dose_columns + np.arange(len(basis.free))
     caution *= np.mean(np.square(part.weights))
+    fitted, evidence = None, np.empty(0)
 
-    def ridge_for(rows: Problem) -> Ridge:
-        groups = basis.groups
-        groups[slopes[singled_out]] = groups.max() + 1 + np.arange(singled_out.sum())
-        return Ridge(basis.design(rows.x, rows.dose), groups, start=1.0)
-
-    def fitted(stiff_scores: Array, start: Array | None) -> tuple[Ridge, Array, Array, Array]:
-        # A spline in a covariate of the cluster can absorb the cluster's noise, so only a stiff fit shows that noise.
-        ridge = ridge_for(part)
-        ridge.allow_for(stiff_scores, part.units)
+    def cautiously(ridge: Ridge, rows: Problem) -> tuple[Array, Array]:
+        nonlocal fitted, evidence
         dependence = ridge.dependence
         bends = np.bincount(ridge.groups[slopes[-1] + 1 :], minlength=len(dependence)) > 0
         ridge.dependence = dependence * caution * np.where(bends, np.minimum(dependence, CLUSTER_CAUTION), 1)
-        return ridge, dependence, *solve(ridge, part, start)
+        working, residuals = solve(ridge, rows, fitted)
+        fitted, evidence, ridge.dependence = working - residuals, _slope_evidence(ridge, slopes), dependence
+        return residuals, ridge.weights
 
-    ridge, dependence, working, residuals = fitted(
-        part.weights * (part.y - np.average(part.y, weights=part.weights)), None
-    )
-    stiff_scores = ridge.weights * residuals
-    for _ in range(SCREENING_ROUNDS):
-        wider = screen.extend(basis, residuals, ridge.weights)
-        standing_out = ~singled_out & ~basis.free & (_slope_evidence(ridge, slopes) > 2 * np.log(2 * width))
-        if wider is basis and not standing_out.any():
-            break
-        basis, singled_out = wider.centred(part.x, part.weights), singled_out | standing_out
-        ridge, dependence, working, residuals = fitted(stiff_scores, working - residuals)
-    if surface := with_surface(basis, ridge, part.x, residuals, part.units):
-        for round_ in range(SURFACE_ROUNDS):
-            basis = surface = surface.refocused(part.x, ridge.coefficients) if round_ else surface
-            ridge, dependence, working, residuals = fitted(stiff_scores, working - residuals)
-    if part is not problem:
-        coefficients, ridge = ridge.coefficients, ridge_for(problem)
-        ridge.dependence = caution * (1 + (dependence - 1) * len(problem.y) / len(part.y))
-        working, residuals = solve(ridge, problem, product(ridge.design, coefficients))
+    def lines() -> Ridge:
+        ridge = part.ridge(basis)
+        ridge.allow_for(part.weights * (part.y - np.average(part.y, weights=part.weights)), part.units)
+        return ridge
+
+    if not basis.free.all():
+        cautiously(lines(), part)
+        part = replace(part, singled_out=tuple(np.flatnonzero(~basis.free & (evidence > 2 * np.log(2 * len(slopes))))))
+    basis, ridge, residuals = grow(part, basis, lines(), partial(cautiously, rows=part), len(problem.y))
+    if len(part.y) < len(problem.y):
+        fitted = Regression(basis, ridge.coefficients).predict(problem.x)
+        basis, ridge = on_all_rows(_SparseProblem(**vars(problem), singled_out=part.singled_out), basis, ridge)
+        residuals, _ = cautiously(ridge, problem)
     return basis, ridge, residuals
 
 
