@@ -74,7 +74,7 @@ def _return_levels(panel: Any, result: TailDiagnostics) -> None:
         for column, label in (("default_lower", kind), ("default_upper", None)):
             panel.plot(table["period"], table[column], color=BLUE, linestyle=":", linewidth=1, label=label)
         observed(panel, result.top.values[-result.n_exceedances :], result.n, result.sign)
-        panel.legend(**LEGEND, loc="lower left" if result.tail == "lower" else "upper left")
+        panel.legend(**LEGEND, loc="upper right" if result.tail == "lower" else "lower right")
     panel.set_title("Return level", fontsize=10)
 
 
