@@ -46,6 +46,8 @@ def as_text(series: pd.Series) -> pd.Series:
         spelt = np.array([*(value_text(value) for value in distinct), ""], dtype=object)
         series = pd.Series(spelt[codes], series.index, name=series.name)
     text = series.astype("string[pyarrow]").str.strip()
+    if text.str.contains("[^ -~]").any():  # an accent or a space can be encoded in several ways
+        text = text.str.normalize("NFC").str.replace("\u00a0", " ", regex=False)
     blanks = BLANKS - {"-"} if (text == "+").any() else BLANKS  # + and - are two levels
     return text.mask(text.str.lower().isin(blanks))
 
@@ -86,7 +88,7 @@ def _interpret_text(text: pd.Series, rows: Rows) -> pd.Series:
         return pd.Series(values[codes], text.index, name=text.name)
     # "1", "2", "3+" are levels. Rare text, or text among many different numbers, is a fault.
     if bad.sum() <= 0.1 * filled.sum() or parsed.sum() > max(10, 2 * (~parsed).sum()):
-        remedy = "Correct it or leave the cell blank; if the column holds categories, give it a categorical type."
+        remedy = "Correct it or leave the cell blank; for categories, use a categorical type or --categorical."
         refuse_cell(text, bad, rows, f"which is not a number. {remedy}")
     return text
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -78,13 +79,15 @@ def _is_words(row: Row) -> bool:
 
 
 def read_text(raw: bytes, wanted: Sequence[str], name: str) -> Cells:
-    decoded = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    # Nearly any bytes are valid Windows-1252, and a table is too unlike prose to score, so that one comes last.
+    readings = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
+    decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     text = "" if decoded is None else str(decoded).lstrip("\ufeff").rstrip("\x1a")
     if decoded is None or "\x00" in text:
         raise InputError(f"{name} is not a table that can be read. Save it as CSV (UTF-8), Excel, Parquet or Stata.")
     data = text.encode()
     try:
-        heads = {mark: list(islice(_rows(data, mark, name, check=False), HEAD)) for mark in f"{_ONE_COLUMN}\t;|, "}
+        heads = {mark: _head(data, mark) for mark in f"{_ONE_COLUMN}\t;|, "}
         scores = {mark: find_header(head, wanted)[0] for mark, head in heads.items()}
         # Titles and names hold spaces too, so spaces part the columns only when nothing else does.
         found, cells = scores.pop(" ")
@@ -96,13 +99,19 @@ def read_text(raw: bytes, wanted: Sequence[str], name: str) -> Cells:
         raise InputError(f"{name} cannot be split into cells ({error}). Look for an unclosed quotation mark.") from None
 
 
-def _rows(data: bytes, delimiter: str, name: str, check: bool = True) -> Iterator[Row]:
+def _lines(data: bytes, delimiter: str) -> Iterator[str]:
     lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline=None)
-    # While delimiters are only being tried, a line is read alone: under a wrong one, a quotation may never close.
-    if not check:
-        yield from (next(csv.reader([line[:130_000].strip(" \n")], **_dialect(delimiter)), []) for line in lines)
-        return
-    reader = csv.reader((line.strip() for line in lines) if delimiter == " " else lines, **_dialect(delimiter))
+    return (line.strip().removeprefix("# ") for line in lines) if delimiter == " " else lines
+
+
+def _head(data: bytes, delimiter: str) -> list[Row]:
+    """Each line is read alone here: under a wrong delimiter, a quotation might never close."""
+    lines = (line[: csv.field_size_limit()].rstrip("\n") for line in islice(_lines(data, delimiter), HEAD))
+    return [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []) for line in lines]
+
+
+def _rows(data: bytes, delimiter: str, name: str) -> Iterator[Row]:
+    reader = csv.reader(_lines(data, delimiter), delimiter=delimiter, skipinitialspace=True)
     line = width = 0
     for row in reader:
         if reader.line_num > line + 1 and any(_holds_rows(cell, delimiter, width) for cell in row):
@@ -112,10 +121,6 @@ def _rows(data: bytes, delimiter: str, name: str, check: bool = True) -> Iterato
             )
         line, width = reader.line_num, len(row) or width
         yield row
-
-
-def _dialect(delimiter: str) -> dict[str, Any]:
-    return {"delimiter": delimiter, "skipinitialspace": True}
 
 
 def _holds_rows(cell: str, delimiter: str, width: int) -> bool:
@@ -140,7 +145,7 @@ def read_grid(rows: Iterable[Row], wanted: Sequence[str], name: str, unit: str, 
     named = [i for i, text in enumerate(header) if text]
     positions = [named[find_column([header[i] for i in named], column)] for column in wanted]
     notes: list[str] = []
-    body = _body(chain(head[at + 1 :], rows), head[at], at + 2, name, unit, notes)
+    body = _body(chain(head[at + 1 :], rows), head[at], at + 2, name, unit, notes, ragged=delimiter != " ")
     dtype = object if delimiter is None else "string[pyarrow]"
     chunks, others, count = [], None, 0
     for chunk in _chunks(body, max(HEAD, CHUNK_CELLS // len(header))):
@@ -160,27 +165,33 @@ def _chunks(rows: Iterator[Row], size: int) -> Iterator[list[Row]]:
         yield chunk
 
 
-def _body(rows: Iterable[Row], header: Row, start: int, name: str, unit: str, notes: list[str]) -> Iterator[Row]:
-    """The rows of data, each as wide as the header. What was passed over is added to `notes`."""
+def _body(
+    rows: Iterable[Row], header: Row, start: int, name: str, unit: str, notes: list[str], ragged: bool
+) -> Iterator[Row]:
+    """The rows of data, each as wide as the header. What was passed over is added to `notes`.
+
+    With `ragged`, a short row lacks its last cells. Between spaces, there is no telling which cell it lacks.
+    """
     width, first, skipped, gaps = len(header), 0, 0, 0
     held: list[tuple[int, Row]] = []  # footnotes and totals, unless more data follow them
     is_footer = _footer_test(_width(header))
     for place, row in enumerate(rows, start):
-        if len(row) > width and _filled(row[width:]) and not str(row[0]).startswith("# "):
+        too_long = len(row) > width and _filled(row[width:]) and not str(row[0]).startswith("# ")
+        if too_long or (not ragged and 0 < len(row) < width):
             raise InputError(
                 f"{unit.capitalize()} {place:,} of {name} has {len(row):,} cells, but the header has {width:,}. "
-                "Put quotation marks around any value that holds the separator, or name every column."
+                "Give every column a name and a cell, and put quotation marks around a value that holds the separator."
             )
-        lead = str(row[0]).strip().lower() if row else ""
-        if not lead[:1].isdigit() or not first:
-            comment = lead.startswith("#") and len(row) < width or lead.startswith("# ")
-            if comment or row == header or not _filled(row) or all(_WIDTH_CODE.fullmatch(str(c)) for c in row):
+        whole = row if len(row) >= width else [*row, *[""] * (width - len(row))]
+        if not first or not str(whole[0])[:1].isdigit():  # nearly every row of numbers skips these tests
+            lead = next((text for cell in row if (text := str(cell).strip().lower())), "")
+            comment = lead.startswith("#") and (len(row) != width or lead.startswith("# ") and _width(row) == 1)
+            if comment or row == header or _is_empty(row, lead):
                 skipped += bool(first)
                 continue
-        whole = row if len(row) >= width else [*row, *[""] * (width - len(row))]
-        if first and not lead[:1].isdigit() and is_footer(whole, lead):
-            held.append((place, whole))
-            continue
+            if is_footer(row, lead) and first:
+                held.append((place, whole))
+                continue
         first, gaps = first or place, skipped
         if held:
             yield from (footer for _, footer in held)
@@ -192,6 +203,12 @@ def _body(rows: Iterable[Row], header: Row, start: int, name: str, unit: str, no
     notes.append(f"Rows are numbered from the first below the header: row 1 is {unit} {first:,}{uncounted}.")
 
 
+def _is_empty(row: Row, lead: str) -> bool:
+    if lead in BLANKS:
+        return not _filled(row)
+    return all(_WIDTH_CODE.fullmatch(str(cell)) for cell in row)
+
+
 def _footer_test(width: int) -> Callable[[Row, str], bool]:
     seen: Counter[str] = Counter()
 
@@ -199,6 +216,8 @@ def _footer_test(width: int) -> Callable[[Row, str], bool]:
         if _TOTAL.fullmatch(lead):
             seen[lead] += 1
             return seen[lead] == 1  # a word that recurs is a level
-        return width > 1 and " " in lead and not any(str(cell).strip() for cell in row[1:])
+        if width == 1 or (" " not in lead and len(row) >= width):
+            return False
+        return sum(bool(str(cell).strip()) for cell in row) == 1
 
     return is_footer

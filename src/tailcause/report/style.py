@@ -5,6 +5,7 @@ import textwrap
 from typing import Any
 
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 BLUE = "#0072B2"
@@ -35,7 +36,7 @@ def new_figure(
 ) -> tuple[Plot, Any]:
     """A figure and its axes, as `Figure.subplots` returns them. `size` is in inches."""
     default = (7.5 if cols == 1 else 9.0, 4.2 if rows == cols == 1 else 3.3 * rows + 0.2)
-    figure = Plot(figsize=size or default, layout="constrained")
+    figure = Plot(figsize=size or default, layout=ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.06))
     axes = figure.subplots(rows, cols, **subplots)
     for panel in figure.axes:
         panel.spines[["top", "right"]].set_visible(False)
