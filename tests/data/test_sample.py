@@ -126,7 +126,8 @@ def test_sizes_beyond_the_limits_are_refused_before_any_copy():
 
 def test_preparing_loads_no_heavy_library():
     code = (
-        "import sys; from tailcause.data.sample import prepare; prepare(range(20), [0, 1] * 10, ['a', 'b', 'b', 'a'] * 5);"
+        "import sys; from tailcause.data.sample import prepare;"
+        "prepare(range(20), [0, 1] * 10, ['a', 'b', 'b', 'a'] * 5);"
         "sys.exit(any(name in sys.modules for name in ('sklearn', 'jax', 'scipy.stats', 'matplotlib')))"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

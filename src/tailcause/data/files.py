@@ -66,6 +66,8 @@ def read_table(
         table.index = pd.Index(labels.fillna("no. " + raw.index.to_series().astype(labels.dtype))).rename(None)
         notes = [note for note in notes if not note.startswith("Rows are numbered")]
     table.attrs["notes"] = tuple(notes)
+    del cells, raw
+    pa.default_memory_pool().release_unused()  # or the text of a large file would count against the fit's memory
     return table
 
 
@@ -115,7 +117,8 @@ def _read_workbook(raw: bytes, wanted: list[str], sheet: str | int | None, name:
     sheets = [str(title) for title in book.sheet_names]
 
     def rows(title: str, count: int | None = None) -> list[Any]:
-        return book.parse(title, header=None, dtype=object, na_filter=False, nrows=count).fillna("").to_numpy().tolist()
+        grid = pd.read_excel(book, title, header=None, dtype=object, na_filter=False, nrows=count)
+        return grid.fillna("").to_numpy().tolist()
 
     rivals = sheets if sheet is None else [_find_sheet(sheets, str(sheet), name)]
     if len(rivals) > 1:

@@ -135,7 +135,7 @@ def _from_array(values: Any, argument: str) -> list[pd.Series]:
     if isinstance(values, pd.api.extensions.ExtensionArray):
         return [pd.Series(values, name=argument)]
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     if hasattr(values, "toarray"):
         values = values.toarray()
     try:

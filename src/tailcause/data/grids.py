@@ -11,6 +11,7 @@ from itertools import chain, islice
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 from charset_normalizer import from_bytes
 
 from tailcause.data.columns import BLANKS, plural
@@ -21,7 +22,7 @@ from tailcause.errors import InputError
 
 HEAD = 500
 """The header is looked for among this many rows."""
-CHUNK_CELLS = 500_000
+CHUNK_CELLS = 100_000
 _ONE_COLUMN = "\x1f"
 _NUMERIC = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand )?totals?:?|(sum|mean|average):?", re.IGNORECASE)
@@ -78,14 +79,18 @@ def _is_words(row: Row) -> bool:
     return any(re.search(r"[^\W\d]", text) and not _NUMERIC.fullmatch(text) for text in _filled(row))
 
 
-def read_text(raw: bytes, wanted: Sequence[str], name: str) -> Cells:
+def _as_utf8(raw: bytes, name: str) -> bytes:
     # Nearly any bytes are valid Windows-1252, and a table is too unlike prose to score, so that one comes last.
     readings = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
     decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     text = "" if decoded is None else str(decoded).lstrip("\ufeff").rstrip("\x1a")
     if decoded is None or "\x00" in text:
         raise InputError(f"{name} is not a table that can be read. Save it as CSV (UTF-8), Excel, Parquet or Stata.")
-    data = text.encode()
+    return text.encode()
+
+
+def read_text(raw: bytes, wanted: Sequence[str], name: str) -> Cells:
+    data = _as_utf8(raw, name)
     try:
         heads = {mark: _head(data, mark) for mark in f"{_ONE_COLUMN}\t;|, "}
         scores = {mark: find_header(head, wanted)[0] for mark, head in heads.items()}
@@ -152,9 +157,9 @@ def read_grid(rows: Iterable[Row], wanted: Sequence[str], name: str, unit: str, 
         count += len(chunk)
         check_size(count, len(wanted))
         others = pd.DataFrame([row[: len(header)] for row in chunk[:HEAD]], dtype=dtype) if others is None else others
-        chunks.append(
-            pd.DataFrame({c: [r[i] for r in chunk] for c, i in zip(wanted, positions, strict=True)}, dtype=dtype)
-        )
+        columns = ([row[i] for row in chunk] for i in positions)
+        packed = columns if delimiter is None else (pd.arrays.ArrowStringArray(pa.array(c)) for c in columns)
+        chunks.append(pd.DataFrame(dict(zip(wanted, packed, strict=True)), dtype=dtype))
     if others is None:
         raise InputError(f"{name} has a header but no rows below it.")
     return Cells(pd.concat(chunks, ignore_index=True), others, notes, delimiter)
@@ -183,7 +188,9 @@ def _body(
                 "Give every column a name and a cell, and put quotation marks around a value that holds the separator."
             )
         whole = row if len(row) >= width else [*row, *[""] * (width - len(row))]
-        if not first or not str(whole[0])[:1].isdigit():  # nearly every row of numbers skips these tests
+        if (
+            not first or not str(whole[0])[:2].lstrip("-").rstrip(".").isdigit()
+        ):  # nearly every row of numbers skips these tests
             lead = next((text for cell in row if (text := str(cell).strip().lower())), "")
             comment = lead.startswith("#") and (len(row) != width or lead.startswith("# ") and _width(row) == 1)
             if comment or row == header or _is_empty(row, lead):

@@ -61,9 +61,8 @@ def _exact_fit(t: Array, x: Array) -> Array | None:
     # The trace of ridge lets a full set of dummies through, and moves an exact fit by far less than the tolerance.
     weights = np.linalg.solve(gram / np.outer(size, size) + 1e-11 * np.eye(len(size)), z.T @ target / size)
     deviation = np.abs(t - np.median(t))
-    if np.abs(target - z @ (weights / size)).mean() > EXACT * np.median(deviation[deviation > 0]) * min(
-        1.0, np.mean(deviation > 0)
-    ):
+    typical = np.median(deviation[deviation > 0]) * np.mean(deviation > 0)
+    if np.abs(target - z @ (weights / size)).mean() > EXACT * typical:
         return None
     return np.flatnonzero(np.abs(weights) > 1e-3 * np.abs(weights).max())
 

@@ -47,9 +47,9 @@ def _restacked(figure: Plot) -> Plot:
     for text in figure.texts:
         _rewrap(text, 42)
     for axes in panels:
-        for text in axes.get_children():
-            if isinstance(text, Text) and text not in axes.texts:  # the titles
-                _rewrap(text, 40)
+        for title in axes.get_children():
+            if isinstance(title, Text) and title not in axes.texts:
+                _rewrap(title, 40)
         _rewrap(axes.xaxis.label, 44)
         for text in legend.get_texts() if (legend := axes.get_legend()) else ():
             _rewrap(text, 40)
