@@ -83,7 +83,7 @@ def dose(
     if kind == "skewed":  # a real right tail that grows with the dose and belongs in the mean
         clean += np.exp(0.4 * T) * (rng.lognormal(size=n) - np.exp(0.5))
 
-    chance = np.full(n, contamination)
+    chance = np.full(n, float(contamination))
     if kind == "sinusoidal_region":  # 45% of the outliers fall in a quarter of the dose range
         chance *= np.where((T >= 0) & (T <= 1), 0.45 / 0.25, 0.55 / 0.75)
     outliers = rng.random(n) < chance

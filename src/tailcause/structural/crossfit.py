@@ -15,10 +15,11 @@ from tailcause.structural.learning import learn
 from tailcause.structural.network import Training
 from tailcause.structural.newton import Design, minimise
 from tailcause.structural.problem import Layout, Problem
-from tailcause.structural.rungs import Split, Start, smallest_eigenvalue
+from tailcause.structural.rungs import Split, smallest_eigenvalue
 from tailcause.structural.sandwich import Influence, influence_of, row_targets, with_contrast
+from tailcause.structural.series import Series
 from tailcause.structural.targets import Question, Target, gradient
-from tailcause.structural.treatment import TreatmentLaw
+from tailcause.structural.treatment import TreatmentLaw, TreatmentModel
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ class _Fold:
 def cross_fit(
     problem: Problem,
     x: Array,
-    start: Start,
+    start: Series,
+    treatment: TreatmentModel,
     question: Question,
     recipe: Recipe,
     *,
@@ -51,7 +53,7 @@ def cross_fit(
     n_jobs: int | None,
     progress: bool,
 ) -> list[Split]:
-    strata = problem.t if start.binary else None
+    strata = problem.t if treatment.binary else None
     dealt = [
         assign_folds(
             len(x),
@@ -63,16 +65,18 @@ def cross_fit(
         for repeat in range(recipe.n_repeats)
     ]
     tasks = [(repeat, fold, folds) for repeat, folds in enumerate(dealt) for fold in range(recipe.n_folds)]
-    work = partial(_fit_fold, problem, x, start, recipe)
+    work = partial(_fit_fold, problem, x, start, treatment, recipe)
     done = parallel_map(work, tasks, n_jobs=n_jobs, progress="Fitting folds" if progress else None)
     splits = []
     for folds in dealt:
         own, done = done[: recipe.n_folds], done[recipe.n_folds :]
-        splits.append(_assemble(problem, folds, own, start.binary, question, recipe.published, level))
+        splits.append(_assemble(problem, folds, own, treatment, question, recipe.published, level))
     return splits
 
 
-def _fit_fold(problem: Problem, x: Array, start: Start, recipe: Recipe, task: tuple[int, int, Array]) -> _Fold:
+def _fit_fold(
+    problem: Problem, x: Array, start: Series, treatment: TreatmentModel, recipe: Recipe, task: tuple[int, int, Array]
+) -> _Fold:
     repeat, fold, folds = task
     rng = np.random.default_rng([recipe.seed, repeat, fold + 1])
     rows, new_x = np.flatnonzero(folds != fold), x[folds == fold]
@@ -80,24 +84,30 @@ def _fit_fold(problem: Problem, x: Array, start: Start, recipe: Recipe, task: tu
     if recipe.three_way:
         fifth = assign_folds(len(rows), 5, rng, clusters=problem.take(rows).clusters)
         first, second = rows[fifth < 3], rows[fifth >= 3]
-    fit = learn(problem.take(first), x[first], start.outcome, recipe.training, rng)
+    fit = learn(problem.take(first), x[first], start, recipe.training, rng)
     observed = recipe.published or not isinstance(problem.loss, Layout)
     # With observed Hessians the treatment's model serves the diagnostics only, and its terms are enough.
-    treatment = learn(
-        start.treatment_problem.take(rows), x[rows], start.treatment, None if observed else recipe.training, rng
+    assigned = learn(
+        treatment.problem.take(rows), x[rows], treatment.series, None if observed else recipe.training, rng
     )
     curvature = None
     if observed:
         curvature = observed_curvature(problem.take(second), x[second], fit(x[second]), new_x, recipe.training, rng)
-    return _Fold(fit, fit(new_x), treatment(new_x), curvature)
+    return _Fold(fit, fit(new_x), assigned(new_x), curvature)
 
 
 def _assemble(
-    problem: Problem, folds: Array, parts: list[_Fold], binary: bool, question: Question, published: bool, level: float
+    problem: Problem,
+    folds: Array,
+    parts: list[_Fold],
+    assigned: TreatmentModel,
+    question: Question,
+    published: bool,
+    level: float,
 ) -> Split:
     back = np.argsort(np.argsort(folds, kind="stable"), kind="stable")
     theta = np.concatenate([part.theta for part in parts])[back]
-    treatment = TreatmentLaw.of(np.concatenate([part.treatment for part in parts])[back], problem.t, binary)
+    treatment = assigned.law(np.concatenate([part.treatment for part in parts])[back], problem.t)
     score, hessian = problem.derivatives(theta)
     if not np.isfinite(hessian).all():
         raise FitError(

@@ -21,6 +21,7 @@ from tailcause.structural.network import Training
 from tailcause.structural.rungs import MODELS, choose_terms, effect_form, fit_whole, linear_start, supports_network
 from tailcause.structural.selection import has_room_for_all
 from tailcause.structural.targets import TAIL_TARGETS, ask
+from tailcause.structural.treatment import fit_treatment
 
 MIN_ROWS, MIN_NETWORK_ROWS, MIN_ARM = 15, 50, 4
 _ROW_ARGUMENTS = ("Y", "T", "X", "data", "clusters", "sample_weight")
@@ -109,12 +110,15 @@ def structural_dml(
     network = {"hidden_dims": hidden_dims, "epochs": epochs, "lr": lr}
     recipe, reason = _plan(sample, fit, model, network, n_folds, n_repeats, seed, published)
     problem = fit.problem
-    start = linear_start(problem, x, sample.binary) if published else choose_terms(problem, x, sample.binary, model)
+    treatment = fit_treatment(problem, x, sample.binary)
+    start = linear_start(problem, x) if published else choose_terms(problem, x, treatment, model)
     if recipe is None:
-        form, splits = effect_form(start.outcome), [fit_whole(problem, x, start, question, level)]
+        form, splits = effect_form(start), [fit_whole(problem, x, start, treatment, question, level)]
     else:
         form = "network"
-        splits = cross_fit(problem, x, start, question, recipe, level=level, n_jobs=n_jobs, progress=progress)
+        splits = cross_fit(
+            problem, x, start, treatment, question, recipe, level=level, n_jobs=n_jobs, progress=progress
+        )
     fitted = Fitted(sample, fit, question, splits[0])
     settings = {name: _setting(value) for name, value in options.items() if value is not None and name != "progress"}
     return build_result(fitted, splits, x_scale, form=form, reason=reason, notes=_notes(fit, x), settings=settings)
@@ -164,11 +168,7 @@ def _plan(
     if model in ("constant", "linear"):
         refuse_unused(f"to model={model!r}, which has no network and no folds", **asked)
         return None, f"model={model!r} was asked for"
-    if (
-        model == "auto"
-        and all(value is None for value in asked.values())
-        and not supports_network(fit.problem, sample.binary)
-    ):
+    if model == "auto" and all(value is None for value in asked.values()) and not supports_network(fit.problem):
         return None, "these data support no more, and are too few for the network"
     if n < MIN_NETWORK_ROWS:
         raise InputError(
@@ -185,7 +185,7 @@ def _plan(
             )
         for width in network["hidden_dims"]:
             check_number("each of hidden_dims", width, above=0, below=2049, integer=True)
-    default = Training(hidden_dims=(64, 32)) if published else Training()
+    default = Training(hidden_dims=(64, 32), lr=0.01) if published else Training()
     training = Training(
         default.hidden_dims
         if network["hidden_dims"] is None

@@ -23,7 +23,7 @@ LARGE = 100_000
 PATIENCE = 10
 MAX_ROWS_SEEN = 8_000_000
 MAX_VALIDATION = 16_384
-INPUT_LASSO, WEIGHT_DECAY = 0.15, 0.02
+INPUT_LASSO, WEIGHT_DECAY = 0.06, 0.02
 SIDE_GAIN = 0.25
 """Scales and dispersions move this much more slowly than the first index: they overfit sooner."""
 
@@ -34,7 +34,7 @@ _OPTIMISER = optax.chain(optax.zero_nans(), optax.clip_by_global_norm(5.0), opta
 class Training:
     hidden_dims: tuple[int, ...] = (32, 32)
     epochs: int = 200
-    lr: float = 0.01
+    lr: float = 0.03
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -67,8 +67,8 @@ def _initial(widths: tuple[int, ...], p: int, rng: np.random.Generator) -> Array
     parts = []
     for layer, (before, after) in enumerate(zip(widths, widths[1:], strict=False)):
         last = layer == len(widths) - 2
-        parts.append(rng.normal(size=before * after) * (0 if last else np.sqrt(2 / (before if layer else p))))
-        parts.append(rng.normal(size=after) * (0 if last else 0.5))
+        parts.append(rng.normal(size=before * after) * (0 if last else np.sqrt(2 / before if layer else 1.5 / p)))
+        parts.append(rng.normal(size=after) * (0 if last else 1))
     return np.concatenate(parts).astype(np.float32)
 
 
@@ -111,7 +111,7 @@ def train(
                 best, best_change, lowest = network, change, total
             if waited >= PATIENCE:
                 break
-            if waited and waited % 3 == 0:
+            if waited and waited % 3 == 0 and lowest < -2:
                 lr /= 2
     # Choosing the best check flatters the network, so it must beat the start by a standard error.
     return best if best_change.mean() < -best_change.std() / np.sqrt(len(best_change)) else None

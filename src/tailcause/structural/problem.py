@@ -62,10 +62,27 @@ class Problem:
         return replace(self, y=self.y[rows], t=self.t[rows], weights=self.weights[rows], clusters=clusters)
 
     def values(self, theta: Array) -> Array:
-        return row_values(self.loss, self.constants, theta, self.y, self.t)
+        return row_values(*self._on_indices(theta), self.y, self.t)
 
     def derivatives(self, theta: Array) -> tuple[Array, Array]:
-        return row_derivatives(self.loss, self.constants, theta, self.y, self.t)
+        """Each row's gradient (n, d) and Hessian (n, d, d)."""
+        gradient, hessian = row_derivatives(*self._on_indices(theta), self.y, self.t)
+        if not isinstance(self.loss, Layout):
+            return gradient, hessian
+        index, factor = np.array(self.loss.index), np.where(self.loss.times_t, self.t[:, None], 1.0)
+        hessian = hessian[:, index[:, None], index]
+        hessian *= factor[:, :, None]
+        hessian *= factor[:, None, :]
+        return gradient[:, index] * factor, hessian
+
+    def _on_indices(self, theta: Array) -> tuple[Loss, Array, Array]:
+        """A family is compiled as a function of its indices: a smaller program, and the same whatever is fixed."""
+        layout = self.loss
+        if not isinstance(layout, Layout):
+            return layout, self.constants, theta
+        m = len(layout.family.indices)
+        plain = replace(layout, index=tuple(range(m)), times_t=(False,) * m)
+        return plain, np.zeros(m), np.column_stack(layout.indices(theta, self.t, self.constants))
 
     def pattern(self, theta: Array, hessian: Array) -> Array:
         """M, (d, d), such that a row's expected Hessian is M times the outer product of its `Layout.leverage`.

@@ -116,6 +116,13 @@ class StructuralResult(AverageEffect):
             tables["Rows outside the model's range"] = pd.DataFrame({"row": found["rows_outside_range"]})
         return tables
 
+    def row_frame(self) -> pd.DataFrame:
+        """One row for each input row: θ, the influence value, and whether the outcome is out of range."""
+        psi = self.psi_values
+        scores = {"psi": psi} if psi.ndim == 1 else {f"psi_{p:g}": v for p, v in zip(self.periods, psi.T, strict=True)}
+        frame = pd.DataFrame(self.theta_hat, index=self.scores.rows.index.rename("row"), columns=self.theta_names)
+        return frame.assign(**scores, outside_range=self.outside_range)
+
     def tail_values(self) -> Array | None:
         return self.residuals
 

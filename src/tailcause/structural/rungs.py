@@ -14,11 +14,11 @@ from tailcause.structural.selection import has_room_for_all, informative_rows, l
 from tailcause.structural.series import Series, fit_series, pilot
 from tailcause.structural.targets import Question
 from tailcause.structural.terms import CONSTANT, LINEAR
-from tailcause.structural.treatment import TreatmentLaw, treatment_problem
+from tailcause.structural.treatment import TreatmentLaw, TreatmentModel
 
 MODELS = ("auto", "constant", "linear", "network")
-NETWORK_ROWS, NETWORK_ARM, NETWORK_CLUSTERS = 400, 80, 100
-"""The network needs this many informative rows, twice-counted rows in the smaller arm, and clusters."""
+NETWORK_ROWS, NETWORK_ARM, NETWORK_CLUSTERS = 400, 40, 100
+"""By default the network needs this many informative rows, rows in the smaller arm, and clusters."""
 
 
 @dataclass(frozen=True)
@@ -33,46 +33,41 @@ class Split:
     min_eigenvalue: float
 
 
-@dataclass(frozen=True)
-class Start:
-    """The terms chosen for the outcome and for the treatment, with their coefficients."""
-
-    outcome: Series
-    treatment: Series
-    treatment_problem: Problem
-    binary: bool
-
-
-def supports_network(problem: Problem, binary: bool) -> bool:
+def supports_network(problem: Problem) -> bool:
     clusters = np.inf if problem.clusters is None else problem.clusters.max() + 1
-    varied = informative_rows(treatment_problem(problem, binary))
+    varied = len(problem.t) - np.unique(problem.t, return_counts=True)[1].max()
     return informative_rows(problem) >= NETWORK_ROWS and varied >= NETWORK_ARM and clusters >= NETWORK_CLUSTERS
 
 
-def choose_terms(problem: Problem, x: Array, binary: bool, model: str) -> Start:
-    second = treatment_problem(problem, binary)
-    treatment = select_series(second, x)
-    required = [entry for entry in treatment if entry[0] == 0]
-    # An effect that varies with the treatment's own spread biases a constant-effect fit, so such terms come cheap.
-    weighting = {term[1] for j, term in treatment if j == 1 and term != CONSTANT}
+def choose_terms(problem: Problem, x: Array, treatment: TreatmentModel, model: str) -> Series:
+    required = [entry for entry in treatment.series if entry[0] == 0]
     slopes = list(range(1, len(problem.start)))[:1]
     if model == "linear":
         required += [entry for j in slopes for entry in linear_entries(j, x.shape[1])]
-    outcome = select_series(
-        problem,
-        x,
-        required=required,
-        familiar=[(1, (LINEAR, a, -1)) for a in weighting],
-        closed=slopes if model in ("constant", "linear") else (),
-    )
-    return Start(outcome, treatment, second, binary)
+    elif model != "constant" and x.shape[1]:
+        unbalanced = _unbalanced(problem, x, treatment.in_sample(x, problem.t).residual)
+        required += [(j, (LINEAR, a, -1)) for j in slopes for a in unbalanced]
+    return select_series(problem, x, required=required, closed=slopes if model in ("constant", "linear") else ())
 
 
-def linear_start(problem: Problem, x: Array, binary: bool) -> Start:
+def _unbalanced(problem: Problem, x: Array, residual: Array) -> list[int]:
+    """The covariates that must enter β, whether or not they are seen to matter there.
+
+    A fit with a constant effect counts each row by the square of its unexplained treatment. Where that shifts the
+    mean of a covariate, an effect that varies with it would be averaged over the wrong population.
+    """
+    counted = problem.weights * residual**2
+    shift = (counted / counted.sum() - problem.weights / problem.weights.sum()) @ x
+    units = len(x) if problem.clusters is None else problem.clusters.max() + 1
+    size = units * shift**2 / (x.var(axis=0) + 1e-300)
+    largest = np.argsort(-size, kind="stable")[: int(min(informative_rows(problem) // 20, 20))]
+    return [int(a) for a in largest if size[a] > 4 * np.log(x.shape[1]) + 4]
+
+
+def linear_start(problem: Problem, x: Array) -> Series:
     """For the published recipe, which selects no terms for the outcome: the network does all the bending."""
-    second = treatment_problem(problem, binary)
     entries = linear_entries(0, x.shape[1]) if has_room_for_all(problem, x.shape[1]) else []
-    return Start(fit_series(problem, x, pilot(problem, x, entries))[0], select_series(second, x), second, binary)
+    return fit_series(problem, x, pilot(problem, x, entries))[0]
 
 
 def effect_form(series: Series) -> str:
@@ -81,23 +76,24 @@ def effect_form(series: Series) -> str:
     return "constant" if not degrees else "linear" if degrees == {LINEAR} else "curved"
 
 
-def fit_whole(problem: Problem, x: Array, start: Start, question: Question, level: float) -> Split:
+def fit_whole(
+    problem: Problem, x: Array, start: Series, treatment: TreatmentModel, question: Question, level: float
+) -> Split:
     """The lower rungs. Nothing in them is random."""
-    series, solution = fit_series(problem, x, start.outcome, tolerance=1e-12)
+    series, solution = fit_series(problem, x, start, tolerance=1e-12, passes=3)
     if not solution.converged:
         raise FitError(
             f"The fit of {len(series)} coefficients to {len(x):,} rows did not converge. The outcome may have too few "
             "distinct values or too little noise for this family. Try fewer covariates, or family='linear'."
         )
-    assigned = ThetaFit.of(start.treatment, len(start.treatment_problem.start))(x)
-    treatment = TreatmentLaw.of(assigned, problem.t, start.binary)
+    law = treatment.in_sample(x, problem.t)
     if isinstance(problem.loss, Layout):
-        curvature = expected_curvature(problem, solution.theta, solution.hessian, treatment)
+        curvature = expected_curvature(problem, solution.theta, solution.hessian, law)
     else:
         curvature = positive(solution.hessian.mean(axis=0), 0.0)[None]
     influences = tuple(influence_of(problem, solution, target, level) for target in question.targets)
     fits = (ThetaFit.of(series, len(problem.start)),)
-    return Split(solution.theta, solution.gradient, fits, treatment, influences, smallest_eigenvalue(curvature))
+    return Split(solution.theta, solution.gradient, fits, law, influences, smallest_eigenvalue(curvature))
 
 
 def smallest_eigenvalue(curvature: Array) -> float:

@@ -23,7 +23,7 @@ MAX_PAIRS = 45
 MAX_CELLS = 10_000_000
 """Rows times candidate terms. A larger sample is thinned for selection."""
 ROWS_PER_COVARIATE = 2.5
-FAMILIAR_COST = 3.0
+FAMILIAR_COST = 4.5
 """The price of one more term in a covariate already known to matter in this way."""
 
 
@@ -53,10 +53,9 @@ def select_series(
     x: Array,
     *,
     required: Collection[Entry] = (),
-    familiar: Collection[Entry] = (),
     closed: Collection[int] = (),
 ) -> Series:
-    """Choose and fit terms. `required` entries always enter, `familiar` ones cheaply, none in `closed` coordinates."""
+    """Choose and fit terms. `required` entries always enter, and none in `closed` coordinates."""
     p = x.shape[1]
     rows = thinned(len(x), max(4000, min(30_000, MAX_CELLS // (1 + p * (MAX_DEGREE + 3)))))
     problem, x = problem.take(rows), x[rows]
@@ -69,7 +68,6 @@ def select_series(
     for _ in range(MAX_ROUNDS if p else 0):
         pairs = _promising_pairs(x, solution.gradient[:, 0] * problem.weights)
         costs = _costs(problem, p, curved, pairs + [term for _, term in series if term[2] not in (-1, term[1])])
-        costs.update({entry: FAMILIAR_COST for entry in familiar if entry in costs})
         costs = {entry: cost for entry, cost in costs.items() if entry[0] not in closed}
         proposal = _forward(problem, x, solution, kept, costs, room)
         if set(proposal) in seen:
@@ -109,7 +107,7 @@ def _costs(problem: Problem, p: int, curved: list[int], pairs: list[Term]) -> di
             lines = [(LINEAR, a, -1) for a in range(p)]
             kinds = [(lines, p), (squares + curves, 4 * len(curved)), (pairs, p * p / 2)]
         else:
-            kinds = [([(0, a, -1) for a in range(p)], 3 * p), (squares, 12 * p)]
+            kinds = [([(0, a, -1) for a in range(p)], 3 * p), ([(2, a, -1) for a in curved], 12 * p)]
         for terms, rivals in kinds:
             costs.update({(j, term): 2 * np.log(max(rivals, 2) * (3 if j == 0 else 6)) for term in terms})
     return costs
@@ -177,4 +175,5 @@ def _dispersion(score: Array, own: Array, columns: Array, clusters: Array | None
     else:
         variance = np.array([(unit_sums(centred * part[:, None], clusters) ** 2).sum(axis=0) for part in score.T])
     pooled = (score**2).sum(axis=0) / (own.sum(axis=1) + 1e-300)
-    return np.maximum(variance / (own @ centred**2 + 1e-300), pooled[:, None] + 1e-12)
+    # A slope's own ratio is near zero once a few extreme doses are fitted closely, so the first is the least.
+    return np.maximum(variance / (own @ centred**2 + 1e-300), np.maximum(pooled, pooled[0])[:, None] + 1e-12)

@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 
 from tailcause._types import Array
-from tailcause.structural.newton import Design, Solution, minimise
+from tailcause.structural.newton import Design, Solution, minimise, solve_positive
 from tailcause.structural.problem import Layout, Problem
 from tailcause.structural.terms import CONSTANT, Term, evaluate
 
@@ -28,18 +28,40 @@ def design_of(entries: list[Entry], x: Array, d: int) -> Design:
     return Design(evaluate([term for _, term in entries], x), coordinate, d, np.eye(len(entries)))
 
 
-def fit_series(problem: Problem, x: Array, start: Series, tolerance: float = 1e-3) -> tuple[Series, Solution]:
-    """Refit the entries of `start`, from its coefficients."""
-    entries = list(start)
-    solution = minimise(
-        problem,
-        design_of(entries, x, len(problem.start)),
-        np.array(list(start.values())),
-        centre=np.array([problem.start[j] * (term == CONSTANT) for j, term in entries]),
-        precision=prior_precision(problem, entries),
-        tolerance=tolerance,
-    )
-    return dict(zip(entries, solution.coefficients.tolist(), strict=True)), solution
+def fit_series(
+    problem: Problem, x: Array, start: Series, tolerance: float = 1e-3, passes: int = 1
+) -> tuple[Series, Solution]:
+    """Refit the entries of `start`, from its coefficients. Each pass renews the adjustment for leverage."""
+    entries, coefficients = list(start), np.array(list(start.values()))
+    design = design_of(entries, x, len(problem.start))
+    centre = np.array([problem.start[j] * (term == CONSTANT) for j, term in entries])
+    precision = prior_precision(problem, entries)
+    for _ in range(passes):
+        tilt = _leverage_tilt(problem, design, design.theta(coefficients), precision)
+        solution = minimise(
+            problem, design, coefficients, centre=centre, precision=precision, tilt=tilt, tolerance=tolerance
+        )
+        coefficients = solution.coefficients
+    return dict(zip(entries, coefficients.tolist(), strict=True)), solution
+
+
+def _leverage_tilt(problem: Problem, design: Design, theta: Array, precision: Array) -> Array | float:
+    """The gradient of half the log determinant of the first index's information: REML, as Cox and Reid have it.
+
+    Without it a fitted scale is too small, and can collapse onto a row of high leverage that the fit passes through.
+    """
+    layout = problem.loss
+    if not isinstance(layout, Layout) or problem.main.all():
+        return 0.0
+    main, roots = problem.main[design.coordinate], layout.leverage(theta, problem.t, problem.constants)
+    columns = design.columns[:, main] * roots[:, design.coordinate[main]]
+    gram = (columns.T * problem.weights) @ columns + np.diag(precision[main])
+    hat = np.einsum("nk,nk->n", columns @ solve_positive(gram, np.eye(len(gram))), columns)
+    tilt = np.zeros_like(theta)
+    for k in np.flatnonzero(~problem.main):
+        moved = layout.leverage(theta + 1e-6 * np.eye(theta.shape[1])[k], problem.t, problem.constants)
+        tilt[:, k] = hat * np.log(moved[:, 0] / roots[:, 0]) / 1e-6
+    return tilt
 
 
 def pilot(problem: Problem, x: Array, entries: list[Entry]) -> Series:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
@@ -142,6 +143,9 @@ def _treatments(sample: Sample, contrast: Any, at: Any) -> tuple[float, ...]:
 
 
 def _treatment(sample: Sample, name: str, value: Any) -> float:
+    if isinstance(value, str) and value not in (sample.arms or ()):
+        with suppress(ValueError):
+            value = float(value)  # as the command passes it
     if sample.arms is None:
         check_number(name, value)
         return float(value)

@@ -1,0 +1,70 @@
+"""`tailcause effect`."""
+
+from typing import Annotated, Any
+
+from tailcause.cli import analyses
+from tailcause.cli.flags import FITTING, Fit, Source, names, numbers, option
+from tailcause.errors import InputError
+
+TARGET, CONSTANTS = "What to estimate", "Constants to fix; each is learned if left out"
+
+
+def effect(
+    source: Source,
+    fit: Fit,
+    family: Annotated[
+        str | None, option("gumbel, or gev for a tail target, if left out. Also poisson, logit, gamma, ...", "NAME")
+    ] = None,
+    minima: Annotated[bool, option("The outcome is a block minimum.", name="--minima")] = False,
+    target: Annotated[
+        str | None,
+        option("beta (the default), mean, ame, return_level, exceedance, expected_shortfall.", "NAME", TARGET),
+    ] = None,
+    period: Annotated[str | None, option("Return periods, in blocks.", "N,N", TARGET)] = None,
+    threshold: Annotated[float | None, option("The value to be passed, for an exceedance.", "X", TARGET)] = None,
+    contrast: Annotated[
+        str | None, option("Two treatments to compare; the arms or the quartiles if left out.", "FROM,TO", TARGET)
+    ] = None,
+    at: Annotated[str | None, option("Give the level at this one treatment.", "VALUE", TARGET)] = None,
+    scale: Annotated[float | None, option("In the outcome's units.", "X", CONSTANTS)] = None,
+    shape: Annotated[float | None, option("Of gev, gamma or weibull.", "X", CONSTANTS)] = None,
+    df: Annotated[float | None, option("Of student_t.", "X", CONSTANTS)] = None,
+    overdispersion: Annotated[float | None, option("Of negbin.", "X", CONSTANTS)] = None,
+    precision: Annotated[float | None, option("Of beta.", "X", CONSTANTS)] = None,
+    model: Annotated[str, option("auto, constant, linear or network.", "NAME", FITTING)] = "auto",
+    published: Annotated[
+        bool, option("Run the source's recipe, for comparison.", None, FITTING, "--published")
+    ] = False,
+    groups: analyses.Groups = None,
+    projection: analyses.Projection = None,
+    sensitivity: analyses.Sensitivity = None,
+) -> Any:
+    """How a treatment moves a maximum, or its return level."""
+    asked = analyses.Analyses.of(groups, projection, sensitivity, by=fit.by)
+    periods = numbers(period, "--period")
+    if periods is not None and target is None:
+        raise InputError("--period needs a target. Add --target return_level or --target expected_shortfall.")
+    arguments = fit.read(source, *asked.columns)
+
+    from tailcause.cli.compile_cache import keep_compiled_programs
+    from tailcause.structural.estimator import structural_dml
+
+    keep_compiled_programs()
+    result = structural_dml(
+        **arguments,
+        family=family,
+        minima=minima,
+        target=target,
+        period=periods[0] if periods is not None and len(periods) == 1 else periods,
+        threshold=threshold,
+        contrast=None if contrast is None else names(contrast),
+        at=at,
+        scale=scale,
+        shape=shape,
+        df=df,
+        overdispersion=overdispersion,
+        precision=precision,
+        model=model,
+        published=published,
+    )
+    return asked.add_to(result, arguments["data"])

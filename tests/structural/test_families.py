@@ -1,0 +1,148 @@
+"""Every registered family goes through this suite."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import tailcause as tc
+from tailcause.structural.compiled import row_values
+from tailcause.structural.families import FAMILIES, register_family
+from tailcause.structural.laws import CensoredNormal, Extreme, ZeroInflated
+from tailcause.structural.problem import family_problem
+
+every_family = pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
+
+
+def simulate(family, n, seed=0):
+    """A confounded dose with slope 0.4 in the first index, and outcomes drawn through the family's own law."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(n, 2))
+    t = 0.4 * x[:, 0] + 0.7 * rng.normal(size=n)
+    others = [1.5 if len(index.coefficients) == 1 and index.log else 0.2 for index in family.indices[1:]]
+    indices = [0.2 + 0.4 * x[:, 0] + 0.4 * t, *(np.full(n, value) for value in others)]
+    y = family.law(*indices).isf(rng.uniform(1e-6, 1 - 1e-6, n)).astype(float)
+    return np.where(family.outcomes.holds(y), y, 1 - 1e-9), t, x, indices
+
+
+def scipy_log_density(law, y):
+    if isinstance(law, Extreme):
+        return stats.genextreme.logpdf(y, -law.shape, law.location, law.scale)
+    if isinstance(law, CensoredNormal):
+        normal = stats.norm(law.location, law.scale)
+        return np.where(y > 0, normal.logpdf(y), normal.logcdf(0))
+    if isinstance(law, ZeroInflated):
+        return np.log(law.zero * (y == 0) + (1 - law.zero) * law.counts.pmf(y))
+    return law.logpmf(y) if hasattr(law, "logpmf") else law.logpdf(y)
+
+
+def problem_and_theta(family, y, t, indices, exact):
+    problem = family_problem(family, y, t, np.ones(len(y)), None, {}, exact)
+    layout = problem.loss
+    return problem, np.column_stack(
+        [indices[j] * (not slope) for j, slope in zip(layout.index, layout.times_t, strict=True)]
+    )
+
+
+@every_family
+def test_the_loss_is_scipys_negative_log_density(family):
+    y, t, _, indices = simulate(family, 200)
+    problem, theta = problem_and_theta(family, y, t, indices, exact=True)
+    expected = -scipy_log_density(family.law(*indices), y)
+    if not family.hessian_depends_on_theta():  # squared error has neither the half nor the constant
+        expected = 2 * expected - np.log(2 * np.pi)
+    np.testing.assert_allclose(problem.values(theta), expected, rtol=1e-8, atol=1e-9)
+
+
+@every_family
+def test_derivatives_agree_with_finite_differences(family):
+    y, t, _, indices = simulate(family, 200)
+    if family.bounded_loss:
+        y[:4] = -9999, -6, 15, 1e6
+    problem, theta = problem_and_theta(family, y, t, indices, exact=False)
+    gradient, hessian = problem.derivatives(theta)
+    for k, step in enumerate(1e-6 * np.eye(theta.shape[1])):
+        slope = (problem.values(theta + step) - problem.values(theta - step)) / 2e-6
+        bend = (problem.derivatives(theta + step)[0] - problem.derivatives(theta - step)[0]) / 2e-6
+        np.testing.assert_allclose(gradient[:, k], slope, rtol=1e-5, atol=1e-6)
+        np.testing.assert_allclose(hessian[:, k], bend, rtol=1e-4, atol=1e-5)
+
+
+@every_family
+def test_a_fit_recovers_the_effect_and_every_target_it_lists(family):
+    y, t, x, indices = simulate(family, 350)
+
+    def law_at(dose):
+        return family.law(indices[0] + 0.4 * (dose - t), *indices[1:])
+
+    def change(measure):
+        return np.mean(measure(law_at(0.5)) - measure(law_at(-0.5)))
+
+    chances = (np.arange(400)[:, None] + 0.5) / 4000
+    pair = {"contrast": (-0.5, 0.5)}
+    questions = {
+        "beta": ({}, lambda: 0.4),
+        "delta": ({}, lambda: 0.0),
+        "ame": ({}, lambda: np.mean(law_at(t + 1e-5).mean() - law_at(t).mean()) / 1e-5),
+        "mean": (pair, lambda: change(lambda law: law.mean())),
+        "exceedance": (pair | {"threshold": 0.7}, lambda: change(lambda law: law.sf(0.7))),
+        "return_level": (pair | {"period": 10}, lambda: change(lambda law: law.isf(0.1))),
+        "expected_shortfall": (pair | {"period": 10}, lambda: change(lambda law: law.isf(chances).mean(axis=0))),
+    }
+    for target in family.targets:
+        options, truth = questions[target]
+        result = tc.structural_dml(y, t, x, family.name, target=target, **options)
+        assert abs(result.estimate - truth()) < 3 * result.se < 2.5, target
+    assert result.theta_names[:2] == ("alpha", "beta")
+    for alias, target in family.aliases.items():
+        assert tc.structural_dml(y, t, x, family.name, target=alias).target == target
+
+
+@every_family
+def test_what_a_family_cannot_do_is_refused_by_name(family):
+    y, t, x, _ = simulate(family, 60)
+    with pytest.raises(ValueError, match=f"The {family.name} family has no target 'median'"):
+        tc.structural_dml(y, t, x, family.name, target="median")
+    if not family.outcomes.whole_line:
+        y[7] = -2.5
+        with pytest.raises(ValueError, match=f"-2.5 in row 7, but the {family.name} family"):
+            tc.structural_dml(y, t, x, family.name)
+
+
+def test_the_gumbel_derivatives_have_the_published_closed_forms():
+    y, t, _, indices = simulate(FAMILIES["gumbel"], 50)
+    problem = family_problem(FAMILIES["gumbel"], y, t, np.ones(50), None, {1: np.log(2.0)}, exact=True)
+    gradient, hessian = problem.derivatives(np.column_stack([indices[0], np.full(50, 0.3)]))
+    z, row = (y - indices[0] - 0.3 * t) / 2, np.column_stack([np.ones(50), t])
+    np.testing.assert_allclose(gradient, (-(1 - np.exp(-z)) / 2)[:, None] * row)
+    np.testing.assert_allclose(hessian, np.einsum("n,nj,nk->njk", np.exp(-z) / 4, row, row))
+
+
+@pytest.mark.parametrize(("name", "shape"), [("gumbel", 0), ("gev", -0.2), ("gev", 0), ("gev", 0.3), ("gev", 0.6)])
+def test_bounding_the_score_moves_the_100_block_level_by_under_two_percent(name, shape):
+    n = 100_000
+    truth = [np.zeros(n), np.zeros(n), np.full(n, float(shape))][: len(FAMILIES[name].indices)]
+    y = FAMILIES[name].law(*truth).isf((np.arange(n) + 0.5) / n)
+    problem, theta = family_problem(FAMILIES[name], y, None, np.ones(n), None, {}), np.column_stack(truth)
+    gradient, hessian = problem.derivatives(theta)
+    fitted = theta[0] - np.linalg.solve(hessian.sum(axis=0), gradient.sum(axis=0))
+    assert FAMILIES[name].law(*fitted).isf(0.01) == pytest.approx(FAMILIES[name].law(*theta[0]).isf(0.01), rel=0.02)
+
+
+def test_the_gev_loss_is_finite_and_rises_across_the_ends_of_its_support():
+    y = np.linspace(2, 40, 300)
+    for shape, side in ((-0.4, 1), (0.4, -1)):
+        problem = family_problem(FAMILIES["gev"], side * y, None, np.ones(300), None, {})
+        theta = np.tile([0, 0, shape], (300, 1))
+        assert (np.diff(row_values(problem.loss, problem.constants, theta, problem.y, problem.t)) > 0).all()
+        assert np.abs(problem.derivatives(theta)[0]).max() < 500
+
+
+def test_only_squared_error_has_a_constant_hessian():
+    assert [name for name in ("gumbel", "linear", "logit") if not FAMILIES[name].hessian_depends_on_theta()] == [
+        "linear"
+    ]
+
+
+def test_a_name_is_registered_once():
+    with pytest.raises(ValueError, match="'gumbel' is already registered"):
+        register_family(FAMILIES["gumbel"])
