@@ -18,7 +18,7 @@ def gumbel_loss(y, t, theta):
 
 
 def test_intervals_cover_and_the_plug_in_does_not():
-    fits = [tc.structural_dml(d.Y, d.T, d.X) for d in (maxima("binary", 600, seed) for seed in range(40))]
+    fits = [tc.structural_dml(d.Y, d.T, d.X) for d in (maxima("binary", 1000, seed) for seed in range(40))]
     assert {fit.model for fit in fits} == {"network"}
     assert sum(fit.ci_lower <= 1 <= fit.ci_upper for fit in fits) >= 35
     assert sum(abs(fit.mu_naive - 1) <= 1.96 * fit.diagnostics["se_naive"] for fit in fits) <= 24

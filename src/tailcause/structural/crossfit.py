@@ -31,6 +31,8 @@ class Recipe:
     published: bool
     three_way: bool
     """Whether θ and Λ are fitted on separate rows, three fifths and two fifths of each training set."""
+    on_trial: bool
+    """Whether a lower rung takes over if validation does not keep the network."""
 
 
 @dataclass(frozen=True)

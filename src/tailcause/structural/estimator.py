@@ -6,24 +6,24 @@ from typing import Any
 import numpy as np
 
 from tailcause._types import Array
-from tailcause.data.options import check_choice, check_number, check_shared, nearest, refuse_unused
+from tailcause.data.options import check_shared, nearest, refuse_unused
 from tailcause.data.sample import Sample, prepare
 from tailcause.data.scaling import robust_scale
 from tailcause.errors import InputError
 from tailcause.results.grouped import fit_by
 from tailcause.structural.assembly import build_result
 from tailcause.structural.checks import Fitted
-from tailcause.structural.crossfit import Recipe, cross_fit
+from tailcause.structural.crossfit import cross_fit
 from tailcause.structural.custom import custom_model
 from tailcause.structural.families import FAMILIES, get_family
 from tailcause.structural.model import Model, family_model
-from tailcause.structural.network import Training
-from tailcause.structural.rungs import MODELS, choose_terms, effect_form, fit_whole, linear_start, supports_network
+from tailcause.structural.plan import network_was_kept, plan
+from tailcause.structural.rungs import choose_terms, effect_form, fit_whole, linear_start
 from tailcause.structural.selection import has_room_for_all
 from tailcause.structural.targets import TAIL_TARGETS, ask
 from tailcause.structural.treatment import fit_treatment
 
-MIN_ROWS, MIN_NETWORK_ROWS, MIN_ARM = 15, 50, 4
+MIN_ROWS, MIN_ARM = 15, 4
 _ROW_ARGUMENTS = ("Y", "T", "X", "data", "clusters", "sample_weight")
 
 
@@ -83,7 +83,6 @@ def structural_dml(
     """
     options = {name: value for name, value in locals().items() if name not in ("by", "fixed")} | fixed
     check_shared(seed=seed, level=level, n_folds=n_folds, n_repeats=n_repeats, n_jobs=n_jobs)
-    check_choice("model", model, MODELS)
     _check_fixed_names(fixed, options)
     row_arguments = {name: options.pop(name) for name in _ROW_ARGUMENTS}
     if by is not None:
@@ -107,18 +106,16 @@ def structural_dml(
         fit = custom_model(sample, x, loss_fn, theta_dim, theta_start)
     question = ask(fit, sample, target, target_fn, contrast=contrast, at=at, period=period, threshold=threshold)
 
-    network = {"hidden_dims": hidden_dims, "epochs": epochs, "lr": lr}
-    recipe, reason = _plan(sample, fit, model, network, n_folds, n_repeats, seed, published)
-    problem = fit.problem
+    problem, (recipe, reason) = fit.problem, plan(fit, x.shape[1], options)
     treatment = fit_treatment(problem, x, sample.binary)
     start = linear_start(problem, x) if published else choose_terms(problem, x, treatment, model)
-    if recipe is None:
-        form, splits = effect_form(start), [fit_whole(problem, x, start, treatment, question, level)]
-    else:
+    if recipe is not None:
         form = "network"
         splits = cross_fit(
             problem, x, start, treatment, question, recipe, level=level, n_jobs=n_jobs, progress=progress
         )
+    if recipe is None or (recipe.on_trial and not network_was_kept(splits)):
+        form, splits = effect_form(start), [fit_whole(problem, x, start, treatment, question, level)]
     fitted = Fitted(sample, fit, question, splits[0])
     settings = {name: _setting(value) for name, value in options.items() if value is not None and name != "progress"}
     return build_result(fitted, splits, x_scale, form=form, reason=reason, notes=_notes(fit, x), settings=settings)
@@ -139,64 +136,6 @@ def _check_arms(sample: Sample) -> None:
                 f"{sample.treatments[0]!r} is {label!r} in only {count} of the "
                 f"{'rows' if sample.clusters is None else 'clusters'}. An interval needs {MIN_ARM} in each arm; add data."
             )
-
-
-def _plan(
-    sample: Sample,
-    fit: Model,
-    model: str,
-    network: dict[str, Any],
-    n_folds: int | None,
-    n_repeats: int,
-    seed: int,
-    published: bool,
-) -> tuple[Recipe | None, str]:
-    """The recipe for cross-fitting; or else None, and the reason for staying on a lower rung."""
-    n, p = sample.x.shape
-    asked = network | {
-        "n_folds": n_folds,
-        "n_repeats": n_repeats if n_repeats > 1 else None,
-        "published": published or None,
-    }
-    if not p:
-        refuse_unused(
-            "without covariates, where nothing is cross-fitted",
-            **asked,
-            model=None if model in ("auto", "constant") else model,
-        )
-        return None, "there is nothing for it to vary with"
-    if model in ("constant", "linear"):
-        refuse_unused(f"to model={model!r}, which has no network and no folds", **asked)
-        return None, f"model={model!r} was asked for"
-    if model == "auto" and all(value is None for value in asked.values()) and not supports_network(fit.problem):
-        return None, "these data support no more, and are too few for the network"
-    if n < MIN_NETWORK_ROWS:
-        raise InputError(
-            f"The network needs at least {MIN_NETWORK_ROWS} rows, but there are {n}. Leave out model, published and "
-            "the network and fold options, and a simpler model is used."
-        )
-    units = n if sample.clusters is None else int(sample.clusters.max()) + 1
-    if units < 15:
-        raise InputError(f"The network needs at least 15 clusters, but there are {units}. Use model='auto' alone.")
-    if network["hidden_dims"] is not None:
-        if np.ndim(network["hidden_dims"]) != 1 or not 0 < len(network["hidden_dims"]) <= 8:
-            raise InputError(
-                f"hidden_dims is {network['hidden_dims']!r}, but must list 1 to 8 widths, as [64, 32] does."
-            )
-        for width in network["hidden_dims"]:
-            check_number("each of hidden_dims", width, above=0, below=2049, integer=True)
-    default = Training(hidden_dims=(64, 32), lr=0.01) if published else Training()
-    training = Training(
-        default.hidden_dims
-        if network["hidden_dims"] is None
-        else tuple(int(width) for width in network["hidden_dims"]),
-        default.epochs if network["epochs"] is None else network["epochs"],
-        default.lr if network["lr"] is None else network["lr"],
-    )
-    check_number("epochs", training.epochs, above=0, integer=True)
-    check_number("lr", training.lr, above=0, below=1)
-    three_way = published and (fit.family is None or fit.family.hessian_depends_on_theta())
-    return Recipe(training, n_folds or (min(50, units) if published else 5), n_repeats, seed, published, three_way), ""
 
 
 def _setting(value: Any) -> Any:

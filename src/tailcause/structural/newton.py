@@ -7,6 +7,7 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.errors import FitError
 from tailcause.structural.problem import Problem, positive
+from tailcause.structural.restricted import Adjustment
 
 MAX_STEPS = 100
 
@@ -61,25 +62,27 @@ def minimise(
     centre: Array,
     precision: Array,
     offset: Array | float = 0.0,
-    tilt: Array | float = 0.0,
+    adjustment: Adjustment | None = None,
     tolerance: float = 1e-12,
 ) -> Solution:
     """Newton's method on the weighted loss plus a normal prior. `tolerance` is in units of the log likelihood.
 
-    `offset` is added to θ, and `tilt` to the gradient of each row's loss.
+    `offset` is added to θ, and `adjustment` to the loss.
     """
 
     def objective(coefficients: Array) -> tuple[float, Array]:
         theta = offset + design.theta(coefficients)
         with np.errstate(over="ignore", invalid="ignore"):
-            values = problem.values(theta) + (tilt * theta).sum(axis=1)
-            return problem.weights @ values + precision @ (coefficients - centre) ** 2 / 2, theta
+            value = problem.weights @ problem.values(theta) + precision @ (coefficients - centre) ** 2 / 2
+        return value + (adjustment.value(theta) if adjustment and np.isfinite(value) else 0), theta
 
     coefficients, converged = start, False
     value, theta = objective(start)
     for attempt in range(MAX_STEPS + 1):
         gradient, hessian = problem.derivatives(theta)
-        gradient += tilt
+        if adjustment is not None:
+            tilt, bend = adjustment.derivatives(theta)
+            gradient, hessian = gradient + tilt, hessian + bend
         if not (np.isfinite(value) and np.isfinite(hessian.sum())):
             raise FitError(
                 "The loss or its curvature is not finite at the fitted values: some outcome is far outside the model's "

@@ -16,10 +16,6 @@ from tailcause.structural.targets import Question
 from tailcause.structural.terms import CONSTANT, LINEAR
 from tailcause.structural.treatment import TreatmentLaw, TreatmentModel
 
-MODELS = ("auto", "constant", "linear", "network")
-NETWORK_ROWS, NETWORK_ARM, NETWORK_CLUSTERS = 400, 40, 100
-"""By default the network needs this many informative rows, rows in the smaller arm, and clusters."""
-
 
 @dataclass(frozen=True)
 class Split:
@@ -31,12 +27,6 @@ class Split:
     treatment: TreatmentLaw
     influences: tuple[Influence, ...]
     min_eigenvalue: float
-
-
-def supports_network(problem: Problem) -> bool:
-    clusters = np.inf if problem.clusters is None else problem.clusters.max() + 1
-    varied = len(problem.t) - np.unique(problem.t, return_counts=True)[1].max()
-    return informative_rows(problem) >= NETWORK_ROWS and varied >= NETWORK_ARM and clusters >= NETWORK_CLUSTERS
 
 
 def choose_terms(problem: Problem, x: Array, treatment: TreatmentModel, model: str) -> Series:
@@ -80,7 +70,7 @@ def fit_whole(
     problem: Problem, x: Array, start: Series, treatment: TreatmentModel, question: Question, level: float
 ) -> Split:
     """The lower rungs. Nothing in them is random."""
-    series, solution = fit_series(problem, x, start, tolerance=1e-12, passes=3)
+    series, solution = fit_series(problem, x, start, tolerance=1e-10)
     if not solution.converged:
         raise FitError(
             f"The fit of {len(series)} coefficients to {len(x):,} rows did not converge. The outcome may have too few "

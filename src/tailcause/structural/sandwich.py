@@ -7,7 +7,7 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.inference.influence import Uncertainty, average, unit_sums
 from tailcause.structural.newton import Solution, solve_positive
-from tailcause.structural.problem import Problem
+from tailcause.structural.problem import Problem, positive
 from tailcause.structural.targets import Target, gradient
 
 MAX_JACKKNIFE_CELLS = 20_000_000
@@ -49,8 +49,7 @@ def influence_of(
     slope = with_contrast(np.column_stack(slopes))
     direction = solve_positive(design.gram(solution.hessian, weights) + np.diag(solution.precision), slope)
 
-    expected = problem.expected_hessian(solution.theta, solution.hessian)
-    correction = _corrections(problem, solution, expected, direction)
+    correction = _corrections(problem, solution, direction)
     values = row_targets(target, solution.theta, problem.t)
     psi = values - (correction - weights @ correction / weights.sum())
 
@@ -67,13 +66,13 @@ def influence_of(
                     arms = (np.array(ends) @ weights / weights.sum() - estimate[k]) * [-1, 1] / margin[k]
                 lopsided[:, k] = np.where(np.isfinite(arms) & (arms > 0), arms, 1)
 
-    move = design.theta(direction[:, 0])
+    move, expected = design.theta(direction[:, 0]), problem.expected_hessian(solution.theta, solution.hessian)
     riesz_square = np.einsum("nj,njk,nk->n", move, expected, move)
     residual_square = np.einsum("nj,nj->n", move, solution.gradient) ** 2 / np.maximum(riesz_square, 1e-300)
     return Influence(psi, values[:, 0] if plug_in is None else plug_in, riesz_square, residual_square, lopsided)
 
 
-def _corrections(problem: Problem, solution: Solution, expected: Array, direction: Array) -> Array:
+def _corrections(problem: Problem, solution: Solution, direction: Array) -> Array:
     """Each row's direction' score, (n, columns).
 
     In a small sample a unit pulls the fit towards itself and so hides part of its own error. The direction is then
@@ -83,7 +82,7 @@ def _corrections(problem: Problem, solution: Solution, expected: Array, directio
     size = len(solution.coefficients)
     unit = np.arange(n) if problem.clusters is None else problem.clusters
     units = int(unit.max()) + 1
-    if units > 100 * size or units * size**2 > MAX_JACKKNIFE_CELLS:
+    if units > 200 * size or units * size**2 > MAX_JACKKNIFE_CELLS:
         return np.column_stack([np.einsum("nj,nj->n", design.theta(each), solution.gradient) for each in direction.T])
     own, scores = np.zeros((units, size * size)), np.empty((n, size))
     chunk = max(1, 2_000_000 // size**2)
@@ -91,7 +90,9 @@ def _corrections(problem: Problem, solution: Solution, expected: Array, directio
         rows = slice(start, start + chunk)
         jacobian = (design.columns[rows, None, :] * (design.coordinate == np.arange(design.d)[:, None])) @ design.tie
         scores[rows] = np.einsum("nj,njk->nk", solution.gradient[rows], jacobian)
-        parts = np.swapaxes(jacobian, 1, 2) @ (expected[rows] * weights[rows, None, None] @ jacobian)
+        parts = np.swapaxes(jacobian, 1, 2) @ (
+            positive(solution.hessian[rows], 0.0) * weights[rows, None, None] @ jacobian
+        )
         present, codes = np.unique(unit[rows], return_inverse=True)
         own[present] += unit_sums(parts.reshape(len(parts), -1), codes)
     whole = own.sum(axis=0).reshape(size, size) + np.diag(solution.precision)

@@ -129,6 +129,7 @@ def _forward(
     full = (own @ columns**2).ravel() + 1e-300
     right = ((np.einsum("njk,nk->nj", curvature, at.theta) - score).T @ columns).ravel()
     noise = _dispersion(score, own, columns, problem.clusters).ravel()
+    noise /= max(1 - len(at.coefficients) / len(x), 0.2)  # fitted scores are smaller than true ones
     cost = np.full(d * size, np.inf)
     for (j, term), value in costs.items():
         cost[j * size + place[term]] = value

@@ -5,14 +5,18 @@ from typing import TypeAlias
 import numpy as np
 
 from tailcause._types import Array
-from tailcause.structural.newton import Design, Solution, minimise, solve_positive
+from tailcause.structural.newton import Design, Solution, minimise
 from tailcause.structural.problem import Layout, Problem
+from tailcause.structural.restricted import Adjustment
 from tailcause.structural.terms import CONSTANT, Term, evaluate
 
 Entry: TypeAlias = tuple[int, Term]
 """A coordinate of θ and a term that adds to it."""
 Series: TypeAlias = dict[Entry, float]
 """The coefficient of each entry."""
+
+ADJUST_BELOW = 200
+"""Rows for each coefficient of the first index. With more, adjusting would move the scale by under 0.3%."""
 
 
 def constants(problem: Problem) -> Series:
@@ -28,40 +32,21 @@ def design_of(entries: list[Entry], x: Array, d: int) -> Design:
     return Design(evaluate([term for _, term in entries], x), coordinate, d, np.eye(len(entries)))
 
 
-def fit_series(
-    problem: Problem, x: Array, start: Series, tolerance: float = 1e-3, passes: int = 1
-) -> tuple[Series, Solution]:
-    """Refit the entries of `start`, from its coefficients. Each pass renews the adjustment for leverage."""
+def fit_series(problem: Problem, x: Array, start: Series, tolerance: float = 1e-3) -> tuple[Series, Solution]:
+    """Refit the entries of `start`, from its coefficients."""
     entries, coefficients = list(start), np.array(list(start.values()))
     design = design_of(entries, x, len(problem.start))
     centre = np.array([problem.start[j] * (term == CONSTANT) for j, term in entries])
     precision = prior_precision(problem, entries)
-    for _ in range(passes):
-        tilt = _leverage_tilt(problem, design, design.theta(coefficients), precision)
-        solution = minimise(
-            problem, design, coefficients, centre=centre, precision=precision, tilt=tilt, tolerance=tolerance
-        )
-        coefficients = solution.coefficients
-    return dict(zip(entries, coefficients.tolist(), strict=True)), solution
-
-
-def _leverage_tilt(problem: Problem, design: Design, theta: Array, precision: Array) -> Array | float:
-    """The gradient of half the log determinant of the first index's information: REML, as Cox and Reid have it.
-
-    Without it a fitted scale is too small, and can collapse onto a row of high leverage that the fit passes through.
-    """
-    layout = problem.loss
-    if not isinstance(layout, Layout) or problem.main.all():
-        return 0.0
-    main, roots = problem.main[design.coordinate], layout.leverage(theta, problem.t, problem.constants)
-    columns = design.columns[:, main] * roots[:, design.coordinate[main]]
-    gram = (columns.T * problem.weights) @ columns + np.diag(precision[main])
-    hat = np.einsum("nk,nk->n", columns @ solve_positive(gram, np.eye(len(gram))), columns)
-    tilt = np.zeros_like(theta)
-    for k in np.flatnonzero(~problem.main):
-        moved = layout.leverage(theta + 1e-6 * np.eye(theta.shape[1])[k], problem.t, problem.constants)
-        tilt[:, k] = hat * np.log(moved[:, 0] / roots[:, 0]) / 1e-6
-    return tilt
+    main, adjustment = problem.main[design.coordinate], None
+    if isinstance(problem.loss, Layout) and not main.all() and len(x) < ADJUST_BELOW * main.sum():
+        slopes = np.array(problem.loss.times_t)[design.coordinate[main]]
+        columns = design.columns[:, main] * np.where(slopes, problem.t[:, None], 1)
+        adjustment = Adjustment(problem, columns, precision[main], design.theta(coefficients))
+    solution = minimise(
+        problem, design, coefficients, centre=centre, precision=precision, adjustment=adjustment, tolerance=tolerance
+    )
+    return dict(zip(entries, solution.coefficients.tolist(), strict=True)), solution
 
 
 def pilot(problem: Problem, x: Array, entries: list[Entry]) -> Series:

@@ -1,0 +1,85 @@
+"""Which rung to fit, from the options and the amount of data."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tailcause.data.options import check_choice, check_number, refuse_unused
+from tailcause.errors import InputError
+from tailcause.structural.crossfit import Recipe
+from tailcause.structural.model import Model
+from tailcause.structural.network import Training
+from tailcause.structural.problem import Problem
+from tailcause.structural.rungs import Split
+from tailcause.structural.selection import informative_rows
+
+MODELS = ("auto", "constant", "linear", "network")
+NETWORK_ROWS, NETWORK_ARM, NETWORK_CLUSTERS = 400, 40, 100
+"""By default the network is tried with this many informative rows, rows in the smaller arm, and clusters."""
+ALWAYS_CROSS_FIT = 1000
+"""Below this, cross-fitting costs precision, and stands only if validation kept the network in most folds."""
+FEWEST_ROWS, FEWEST_CLUSTERS = 50, 15
+"""The least on which the network is fitted when it is asked for."""
+PUBLISHED = Training(hidden_dims=(64, 32), lr=0.01)
+_TRAINING = ("hidden_dims", "epochs", "lr")
+
+
+def plan(fit: Model, p: int, options: dict[str, Any]) -> tuple[Recipe | None, str]:
+    """The recipe for cross-fitting, if any, and the reason to give should a lower rung be used."""
+    model, published, problem = options["model"], options["published"], fit.problem
+    check_choice("model", model, MODELS)
+    asked = {name: options[name] for name in (*_TRAINING, "n_folds")}
+    asked |= {"n_repeats": options["n_repeats"] - 1 or None, "published": published or None}
+    if not p:
+        varying = None if model in ("auto", "constant") else model
+        refuse_unused("without covariates, where nothing is cross-fitted", **asked, model=varying)
+        return None, "there is nothing for it to vary with"
+    if model in ("constant", "linear"):
+        refuse_unused(f"to model={model!r}, which has no network and no folds", **asked)
+        return None, f"model={model!r} was asked for"
+    optional = model == "auto" and all(value is None for value in asked.values())
+    if optional and not _supports_network(problem):
+        return None, "the data support no more, and are too few for the network"
+
+    n = len(problem.y)
+    units = n if problem.clusters is None else int(problem.clusters.max()) + 1
+    for what, count, fewest in (("rows", n, FEWEST_ROWS), ("clusters", units, FEWEST_CLUSTERS)):
+        if count < fewest:
+            raise InputError(
+                f"The network needs at least {fewest} {what}, but there are {count}. Leave out model, published and "
+                "the network and fold options, and a simpler model is used."
+            )
+    recipe = Recipe(
+        _training(PUBLISHED if published else Training(), options),
+        n_folds=options["n_folds"] or (min(50, units) if published else 5),
+        n_repeats=options["n_repeats"],
+        seed=options["seed"],
+        published=published,
+        three_way=published and (fit.family is None or fit.family.hessian_depends_on_theta()),
+        on_trial=optional and n < ALWAYS_CROSS_FIT,
+    )
+    return recipe, "the network did no better on held-out rows"
+
+
+def network_was_kept(splits: list[Split]) -> bool:
+    kept = [fit.network is not None for split in splits for fit in split.fits]
+    return 2 * sum(kept) > len(kept)
+
+
+def _supports_network(problem: Problem) -> bool:
+    clusters = np.inf if problem.clusters is None else problem.clusters.max() + 1
+    varied = len(problem.t) - np.unique(problem.t, return_counts=True)[1].max()
+    return informative_rows(problem) >= NETWORK_ROWS and varied >= NETWORK_ARM and clusters >= NETWORK_CLUSTERS
+
+
+def _training(default: Training, options: dict[str, Any]) -> Training:
+    training = replace(default, **{name: options[name] for name in _TRAINING if options[name] is not None})
+    widths = training.hidden_dims
+    if np.ndim(widths) != 1 or not 0 < len(widths) <= 8:
+        raise InputError(f"hidden_dims is {widths!r}, but must list 1 to 8 widths, as [64, 32] does.")
+    for width in widths:
+        check_number("each of hidden_dims", width, above=0, below=2049, integer=True)
+    check_number("epochs", training.epochs, above=0, integer=True)
+    check_number("lr", training.lr, above=0, below=1)
+    return replace(training, hidden_dims=tuple(int(width) for width in widths))
