@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks._curves import rmse, score, shaped, with_error
+from benchmarks._curves import score, shaped, with_error
 from benchmarks._study import arguments, print_table
 from tailcause import datasets
 
@@ -53,8 +53,9 @@ def clusters(seeds: range) -> Iterator[dict[str, Any]]:
 def series(seeds: range) -> Iterator[dict[str, Any]]:
     for autocorrelation in (0, 0.7, 0.9):
         make = partial(datasets.series, 0.1, autocorrelation)
-        # Given the true model, the mean of the covariates' part is still unknown: no estimator can do better.
-        floor = with_error(rmse((make(seed=seed).X @ [1, 0.5, 0]).mean(), 0) for seed in seeds)
+        # An oracle that knows the outliers and the curve's shape must still estimate its level from the rows.
+        samples = (make(seed=seed) for seed in seeds)
+        floor = with_error(abs((d.Y - d.curve(d.T))[~d.outliers].mean()) for d in samples)
         for fit, time in (("time=", np.arange(2000)), ("time ignored", None)):
             yield {
                 "autocorrelation": autocorrelation,

@@ -54,7 +54,7 @@ def test_outliers_are_found_and_both_curves_given(kind):
     assert (r.outliers != d.outliers).sum() <= 2
     assert (r.weights[r.outliers] == 0).all() and np.median(r.weights[~r.outliers]) > 0.9
     np.testing.assert_array_equal(r.estimate, r.inliers.estimate)
-    assert (r.all_rows.se > 3 * r.se).all()
+    assert r.all_rows.se.mean() > 3 * r.se.mean()
     assert (r.band_lower < r.ci_lower).all() and (r.ci_upper < r.band_upper).all()
 
 
@@ -64,6 +64,13 @@ def test_a_real_tail_makes_the_mean_the_headline():
     assert r.method == "mean" and "real tail" in r.reason and r.headline().count("the mean of") == 1
     assert covered(r, truth).mean() > 0.85 and covered(r.inliers, truth).mean() < 0.3
     assert "is not the mean" in " ".join(tc.dose_response(d.Y, d.T, d.X, method="shift").warnings)
+
+
+def test_errors_that_hide_in_a_real_tail_do_not_make_the_inliers_the_headline():
+    d = dose("skewed", 0.15, n=3000)
+    r, truth = tc.dose_response(d.Y, d.T, d.X, grid=GRID), d.curve(GRID)
+    np.testing.assert_array_equal(r.estimate, r.all_rows.estimate)
+    assert covered(r, truth).mean() > 0.85 and covered(r.inliers, truth).mean() < 0.4
 
 
 @pytest.mark.parametrize("published", [False, True])

@@ -13,6 +13,7 @@ from tailcause.dose.pipeline import Analysis
 from tailcause.dose.study import Study
 from tailcause.errors import InputError
 from tailcause.results.text import number, rows_text
+from tailcause.robust.decision import HANDFUL
 
 POOR_OVERLAP = 0.75
 NO_OVERLAP = 0.9995
@@ -42,6 +43,8 @@ def about_rejection(analysis: Analysis, study: Study, sample: Sample, options: O
     )
     if options.method == "mean":
         return [f"{seen} The mean includes such values. If they are errors, use method='auto' or read inliers."]
+    if not decision.use_inliers and len(named) > HANDFUL:
+        seen += " The outcome also has a real tail, and real values as large as these cannot be told from them."
     return [f"{seen} The headline sets such values aside. Check them: if they are real, all_rows is the answer."]
 
 

@@ -108,7 +108,7 @@ class _Terms:
         by_chance = variance(self.noise @ change.T) * np.square(gain)
         extra = np.maximum(pooled.diagonal() - variance(noise), 0)
         # At a kink the finer fit keeps part of the bias, so a change beyond chance is scaled up to the whole.
-        extra += by_chance + np.maximum(np.square(change @ self.local.totals) - 2 * by_chance, 0) / (1 - FINER)
+        extra += by_chance + np.maximum(np.square(change @ self.local.totals) - 2 * by_chance, 0) / (1 - FINER) ** 2
         # The allowances are local, as the smoother's noise is, so they take its correlation and reach contrasts.
         stretch = np.sqrt(extra / np.maximum(pooled.diagonal(), 1e-200))
         return Uncertainty(found.covariance + shrunk @ shrunk.T + pooled * np.outer(stretch, stretch), found.dof)

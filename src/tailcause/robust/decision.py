@@ -41,15 +41,13 @@ def decide(
     """Judge the rejected rows by the residuals of the robust fit. `dose` is (n, k); `noun` names the answer.
 
     Rows that stand apart are errors. Whatever else was rejected continues from the bulk, and may be left out only if
-    that changes nothing, or if it falls on both sides and cancels.
+    that changes nothing, or if it falls on both sides of a symmetric bulk and cancels.
     """
-    n, count = len(residuals), int(outliers.sum())
+    count = int(outliers.sum())
     if count == 0:
         return Decision(True, outliers, False, f"No row was rejected, so the two {noun}s are the same.")
-    errors = np.zeros(n, dtype=bool)
-    for side in (residuals, -residuals):
-        rows = np.flatnonzero(side > 0)
-        errors[rows] = _apart(side[rows], scale[rows], outliers[rows], cutoff)
+    lean = _lean(residuals[~outliers] / scale[~outliers])
+    errors = _errors(residuals, scale, outliers, cutoff, lean)
     for values in dose.T:
         errors &= ~_whole_ranges(values, outliers)
     tail = outliers & ~errors
@@ -67,7 +65,7 @@ def decide(
         above = int((residuals[rows] > 0).sum())
         return bool(min(above, rows.sum() - above) >= max(0.2 * rows.sum(), 2) and evidence.max() < SIGNIFICANT)
 
-    use_inliers = shift(tail) < NEGLIGIBLE or cancel(tail) or cancel(outliers)
+    use_inliers = shift(tail) < NEGLIGIBLE or (lean == 0 and (cancel(tail) or cancel(outliers)))
     matters = shift(outliers) >= NEGLIGIBLE
 
     rejected = "the 1 rejected row" if count == 1 else f"the {count:,} rejected rows"
@@ -112,21 +110,48 @@ def _dose_polynomials(dose: Array) -> Array:
     return np.linalg.qr(np.column_stack(columns))[0]
 
 
-def _apart(size: Array, scale: Array, rejected: Array, cutoff: float) -> Array:
-    """Among the residuals on one side, the rejected ones that lie beyond a gap or have a bounded tail."""
+def _lean(z: Array) -> int:
+    """1 or -1 if the kept rows are clearly skewed up or down, which shows a real tail on that side; else 0."""
+    z = (z - z.mean()) / (z.std() + 1e-3)
+    score = z * (z * z - 3)
+    clear = abs(score.mean()) > max(0.3, 4 * score.std() / np.sqrt(len(z)))
+    return int(np.sign(score.mean())) if clear else 0
+
+
+def _errors(residuals: Array, scale: Array, outliers: Array, cutoff: float, lean: int) -> Array:
+    """The rejected rows that lie beyond a gap, or in a cluster with a bounded tail."""
+    size, isolated, clustered = np.abs(residuals), np.zeros_like(outliers), np.zeros_like(outliers)
     z = size / scale
-    apart = rejected & (z >= _beyond_gap(np.sort(z)[::-1], int(rejected.sum()), cutoff))
-    rest = rejected & ~apart
-    count = int(rest.sum())
-    if 10 * count < apart.sum():  # the near end of a large cluster
-        return rejected
-    if count > HANDFUL and np.median(z[rest]) > 1.5 * cutoff:
-        # Excesses from an exponential tail have a Gini index of 1/2 with variance 1/(12 (count - 1)), and heavier
-        # tails more. Below 0.4 the generalised Pareto shape is under -1/2: a cluster with an end.
-        excess = np.maximum(z[rest] - cutoff, 0)
-        if min(_gini(excess), _gini(excess * scale[rest])) < min(0.4, 0.5 - 3.3 / np.sqrt(12 * (count - 1))):
-            return rejected
-    return apart
+    for sign in (1, -1):
+        side = sign * residuals > 0
+        rejected = side & outliers
+        beyond = rejected & (z >= _beyond_gap(np.sort(z[side])[::-1], int(rejected.sum()), cutoff))
+        rest = rejected & ~beyond
+        isolated |= beyond
+        if 10 * rest.sum() < beyond.sum():  # the near end of a large cluster
+            clustered |= rest
+        elif _bounded(z[rest], scale[rest], cutoff):
+            clustered |= rest & (size > np.median(size[rest]) / 2) if sign == lean else rest
+    errors = isolated | clustered
+    long, short = outliers & (lean * residuals > 0), errors & (lean * residuals < 0)
+    if short.sum() <= HANDFUL or (isolated & long).sum() > HANDFUL:
+        return errors
+    # Errors that hide in the real tail would bias the mean once their mirror image on the other side was gone.
+    typical = np.median(size[short])
+    mirrored = (size[long] > typical).sum() >= short.sum() / 4
+    return isolated & (size > 3 * typical) if mirrored else errors
+
+
+def _bounded(z: Array, scale: Array, cutoff: float) -> bool:
+    """Whether these rejected values form a far cluster with an end.
+
+    Excesses from an exponential tail have a Gini index of 1/2 with variance 1/(12 (count - 1)), and heavier tails
+    more. Below 0.4 the generalised Pareto shape is under -1/2.
+    """
+    if len(z) <= HANDFUL or np.median(z) <= 1.5 * cutoff:
+        return False
+    excess = np.maximum(z - cutoff, 0)
+    return min(_gini(excess), _gini(excess * scale)) < min(0.4, 0.5 - 3.3 / np.sqrt(12 * (len(z) - 1)))
 
 
 def _beyond_gap(descending: Array, rejected: int, cutoff: float) -> float:
