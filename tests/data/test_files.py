@@ -58,6 +58,14 @@ def test_spellings_of_a_date(spelt):
     assert read(f'x,d\n1,"{spelt}"\n', ["d"])["d"].tolist() == [pd.Timestamp("2020-04-13")]
 
 
+def test_seasons_are_not_months():
+    assert read("d\n2010-11\n2011-12\n2012-13\n")["d"].tolist() == ["2010-11", "2011-12", "2012-13"]
+
+
+def test_an_accent_is_one_level_however_it_is_encoded():
+    assert read("g\ns\u00fcd\nsu\u0308d\n")["g"].nunique() == 1
+
+
 def test_a_change_of_clocks_keeps_hours_apart():
     times = read("d\n2020-10-25T02:00+02:00\n2020-10-25T02:00+01:00\n", ["d"])["d"]
     assert times.diff().iloc[1] == pd.Timedelta(hours=1)
@@ -150,7 +158,7 @@ def test_stata_gives_labels_and_the_numbers_that_were_typed(tmp_path):
 ROWS = st.lists(
     st.tuples(
         st.none() | st.integers(-(10**9), 10**9).map(lambda cents: cents / 100),
-        st.text("abéß€ ,;\"'", min_size=1, max_size=6).map(lambda text: f"k{text}k"),
+        st.text("abéüß ,;\"'", min_size=1, max_size=6).map(lambda text: f"k{text}k"),
         st.dates(date(1900, 1, 1), date(2099, 12, 31)),
     ),
     min_size=1,

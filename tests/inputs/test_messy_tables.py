@@ -24,6 +24,24 @@ def test_one_outcome_of_minus_9999_moves_little_and_is_named(case, clean, row):
     assert re.search(rf"\br{row}\b", result.summary())
 
 
+@pytest.mark.parametrize("wild", [-9999, 9999])
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_one_wild_outcome_moves_little_when_the_noise_is_skewed(case, seed, wild):
+    table = case.table(seed=seed)
+    table["y"] += 2 * np.random.default_rng(seed + 50).gumbel(size=300)
+    clean, result = case.fit(table), case.fit(table.assign(y=table["y"].mask(table.index == 17, wild)))
+    assert np.median(np.abs(result.estimate - clean.estimate) / clean.se) < 0.5
+    assert np.all(result.se < 1.5 * clean.se)
+
+
+def test_one_wild_outcome_is_set_aside_though_honest_rows_are_rejected_too(case):
+    for seed in range(6):
+        table = case.table(n=120, seed=seed)
+        table["y"] += 3 * np.random.default_rng(seed + 50).gumbel(size=120)
+        clean, result = case.fit(table), case.fit(table.assign(y=table["y"].mask(table.index == 17, 2000)))
+        assert np.median(result.se / clean.se) < 1.5, seed
+
+
 def test_five_repeated_splits_agree_with_each_other_and_show_their_spread(case):
     splitting = {"structural_dml": {"model": "network", "epochs": 30}, "dose_response": {"learner": Ridge()}}
     result = case.fit(case.table(), n_repeats=5, **splitting.get(case.name, {}))

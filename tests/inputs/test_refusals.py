@@ -13,6 +13,7 @@ DECIDERS = {
     "other units": lambda table: {"c": 32 + 1.8 * table["t"]},
     "a linear combination": lambda table: {"c": table["t"] - 2 * table["b"]},
     "a threshold": lambda table: {"c": table["a"], "a": table["b"] ** 2, "t": table["a"] > 0.3},
+    "a threshold of a sum": lambda table: {"c": table["y"] ** 2, "t": table["y"] ** 2 / 10 + table["b"] > 4},
     "a category": lambda table: {"c": np.resize(list("pqrstu"), 300), "t": np.resize([0, 1, 1, 0, 1, 0], 300)},
 }
 

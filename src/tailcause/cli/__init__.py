@@ -2,7 +2,6 @@
 
 import os
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -14,10 +13,8 @@ COMMANDS = ("effect", "curve", "cate", "tails", "show", "demo")
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for _name in COMMANDS:
-    if find_spec(f"tailcause.cli.{_name}"):
-        app.command(_name, no_args_is_help=_name != "demo")(
-            command(getattr(import_module(f"tailcause.cli.{_name}"), _name))
-        )
+    _function = getattr(import_module(f"tailcause.cli.{_name}"), _name)
+    app.command(_name, no_args_is_help=_name != "demo")(command(_function))
 
 
 def _print_version(asked: bool) -> None:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tailcause.errors import InputError
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -29,7 +31,7 @@ def numbers(text: str | None, flag: str) -> list[float] | None:
     try:
         return None if text is None else [float(item) for item in text.split(",")]
     except ValueError:
-        raise ValueError(f"{flag} is {text!r}, but must be numbers with commas between them, such as 0,2.5.") from None
+        raise InputError(f"{flag} is {text!r}, but must be numbers with commas between them, such as 0,2.5.") from None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +53,8 @@ class Source:
         """These columns, under the names given. None is skipped."""
         from tailcause.data.files import read_table
 
+        if self.file == "-" and sys.stdin.isatty():
+            raise InputError("FILE is -, but nothing is piped in. Give a file, or pipe one into the command.")
         table = read_table(
             sys.stdin.buffer if self.file == "-" else self.file,
             [name for name in columns if name is not None],

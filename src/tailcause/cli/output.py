@@ -27,8 +27,10 @@ def printable(text: str) -> str:
 
 def print_notes(notes: list[str], said: str) -> None:
     """How the file was read. How its rows are numbered is told only after something that names a row."""
+    from tailcause.data.rows import NUMBERING
+
     for note in notes:
-        if not note.startswith("Rows are numbered") or re.search(r"\brows? \d", said):
+        if not note.startswith(NUMBERING) or re.search(r"\brows? \d", said):
             print(printable(note), file=sys.stderr)
 
 

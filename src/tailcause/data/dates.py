@@ -36,6 +36,9 @@ def _parts(text: str) -> dict[str, str] | None:
 
 def looks_like_dates(texts: Iterable[str]) -> bool:
     """Whether most of a few texts are dates, in either order of day and month."""
+    texts = list(texts)
+    if all(re.fullmatch(r"\d{4}-\d\d", text) and (int(text[:4]) + 1) % 100 == int(text[5:]) for text in texts):
+        return False  # 2010-11 and 2011-12 are seasons
     parts = [_parts(text) for text in texts]
     return 2 * sum(bool(p and (_moment(p, True) or _moment(p, False))) for p in parts) > len(parts)
 

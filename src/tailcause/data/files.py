@@ -15,7 +15,7 @@ from tailcause.data.frames import find_column, name_key
 from tailcause.data.grids import HEAD, Cells, find_header, read_grid, read_text
 from tailcause.data.limits import check_size
 from tailcause.data.options import check_choice, nearest, quoted, refuse_unused
-from tailcause.data.rows import Rows, value_text
+from tailcause.data.rows import NUMBERING, Rows, value_text
 from tailcause.data.spelling import Spelling, as_plain_floats, compact_dates
 from tailcause.data.unpacking import kind_of, unpacked
 from tailcause.errors import InputError
@@ -64,7 +64,7 @@ def read_table(
     if label is not None:
         labels = as_text(raw.iloc[:, find_column(list(raw), label)])
         table.index = pd.Index(labels.fillna("no. " + raw.index.to_series().astype(labels.dtype))).rename(None)
-        notes = [note for note in notes if not note.startswith("Rows are numbered")]
+        notes = [note for note in notes if not note.startswith(NUMBERING)]
     table.attrs["notes"] = tuple(notes)
     del cells, raw
     pa.default_memory_pool().release_unused()  # or the text of a large file would count against the fit's memory
@@ -109,7 +109,7 @@ def _cells(raw: bytes, wanted: list[str], sheet: str | int | None, name: str) ->
         raise InputError(f"{name} has no rows.")
     names = [str(column) for column in frame]
     table = pd.DataFrame({column: frame.iloc[:, find_column(names, column)] for column in wanted or names})
-    return Cells(table, frame.head(HEAD), ["Rows are numbered from 1."])
+    return Cells(table, frame.head(HEAD), [f"{NUMBERING} from 1."])
 
 
 def _read_workbook(raw: bytes, wanted: list[str], sheet: str | int | None, name: str) -> Cells:

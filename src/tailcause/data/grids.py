@@ -17,7 +17,7 @@ from charset_normalizer import from_bytes
 from tailcause.data.columns import BLANKS, plural
 from tailcause.data.frames import find_column, name_key
 from tailcause.data.limits import check_size
-from tailcause.data.rows import value_text
+from tailcause.data.rows import NUMBERING, value_text
 from tailcause.errors import InputError
 
 HEAD = 500
@@ -207,7 +207,7 @@ def _body(
     if held:
         notes.append(f"Left out {plural(len(held), unit)} of totals or notes at the end, from {unit} {held[0][0]:,}.")
     uncounted = f", and {plural(gaps, f'empty {unit}')} among the data went uncounted" if gaps else ""
-    notes.append(f"Rows are numbered from the first below the header: row 1 is {unit} {first:,}{uncounted}.")
+    notes.append(f"{NUMBERING} from the first below the header: row 1 is {unit} {first:,}{uncounted}.")
 
 
 def _is_empty(row: Row, lead: str) -> bool:

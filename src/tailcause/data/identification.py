@@ -17,6 +17,8 @@ from tailcause.errors import InputError
 FALSE_REFUSAL = 1e-6
 FEW_CODES = 8
 """A number with at most this many values may be a category in disguise."""
+MAX_PLANE_COLUMNS = 300
+"""Beyond this, the search for a separating plane would cost more than the fit."""
 EXACT = 1e-4
 """Residuals below this share of the treatment's typical deviation are rounding."""
 
@@ -43,6 +45,9 @@ def check_not_decided(t: Array, name: str, x: Array, encoder: Encoder, clusters:
     involved = linear_combination(t, x, len(units))
     if involved is not None:
         _refuse(name, list(dict.fromkeys(sources[involved])), "it is an exact linear combination")
+    involved = _separating_columns(t, x, units)
+    if involved is not None:
+        _refuse(name, list(dict.fromkeys(sources[involved])), "a weighted sum of them says who is treated")
 
 
 def linear_combination(t: Array, x: Array, units: int) -> Array | None:
@@ -65,6 +70,41 @@ def _exact_fit(t: Array, x: Array) -> Array | None:
     if np.abs(target - z @ (weights / size)).mean() > EXACT * typical:
         return None
     return np.flatnonzero(np.abs(weights) > 1e-3 * np.abs(weights).max())
+
+
+def _separating_columns(t: Array, x: Array, units: Array) -> Array | None:
+    """The columns of a plane that has one arm wholly on each side, if there is one."""
+    n, p = len(units), x.shape[1]
+    if p > min(MAX_PLANE_COLUMNS, n / 2) or ((t != t.min()) & (t != t.max())).any():
+        return None
+    # Planes can split n points in at most 2 (e n / p)^p ways (Cover 1965).
+    if _log_orders(units) + math.log(FALSE_REFUSAL / 2) < p * (1 + math.log(n / p)):
+        return None
+    count = 100 + 10 * p
+    while True:
+        few = _some_rows(t, count)
+        weights = _separating_plane(np.where(t[few] == t.max(), 1.0, -1.0), x[few])
+        if weights is None or len(few) == len(t):
+            return None if weights is None else np.flatnonzero(np.abs(weights) > 0.05 * np.abs(weights).max())
+        count *= 8
+
+
+def _separating_plane(side: Array, x: Array) -> Array | None:
+    """Newton steps on the logistic loss, which falls to zero if the sides can be parted and otherwise levels off."""
+    size = x.std(axis=0)
+    z = np.column_stack([(x - x.mean(axis=0)) / np.where(size > 0, size, 1), np.ones(len(x))]) * side[:, None]
+    weights, last = np.zeros(z.shape[1]), math.inf
+    for _ in range(60):
+        margin = z @ weights
+        if margin.min() > 1e-6:
+            return weights[:-1]
+        losses = np.logaddexp(0, -margin)
+        if losses.sum() > 0.99 * last:
+            break
+        last, wrong = losses.sum(), -np.expm1(-losses)
+        curvature = (z.T * (wrong * (1 - wrong))) @ z
+        weights = weights + np.linalg.solve(curvature + 1e-10 * (1 + curvature.max()) * np.eye(len(weights)), wrong @ z)
+    return None
 
 
 def _some_rows(t: Array, count: int) -> Array:

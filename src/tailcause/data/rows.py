@@ -11,6 +11,9 @@ from tailcause._types import Array
 from tailcause.data.frames import resolve
 from tailcause.errors import InputError
 
+NUMBERING = "Rows are numbered"
+"""How the reader's note on row numbers starts. It is worth showing only where rows go by those numbers."""
+
 
 def value_text(value: Any) -> str:
     """A label or a level as the user would write it: 3 for 3.0, and a date without its midnight."""

@@ -59,4 +59,6 @@ def table_cells(table: pd.DataFrame) -> pd.DataFrame:
     if "se" in table and pd.api.types.is_float_dtype(table["se"]):
         for name in table.columns.intersection(["estimate", "se", "ci_lower", "ci_upper", "band_lower", "band_upper"]):
             cells[name] = [number(value, se) for value, se in zip(table[name], table["se"], strict=True)]
+    if "p_value" in table and pd.api.types.is_float_dtype(table["p_value"]):
+        cells["p_value"] = ["n/a" if math.isnan(p) else "<0.0001" if p < 1e-4 else f"{p:.2g}" for p in table["p_value"]]
     return cells
