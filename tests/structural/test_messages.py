@@ -105,3 +105,41 @@ def test_too_few_rows_or_treated_rows_are_refused(noise):
         tc.structural_dml(e[:9], t[:9])
     with pytest.raises(ValueError, match="in only 2 of the rows"):
         tc.structural_dml(e, np.arange(600) < 2)
+
+
+@pytest.mark.parametrize("family", ["gumbel", "linear"])
+def test_a_noise_free_line_with_one_wild_point(noise, family):
+    x, t, _ = (part[:100] for part in noise)
+    result = tc.structural_dml(x[:, 0] + 2 * t + 50 * (np.arange(100) == 5), t, x, family)
+    assert result.estimate == pytest.approx(2) and np.flatnonzero(result.outside_range).tolist() == [5]
+
+
+def test_an_effect_in_the_top_two_percent_is_not_hidden():
+    rng = np.random.default_rng(0)
+    t = np.arange(4000) % 2
+    y = rng.gumbel(size=4000) + t * (rng.random(4000) < 0.04) * rng.uniform(2000, 3000, 4000)
+    location, mean = tc.structural_dml(y, t), tc.structural_dml(y, t, family="linear")
+    assert mean.ci_lower < 100 < mean.ci_upper and mean.ci_lower > 50
+    assert location.diagnostics["mean_effect_all_rows"] == pytest.approx(mean.estimate, rel=0.01)
+    assert warned(location, "with every row counted in full")
+
+
+def test_a_heap_of_zeros(noise):
+    x, t, e = noise
+    y = np.maximum(e - 0.7, 0)
+    result = tc.structural_dml(y, t, x)
+    assert warned(result, "is exactly 0 in") and result.outside_range.sum() < (y > 0).sum() / 2
+    assert not tc.structural_dml(e > 4.5, t, x, "linear").outside_range.any()
+    with pytest.raises(ValueError, match="does not suit these data"):
+        tc.structural_dml(np.maximum(e - 2.5, 0), t, x)
+
+
+def test_data_that_cannot_give_a_slope_are_refused(noise):
+    x, t, e = noise
+    with pytest.raises(ValueError, match="-9999 in row 3"):
+        tc.structural_dml(e, np.where(np.arange(600) == 3, -9999, t))
+    with pytest.raises(ValueError, match="effect is infinite"):
+        tc.structural_dml((t > 0) & (e > 0), t > 0, family="logit")
+    with pytest.raises(ValueError, match="only the values 0 and 1"):
+        tc.structural_dml(e > 0, t)
+    assert warned(tc.structural_dml(e, t, np.where(np.arange(600) == 3, -9999, x[:, 0])), "-9999 in row 3")

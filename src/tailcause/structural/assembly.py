@@ -38,7 +38,7 @@ def build_result(
     if len(question.treatments) == 1:
         headline["p_value"] = np.nan  # a level has no natural null value
 
-    several = np.ndim(settings.get("period")) > 0
+    several = np.ndim(settings.get("period", 0)) > 0
     psi = np.column_stack([np.mean([part.psi[:, 0] for part in each], axis=0) for each in repeats])
     plug_in = np.column_stack([np.mean([part.plug_in for part in each], axis=0) for each in repeats])
     naive, naive_contributions = average(plug_in, weights)

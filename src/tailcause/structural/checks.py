@@ -9,12 +9,15 @@ from scipy import special
 
 from tailcause._types import Array
 from tailcause.data.sample import Sample
-from tailcause.inference.influence import average, unit_sums
+from tailcause.errors import FitError
+from tailcause.inference.influence import Uncertainty, average, unit_sums
 from tailcause.results.text import number, rows_text
 from tailcause.structural.likelihoods import HIGH, LOW
 from tailcause.structural.model import Model
+from tailcause.structural.newton import UNFIT
 from tailcause.structural.problem import Layout
 from tailcause.structural.rungs import Split
+from tailcause.structural.screening import WILD_SPREADS, isolated
 from tailcause.structural.targets import TAIL_TARGETS, Question
 from tailcause.structural.treatment import MIN_PROPENSITY
 
@@ -22,6 +25,7 @@ Finding: TypeAlias = tuple[dict[str, Any], str | None]
 
 ALARM = 5e-4
 """The p-value below which a check warns. Several checks run on every fit, and clean data must stay quiet."""
+MAX_OUTSIDE = 0.2
 _NORMAL_L_KURTOSIS = 0.1226
 
 
@@ -31,6 +35,8 @@ class Fitted:
     model: Model
     question: Question
     split: Split
+    x: Array
+    """The standardised covariates."""
 
     def labels(self, rows: Array) -> list[str]:
         return [self.sample.rows.label(i) for i in rows]
@@ -60,9 +66,9 @@ def outside_range(model: Model, theta: Array, chances: Array | None) -> Array:
 
 
 def run_checks(fitted: Fitted, chances: Array | None, outside: Array) -> tuple[dict[str, Any], tuple[str, ...]]:
-    findings = [_overlap(fitted), _dominance(fitted), *_extrapolation(fitted)]
+    findings = [_overlap(fitted), _dominance(fitted), *_wild_covariates(fitted), *_extrapolation(fitted)]
     if fitted.model.family is not None:
-        findings += [_range(fitted, chances, outside), _linearity(fitted)]
+        findings += [_range(fitted, chances, outside), _linearity(fitted), _discreteness(fitted)]
     if chances is not None:
         findings += [_shape(fitted, chances[~outside]), _fixed_spread(fitted, chances[~outside])]
     diagnostics = {name: value for found, _ in findings for name, value in found.items()}
@@ -75,7 +81,7 @@ def _overlap(fitted: Fitted) -> Finding:
     overlap: dict[str, Any] = {"unexplained_treatment_variance": unexplained, "rows_with_bounded_weight": thin}
     consequence = (
         "No row was trimmed, so the estimate is still for all rows, but for those it rests on the model and not on "
-        "comparisons. Restrict the data to where the treatment varies, or drop covariates that do not affect the outcome."
+        "comparisons. Restrict the data to where the treatment varies, or drop covariates that affect only it."
     )
     text = None
     if law.propensity is not None:
@@ -113,7 +119,8 @@ def _range(fitted: Fitted, chances: Array | None, outside: Array) -> Finding:
     family, rows = fitted.model.family, np.flatnonzero(outside)
     assert family is not None
     layout = fitted.model.problem.loss
-    bounded = isinstance(layout, Layout) and family.bounded_loss is not None and not layout.exact
+    assert isinstance(layout, Layout)
+    bounded = family.bounded_loss is not None and not layout.exact
     rows = rows[np.argsort(-np.abs(fitted.sample.y[rows] - np.median(fitted.sample.y)), kind="stable")]
     found: dict[str, Any] = {"n_outside_range": len(rows), "rows_outside_range": tuple(fitted.labels(rows[:100]))}
     if bounded and chances is not None:
@@ -121,17 +128,36 @@ def _range(fitted: Fitted, chances: Array | None, outside: Array) -> Finding:
         found["n_bounded_scores"] = int(((chances < limits[0]) | (chances > limits[1])).sum())
     if not len(rows):
         return found, None
+    if len(rows) > max(MAX_OUTSIDE * len(outside), 3) and not layout.exact:
+        raise FitError(
+            f"{len(rows):,} of {len(outside):,} rows are far outside the fitted {family.name} model. {UNFIT}"
+        )
     if (fitted.model.problem.weights[rows] == 0).all():
         handling = "were left out"
     else:
         handling = "were given little weight" if bounded else "were kept, and may decide the estimate"
-    instead = "family='gev' for a heavy tail, or " if family.maxima and len(family.indices) == 2 else ""
+    if family.outcomes.whole_line and fitted.question.name == "beta":
+        mean, se = found["mean_effect_all_rows"], found["mean_effect_all_rows_se"] = _mean_effect(fitted)
+        handling += (
+            f"; with every row counted in full, the effect on the mean is {number(mean, se)} (se {number(se, se)})"
+        )
+    instead = "the gev family for a heavy tail, or " if family.maxima and len(family.indices) == 2 else ""
     return found, (
         f"{fitted.sample.outcome} is far outside the range of the fitted {family.name} model in "
         f"{rows_text(fitted.sample.rows.labels[fitted.sample.rows.kept[rows]])} (the furthest is "
         f"{number(fitted.sample.y[rows[0]])}). Such values {handling}. Check whether they are errors; if they are real "
-        f"and part of the question, use {instead}cate or dose_response, which show the answer with and without them."
+        f"and part of the question, use {instead}cate or dose_response."
     )
+
+
+def _mean_effect(fitted: Fitted) -> tuple[float, float]:
+    """The fitted slope plus the least-squares slope of every row's residual on its unexplained treatment."""
+    sample, model, theta = fitted.sample, fitted.model, fitted.split.theta
+    residual = model.y.standardise(sample.y) - theta[:, 0] - theta[:, 1] * model.problem.t
+    part = fitted.split.treatment.residual
+    psi = theta[:, 1] + part * (residual - residual.mean()) / np.average(part**2, weights=sample.weights)
+    mean, contributions = average(psi * model.matrix[1, 1], sample.weights)
+    return float(mean), float(Uncertainty.of(contributions, sample.clusters).se[0])
 
 
 def _shape(fitted: Fitted, chances: Array) -> Finding:
@@ -200,6 +226,43 @@ def _linearity(fitted: Fitted) -> Finding:
     )
 
 
+def _discreteness(fitted: Fitted) -> Finding:
+    """A heap in an outcome that the family takes as continuous, or a yes/no outcome that is predicted perfectly."""
+    family, problem, name = fitted.model.family, fitted.model.problem, fitted.sample.outcome
+    assert family is not None
+    values, counts = np.unique(fitted.sample.y, return_counts=True)
+    if family.outcomes.whole_line and len(family.indices) > 1 and counts.max() > max(0.4 * counts.sum(), 15):
+        if counts.max() > 0.8 * counts.sum():
+            raise FitError(f"{name} is {number(values[counts.argmax()])} in over 80% of rows. {UNFIT}")
+        return {}, (
+            f"{name} is exactly {number(values[counts.argmax()])} in {counts.max() / counts.sum():.0%} of rows, which "
+            f"the {family.name} family cannot describe: its location follows that heap and is not a mean. For an "
+            "effect on the mean, use the linear family, cate or dose_response."
+        )
+    if len(values) == 2 and not family.outcomes.whole_line:
+        null = np.tile(problem.start, (len(problem.y), 1))
+        if problem.values(fitted.split.theta).sum() < 0.05 * problem.values(null).sum():
+            return {}, (
+                f"{name} is predicted almost perfectly, so the effect on the {family.indices[0].meaning} has no "
+                "finite estimate and the interval means little. Use the linear family, for a difference in means."
+            )
+    return {}, None
+
+
+def _wild_covariates(fitted: Fitted) -> Iterator[Finding]:
+    sample, x = fitted.sample, fitted.x
+    for a in np.flatnonzero(np.maximum(x.max(axis=0), -x.min(axis=0)) > WILD_SPREADS):
+        if len(rows := np.flatnonzero(isolated(x[:, a]))):
+            yield (
+                {},
+                (
+                    f"{sample.encoder.names[a]} is {number(sample.x[rows[0], a])} in {rows_text(fitted.labels(rows))}, "
+                    "far from all its other values, which weakens the adjustment for it. If that is a code for a missing "
+                    "value, blank it."
+                ),
+            )
+
+
 def _extrapolation(fitted: Fitted) -> Iterator[Finding]:
     low, high = fitted.sample.t.min(), fitted.sample.t.max()
     for value in fitted.question.treatments:
@@ -208,6 +271,6 @@ def _extrapolation(fitted: Fitted) -> Iterator[Finding]:
                 {},
                 (
                     f"{fitted.sample.treatments[0]} = {value:g} is outside the data, which run from {number(low)} to "
-                    f"{number(high)}. The answer there rests on the straight line alone. Choose a value within the data."
+                    f"{number(high)}. The answer there rests on the straight line alone. Choose a value in that range."
                 ),
             )

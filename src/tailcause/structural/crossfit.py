@@ -13,7 +13,7 @@ from tailcause.structural.curvature import expected_curvature, observed_curvatur
 from tailcause.structural.fitted import ThetaFit
 from tailcause.structural.learning import learn
 from tailcause.structural.network import Training
-from tailcause.structural.newton import Design, minimise
+from tailcause.structural.newton import UNFIT, Design, minimise
 from tailcause.structural.problem import Layout, Problem
 from tailcause.structural.rungs import Split, smallest_eigenvalue
 from tailcause.structural.sandwich import Influence, influence_of, row_targets, with_contrast
@@ -112,10 +112,7 @@ def _assemble(
     treatment = assigned.law(np.concatenate([part.treatment for part in parts])[back], problem.t)
     score, hessian = problem.derivatives(theta)
     if not np.isfinite(hessian).all():
-        raise FitError(
-            "The loss overflows on a held-out row, which lies far outside the fitted range. "
-            "Look for wild values, or use a built-in family without published=True: its score is bounded."
-        )
+        raise FitError(f"The loss overflows on a held-out row. {UNFIT}")
     if observed := [part.curvature for part in parts if part.curvature is not None]:
         curvature = np.concatenate(observed)[back]
     else:
@@ -163,11 +160,9 @@ def _targeted(problem: Problem, target: Target, theta: Array, directions: Array,
     tie = np.zeros(((parts + 1) * d, parts + d))
     tie[np.arange(len(tie)), np.r_[np.repeat(np.arange(parts), d), parts + np.arange(d)]] = 1
     design, zero = Design(columns, np.tile(np.arange(d), parts + 1), d, tie), np.zeros(parts + d)
-    precision = np.r_[np.full(parts, 0.01), np.ones(d)]  # picks one answer where a direction is itself a constant
+    # A faint prior picks one answer where a direction is itself a constant, or a dispersion has no information.
+    precision = np.r_[np.full(parts, 1e-6), np.where(problem.main, 1e-4, 1.0)]
     solution = minimise(problem, design, zero, centre=zero, precision=precision, offset=theta, tolerance=1e-7)
     if not solution.converged:
-        raise FitError(
-            "The influence-function step did not converge: a few rows decide the answer, or the outcome has almost "
-            "no noise. Look for wild values, or try model='linear'."
-        )
+        raise FitError(f"The influence-function step did not converge. {UNFIT}")
     return influence_of(problem, solution, target, level, plug_in=row_targets(target, theta, problem.t)[:, 0])

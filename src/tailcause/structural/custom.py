@@ -14,7 +14,7 @@ from tailcause.data.sample import Sample
 from tailcause.errors import FitError, InputError
 from tailcause.structural.model import Model
 from tailcause.structural.problem import Problem, positive
-from tailcause.structural.selection import has_room_for_all, linear_entries, thinned
+from tailcause.structural.selection import always_entered, thinned
 from tailcause.structural.series import fit_series, pilot
 
 MAX_THETA = 12
@@ -89,8 +89,7 @@ def custom_model(
         problem = replace(problem, constants=np.r_[shift, matrix.ravel(), dispersion])
         if refine:
             part, p = problem.take(rows), x.shape[1]
-            entries = linear_entries(0, p) if has_room_for_all(part, p) else []
-            theta = fit_series(part, x[rows], pilot(part, x[rows], entries))[1].theta
+            theta = fit_series(part, x[rows], pilot(part, x[rows], always_entered(part, p)))[1].theta
     names = ("alpha", "beta")[:d] + tuple(f"theta_{j}" for j in range(2, d))
     return Model(problem, None, names, shift, matrix)
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.data.options import check_shared, nearest, refuse_unused
-from tailcause.data.sample import Sample, prepare
+from tailcause.data.sample import prepare
 from tailcause.data.scaling import robust_scale
-from tailcause.errors import InputError
+from tailcause.errors import FitError, InputError
 from tailcause.results.grouped import fit_by
 from tailcause.structural.assembly import build_result
 from tailcause.structural.checks import Fitted
@@ -17,13 +17,15 @@ from tailcause.structural.crossfit import cross_fit
 from tailcause.structural.custom import custom_model
 from tailcause.structural.families import FAMILIES, get_family
 from tailcause.structural.model import Model, family_model
+from tailcause.structural.newton import UNFIT
 from tailcause.structural.plan import network_was_kept, plan
 from tailcause.structural.rungs import choose_terms, effect_form, fit_whole, linear_start
-from tailcause.structural.selection import has_room_for_all
+from tailcause.structural.screening import check_treatment
+from tailcause.structural.selection import always_entered
 from tailcause.structural.targets import TAIL_TARGETS, ask
 from tailcause.structural.treatment import fit_treatment
 
-MIN_ROWS, MIN_ARM = 15, 4
+MIN_ROWS = 15
 _ROW_ARGUMENTS = ("Y", "T", "X", "data", "clusters", "sample_weight")
 
 
@@ -81,7 +83,7 @@ def structural_dml(
     Returns:
         A `StructuralResult`.
     """
-    options = {name: value for name, value in locals().items() if name not in ("by", "fixed")} | fixed
+    options: dict[str, Any] = {name: value for name, value in locals().items() if name not in ("by", "fixed")} | fixed
     check_shared(seed=seed, level=level, n_folds=n_folds, n_repeats=n_repeats, n_jobs=n_jobs)
     _check_fixed_names(fixed, options)
     row_arguments = {name: options.pop(name) for name in _ROW_ARGUMENTS}
@@ -89,7 +91,7 @@ def structural_dml(
         return fit_by(structural_dml, by, row_arguments, options)
 
     sample = prepare(**row_arguments, treated=treated, min_rows=MIN_ROWS)
-    _check_arms(sample)
+    check_treatment(sample)
     x_scale = robust_scale(sample.x)
     x = sample.x - x_scale[0]
     x /= x_scale[1]
@@ -99,7 +101,7 @@ def structural_dml(
         chosen = get_family(("gev" if target in TAIL_TARGETS else "gumbel") if family is None else family)
         if not chosen.maxima:
             refuse_unused(f"to the {chosen.name} family, which does not describe extremes", minima=minima or None)
-        fit = family_model(sample, chosen, given, minima=minima, published=published)
+        fit = family_model(sample, x, chosen, given, minima=minima, published=published)
         options["family"] = chosen.name
     else:
         refuse_unused("with loss_fn", family=family, minima=minima or None, **given)
@@ -107,16 +109,19 @@ def structural_dml(
     question = ask(fit, sample, target, target_fn, contrast=contrast, at=at, period=period, threshold=threshold)
 
     problem, (recipe, reason) = fit.problem, plan(fit, x.shape[1], options)
-    treatment = fit_treatment(problem, x, sample.binary)
-    start = linear_start(problem, x) if published else choose_terms(problem, x, treatment, model)
-    if recipe is not None:
-        form = "network"
-        splits = cross_fit(
-            problem, x, start, treatment, question, recipe, level=level, n_jobs=n_jobs, progress=progress
-        )
-    if recipe is None or (recipe.on_trial and not network_was_kept(splits)):
-        form, splits = effect_form(start), [fit_whole(problem, x, start, treatment, question, level)]
-    fitted = Fitted(sample, fit, question, splits[0])
+    try:
+        treatment = fit_treatment(problem, x, sample.binary)
+        start = linear_start(problem, x) if published else choose_terms(problem, x, treatment, model)
+        if recipe is not None:
+            form = "network"
+            splits = cross_fit(
+                problem, x, start, treatment, question, recipe, level=level, n_jobs=n_jobs, progress=progress
+            )
+        if recipe is None or (recipe.on_trial and not network_was_kept(splits)):
+            form, splits = effect_form(start), [fit_whole(problem, x, start, treatment, question, level)]
+    except np.linalg.LinAlgError as error:
+        raise FitError(f"The loss has no curvature left in some direction. {UNFIT}") from error
+    fitted = Fitted(sample, fit, question, splits[0], x)
     settings = {name: _setting(value) for name, value in options.items() if value is not None and name != "progress"}
     return build_result(fitted, splits, x_scale, form=form, reason=reason, notes=_notes(fit, x), settings=settings)
 
@@ -125,17 +130,6 @@ def _check_fixed_names(fixed: dict[str, Any], options: dict[str, Any]) -> None:
     known = {index.option for family in FAMILIES.values() for index in family.indices if index.option}
     for name in fixed.keys() - known:
         raise InputError(f"structural_dml has no option {name!r}.{nearest(name, (options.keys() - {name}) | known)}")
-
-
-def _check_arms(sample: Sample) -> None:
-    for label, value in zip(sample.arms or (), (sample.t.min(), sample.t.max()), strict=False):
-        members = sample.t[:, 0] == value
-        count = members.sum() if sample.clusters is None else len(np.unique(sample.clusters[members]))
-        if count < MIN_ARM:
-            raise InputError(
-                f"{sample.treatments[0]!r} is {label!r} in only {count} of the "
-                f"{'rows' if sample.clusters is None else 'clusters'}. An interval needs {MIN_ARM} in each arm; add data."
-            )
 
 
 def _setting(value: Any) -> Any:
@@ -147,7 +141,7 @@ def _setting(value: Any) -> Any:
 
 
 def _notes(fit: Model, x: Array) -> tuple[str, ...]:
-    if not x.shape[1] or has_room_for_all(fit.problem, x.shape[1]):
+    if not x.shape[1] or always_entered(fit.problem, x.shape[1]):
         return ()
     return (
         f"The data are too few for all {x.shape[1]:,} covariate columns, so only those that predict the outcome or the "

@@ -36,7 +36,7 @@ _YES_NO = Outcomes("0 and 1", lambda y: (y == 0) | (y == 1))
 _SHARE = Outcomes("numbers strictly between 0 and 1", lambda y: (y > 0) & (y < 1))
 
 _EFFECT, _SPREAD = ("alpha", "beta"), ("gamma", "delta")
-_LOCATION = Index("location", _EFFECT, units="outcome", prior=100)
+_LOCATION = Index("location", _EFFECT, units="outcome", prior=1000)
 _MEAN = replace(_LOCATION, meaning="mean")
 _LOG_MEAN = Index("log mean", _EFFECT, prior=5)
 _LOG_SCALE = Index("log scale", _SPREAD, "scale", units="log outcome")

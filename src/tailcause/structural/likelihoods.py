@@ -11,7 +11,7 @@ from tailcause.extremes.densities import gev_logpdf, gumbel_logpdf, to_gumbel
 LOW, HIGH = -2.0, 8.0
 """The bounded losses are the likelihood between these Gumbel-scale residuals, which hold 999 rows in 1,000."""
 SUPPORT_MARGIN = 0.15
-"""Where 1 + shape * z falls below this, the bounded GEV loss goes on in a straight line across the end of the support."""
+"""Where 1 + shape * z falls below this, the bounded GEV loss goes straight on across the end of the support."""
 
 
 def _standardise(y: Any, location: Any, log_scale: Any) -> Any:
@@ -47,8 +47,9 @@ def bounded_gev(y: Any, location: Any, log_scale: Any, shape: Any) -> Any:
     z = _standardise(y, location, log_scale)
     inside = 1 + shape * z > SUPPORT_MARGIN
     held = jnp.where(inside, z, (SUPPORT_MARGIN - 1) / jnp.where(inside, 1.0, shape))
+    past = jnp.where(inside, 0.0, z - held)
     barrier = 100 * jnp.maximum(0, -0.5 - shape) ** 3  # below -0.5 the likelihood has no standard errors
-    return log_scale + _level_off(z, to_gumbel(held, shape, jnp) + (z - held) / SUPPORT_MARGIN, shape) + barrier
+    return log_scale + _level_off(z, to_gumbel(held, shape, jnp) + past / SUPPORT_MARGIN, shape) + barrier
 
 
 def squared_error(y: Any, mean: Any) -> Any:

@@ -1,6 +1,7 @@
 """A family on standardised data, with the way back to the user's units."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,15 @@ from tailcause.data.sample import Sample
 from tailcause.data.scaling import robust_scale
 from tailcause.errors import InputError
 from tailcause.structural.family import Family
+from tailcause.structural.fitted import ThetaFit
 from tailcause.structural.laws import Law
 from tailcause.structural.problem import Layout, Problem, family_problem
+from tailcause.structural.screening import check_outcome, isolated
+from tailcause.structural.selection import always_entered, thinned
+from tailcause.structural.series import pilot
 
-WILD_SPREADS, WILD_GAP = 100, 20
-"""A wild value lies this many robust spreads from the median, and this many times as far out as any other value."""
+ROUNDING = 1e-7
+"""Noise of this share of the outcome's spread stands in for rounding, so that an exact fit still has a scale."""
 
 
 @dataclass(frozen=True)
@@ -54,9 +59,11 @@ class Model:
         return layout.family.law(*layout.indices(theta, t, self.problem.constants))
 
 
-def family_model(sample: Sample, family: Family, given: dict[str, Any], *, minima: bool, published: bool) -> Model:
+def family_model(
+    sample: Sample, x: Array, family: Family, given: dict[str, Any], *, minima: bool, published: bool
+) -> Model:
     """`given` holds the user's fixed values, such as `scale`, in the user's units."""
-    _check_outcomes(sample, family)
+    check_outcome(sample, family)
     if family.outcomes.whole_line:
         centre, spread = robust_scale(sample.y)
         y = Scaling(float(centre), float(-spread if minima else spread))
@@ -66,11 +73,13 @@ def family_model(sample: Sample, family: Family, given: dict[str, Any], *, minim
         y = Scaling()
     t = Scaling(float(sample.t.mean()), float(sample.t.std()))
 
-    outcome, weights = y.standardise(sample.y), sample.weights
-    if family.fragile and not published and (wild := isolated(outcome)).any():
-        outcome, weights = np.where(wild, np.median(outcome), outcome), np.where(wild, 0.0, weights)
-    fixed = _fixed_indices(family, given, y, published)
-    problem = family_problem(family, outcome, t.standardise(sample.t[:, 0]), weights, sample.clusters, fixed, published)
+    outcome, fixed = y.standardise(sample.y), _fixed_indices(family, given, y, published)
+    if family.outcomes.whole_line and not published:
+        outcome += ROUNDING * np.random.default_rng(0).gumbel(size=len(outcome))
+    pose = partial(family_problem, family, t=t.standardise(sample.t[:, 0]), clusters=sample.clusters, fixed=fixed)
+    problem = pose(y=outcome, weights=sample.weights, exact=published)
+    if family.fragile and not published and (wild := _wild_rows(problem, x, sample.y)).any():
+        problem = pose(y=np.where(wild, np.median(outcome), outcome), weights=np.where(wild, 0.0, sample.weights))
 
     assert isinstance(problem.loss, Layout)
     names, shift, matrix = [], np.zeros(len(problem.start)), np.eye(len(problem.start))
@@ -86,23 +95,16 @@ def family_model(sample: Sample, family: Family, given: dict[str, Any], *, minim
     return Model(problem, family, tuple(names), shift, matrix, y, t)
 
 
-def isolated(values: Array) -> Array:
-    """The few values, if any, that a wide gap parts from all the others: codes such as -9999, and slipped digits."""
-    centre, spread = robust_scale(values)
-    distance = np.abs(values - centre) / spread
-    largest = np.sort(distance)[-max(2, len(values) // 50 + 1) :]
-    gaps = np.flatnonzero(largest[1:] > np.maximum(WILD_GAP * largest[:-1], WILD_SPREADS))
-    return distance > (largest[gaps[0]] if len(gaps) else np.inf)
-
-
-def _check_outcomes(sample: Sample, family: Family) -> None:
-    bad = np.flatnonzero(~family.outcomes.holds(sample.y))
-    if len(bad):
-        more = f" (and {len(bad) - 1:,} more rows are out of range)" if len(bad) > 1 else ""
-        raise InputError(
-            f"{sample.outcome!r} is {sample.y[bad[0]]:g} in row {sample.rows.label(bad[0])}{more}, but the "
-            f"{family.name} family describes only {family.outcomes.text}. Correct the data or choose another family."
-        )
+def _wild_rows(problem: Problem, x: Array, y: Array) -> Array:
+    """The rows isolated from a robust linear fit, if they are very few or share one value. More are a real tail."""
+    rows, residuals = thinned(len(x), 10_000), y
+    if 3 * np.unique(y[rows], return_counts=True)[1].max() < len(rows):  # a fit through a heap would isolate the rest
+        theta = ThetaFit.of(
+            pilot(problem.take(rows), x[rows], always_entered(problem, x.shape[1])), len(problem.start)
+        )(x)
+        residuals = problem.y - theta[:, 0] - theta[:, 1] * problem.t
+    wild = isolated(residuals)
+    return wild & (len(np.unique(y[wild])) <= max(2, len(y) // 1000))
 
 
 def _fixed_indices(family: Family, given: dict[str, Any], y: Scaling, published: bool) -> dict[int, float]:

@@ -10,6 +10,10 @@ from tailcause.structural.problem import Problem, positive
 from tailcause.structural.restricted import Adjustment
 
 MAX_STEPS = 100
+UNFIT = (
+    "The model does not suit these data: look for wild values and for many tied outcomes, check that any fixed scale "
+    "is in the outcome's units, or try fewer covariates or the linear family."
+)
 
 
 @dataclass(frozen=True)
@@ -84,10 +88,7 @@ def minimise(
             tilt, bend = adjustment.derivatives(theta)
             gradient, hessian = gradient + tilt, hessian + bend
         if not (np.isfinite(value) and np.isfinite(hessian.sum())):
-            raise FitError(
-                "The loss or its curvature is not finite at the fitted values: some outcome is far outside the model's "
-                "range. Check for wild values, and that any fixed scale is in the outcome's units."
-            )
+            raise FitError(f"The loss or its curvature is not finite at the fitted values. {UNFIT}")
         slope = design.total(gradient * problem.weights[:, None]) + precision * (coefficients - centre)
         step = -solve_positive(design.gram(hessian, problem.weights) + np.diag(precision), slope)
         gain = -slope @ step

@@ -8,9 +8,10 @@ from tailcause._types import Array
 from tailcause.errors import FitError
 from tailcause.structural.curvature import expected_curvature
 from tailcause.structural.fitted import ThetaFit
+from tailcause.structural.newton import UNFIT
 from tailcause.structural.problem import Layout, Problem, positive
 from tailcause.structural.sandwich import Influence, influence_of
-from tailcause.structural.selection import has_room_for_all, informative_rows, linear_entries, select_series
+from tailcause.structural.selection import always_entered, informative_rows, linear_entries, select_series
 from tailcause.structural.series import Series, fit_series, pilot
 from tailcause.structural.targets import Question
 from tailcause.structural.terms import CONSTANT, LINEAR
@@ -56,8 +57,7 @@ def _unbalanced(problem: Problem, x: Array, residual: Array) -> list[int]:
 
 def linear_start(problem: Problem, x: Array) -> Series:
     """For the published recipe, which selects no terms for the outcome: the network does all the bending."""
-    entries = linear_entries(0, x.shape[1]) if has_room_for_all(problem, x.shape[1]) else []
-    return fit_series(problem, x, pilot(problem, x, entries))[0]
+    return fit_series(problem, x, pilot(problem, x, always_entered(problem, x.shape[1])))[0]
 
 
 def effect_form(series: Series) -> str:
@@ -72,10 +72,7 @@ def fit_whole(
     """The lower rungs. Nothing in them is random."""
     series, solution = fit_series(problem, x, start, tolerance=1e-10)
     if not solution.converged:
-        raise FitError(
-            f"The fit of {len(series)} coefficients to {len(x):,} rows did not converge. The outcome may have too few "
-            "distinct values or too little noise for this family. Try fewer covariates, or family='linear'."
-        )
+        raise FitError(f"The fit of {len(series)} coefficients to {len(x):,} rows did not converge. {UNFIT}")
     law = treatment.in_sample(x, problem.t)
     if isinstance(problem.loss, Layout):
         curvature = expected_curvature(problem, solution.theta, solution.hessian, law)

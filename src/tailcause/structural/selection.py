@@ -38,9 +38,9 @@ def linear_entries(coordinate: int, p: int) -> list[Entry]:
     return [(coordinate, (LINEAR, a, -1)) for a in range(p)]
 
 
-def has_room_for_all(problem: Problem, p: int) -> bool:
-    """Whether every covariate can enter α linearly without being selected."""
-    return p <= min(informative_rows(problem) / ROWS_PER_COVARIATE, 1000)
+def always_entered(problem: Problem, p: int) -> list[Entry]:
+    """Every covariate, linearly in α, if there are rows enough; otherwise none, and each must be selected."""
+    return linear_entries(0, p) if p <= min(informative_rows(problem) / ROWS_PER_COVARIATE, 1000) else []
 
 
 def thinned(n: int, most: int) -> Array:
@@ -59,8 +59,7 @@ def select_series(
     p = x.shape[1]
     rows = thinned(len(x), max(4000, min(30_000, MAX_CELLS // (1 + p * (MAX_DEGREE + 3)))))
     problem, x = problem.take(rows), x[rows]
-    always = linear_entries(0, p) if has_room_for_all(problem, p) else []
-    kept = list(dict.fromkeys([*constants(problem), *always, *required]))
+    kept = list(dict.fromkeys([*constants(problem), *always_entered(problem, p), *required]))
     series, solution = fit_series(problem, x, pilot(problem, x, kept))
     room = int(min(MAX_CHOSEN, max(informative_rows(problem) / 3 - len(kept), 2)))
     curved = [a for a in range(p) if len(np.unique(x[:2000, a])) > 2]

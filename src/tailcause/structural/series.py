@@ -70,5 +70,5 @@ def pilot(problem: Problem, x: Array, entries: list[Entry]) -> Series:
     start.update(zip(main, coefficients.tolist(), strict=True))
     for k, j in enumerate(layout.index):
         if layout.family.indices[j].units == "log outcome" and not layout.times_t[k]:
-            start[k, CONSTANT] = float(np.log(np.quantile(size, 0.9) + 1e-7))
+            start[k, CONSTANT] = float(np.log(np.quantile(size, 0.9) + 1e-9))
     return start

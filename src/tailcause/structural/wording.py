@@ -45,10 +45,7 @@ def estimand(sample: Sample, model: Model, question: Question) -> str:
 def method(sample: Sample, model: Model, split: Split, form: str, reason: str, published: bool) -> str:
     """The model, and why the fit stopped on this rung."""
     family = model.family
-    if family is None:
-        what = "A custom loss"
-    else:
-        what = f"The {family.name} family{' for minima' * (model.y.spread < 0)}"
+    what = "A custom loss" if family is None else f"The {family.name} family{' for minima' * (model.y.spread < 0)}"
     rows = f"{len(sample.y):,} rows" + (
         "" if sample.clusters is None else f" in {sample.clusters.max() + 1:,} clusters"
     )

@@ -1,0 +1,62 @@
+"""What must be true of the data before a fit, and the wild values that a mean cannot survive."""
+
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.data.sample import Sample
+from tailcause.data.scaling import robust_scale
+from tailcause.errors import InputError
+from tailcause.structural.family import Family
+
+MIN_ARM = 4
+WILD_SPREADS, WILD_GAP = 100, 20
+"""A wild value lies this many robust spreads from the median, and this many times as far out as any other value."""
+
+
+def isolated(values: Array) -> Array:
+    """The few values, if any, that a wide gap parts from all the others: codes such as -9999, and slipped digits."""
+    centre, spread = robust_scale(values)
+    distance = np.abs(values - centre) / spread
+    largest = np.sort(distance)[-max(2, len(values) // 50 + 1) :]
+    gaps = np.flatnonzero((largest[1:] > np.maximum(WILD_GAP * largest[:-1], WILD_SPREADS)) & (largest[:-1] > 0))
+    return distance > (largest[gaps[0]] if len(gaps) else np.inf)
+
+
+def check_treatment(sample: Sample) -> None:
+    name, t = sample.treatments[0], sample.t[:, 0]
+    for label, value in zip(sample.arms or (), (t.min(), t.max()), strict=False):
+        count = (t == value).sum() if sample.clusters is None else len(np.unique(sample.clusters[t == value]))
+        if count < MIN_ARM:
+            units = "rows" if sample.clusters is None else "clusters"
+            raise InputError(f"{name!r} is {label!r} in only {count} of the {units}. Each arm needs {MIN_ARM}.")
+    if len(wild := np.flatnonzero(isolated(t))):
+        raise InputError(
+            f"{name!r} is {t[wild[0]]:g} in row {sample.rows.label(wild[0])}, so far from its other values that this "
+            "row alone would set the slope. If it is a code for a missing value, blank it; if not, take logarithms."
+        )
+
+
+def check_outcome(sample: Sample, family: Family) -> None:
+    name, y, t = sample.outcome, sample.y, sample.t[:, 0]
+    if len(bad := np.flatnonzero(~family.outcomes.holds(y))):
+        more = f" (and {len(bad) - 1:,} more rows are out of range)" if len(bad) > 1 else ""
+        raise InputError(
+            f"{name!r} is {y[bad[0]]:g} in row {sample.rows.label(bad[0])}{more}, but the {family.name} family "
+            f"describes only {family.outcomes.text}. Correct the data or choose another family."
+        )
+    low, high = y == y.min(), y == y.max()
+    if family.outcomes.whole_line:
+        if (low | high).all() and len(family.indices) > 1:
+            raise InputError(
+                f"{name!r} takes only the values {y.min():g} and {y.max():g}, which the {family.name} family cannot "
+                "describe. Use the logit or the linear family."
+            )
+        return
+    # Where the outcome sits at the end of its range for all treatments on one side, the slope has no finite estimate.
+    for extreme in (low, high) if (low | high).all() else (low,) if y.min() == 0 else ():
+        rest = t[~extreme]
+        if rest.max() == t.min() or rest.min() == t.max() or t[extreme].max() < rest.min() and (low | high).all():
+            raise InputError(
+                f"{sample.treatments[0]!r} separates the rows where {name!r} is {y[extreme][0]:g} from the others, so "
+                f"the {family.name} family's effect is infinite. Use the linear family, for a difference in means."
+            )
