@@ -198,14 +198,15 @@ def large(tmp_path_factory):
 
 
 def start(command, *flags):
-    arguments = [sys.executable, "-m", "tailcause", *COMMANDS[command].split(), "--progress", *map(str, flags)]
+    # A test run in the background inherits an ignored Ctrl-C.
+    code = "import signal as s, tailcause.cli; s.signal(s.SIGINT, s.default_int_handler); tailcause.cli.main()"
+    arguments = [sys.executable, "-c", code, *COMMANDS[command].split(), "--progress", *map(str, flags)]
     # A terminal is feigned on standard error, so that the first sign of progress tells the test that the fit has begun.
     return subprocess.Popen(
         arguments,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         env=os.environ | {"FORCE_COLOR": "1", "TERM": "xterm"},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
 
