@@ -60,7 +60,9 @@ def outside_range(model: Model, theta: Array, chances: Array | None) -> Array:
     rare = 0.01 / len(outside)
     if chances is not None and len(suspects := np.flatnonzero(np.minimum(chances, 1 - chances) < rare)):
         law, y = model.law(theta[suspects], problem.t[suspects]), problem.y[suspects]
-        room = 2 * (law.isf(0.25) - law.isf(0.75))
+        # Where the fitted noise is narrow, error in θ alone can look wild, so a typical row's room is the least.
+        typical = model.law(np.median(theta, axis=0), float(np.median(problem.t)))
+        room = 2 * np.maximum(*(each.isf(0.25) - each.isf(0.75) for each in (law, typical)))
         outside[suspects] |= (y > law.isf(rare) + room) | (y < law.isf(1 - rare) - room)
     return outside
 
@@ -271,6 +273,6 @@ def _extrapolation(fitted: Fitted) -> Iterator[Finding]:
                 {},
                 (
                     f"{fitted.sample.treatments[0]} = {value:g} is outside the data, which run from {number(low)} to "
-                    f"{number(high)}. The answer there rests on the straight line alone. Choose a value in that range."
+                    f"{number(high)}. The answer rests on the straight line alone. Choose a value in that range."
                 ),
             )

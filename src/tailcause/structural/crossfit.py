@@ -118,15 +118,17 @@ def _assemble(
     else:
         curvature = expected_curvature(problem, theta, hessian, treatment)
     del hessian
-    influences = []
+    influences, smallest = [], smallest_eigenvalue(curvature)
     for target in question.targets:
         directions = np.linalg.solve(curvature, _mean_gradients(target, theta, problem.t, treatment))
+        if target is question.targets[-1]:
+            del curvature
         if published:
             influences.append(_one_step(target, theta, problem.t, score, directions))
         else:
             influences.append(_targeted(problem, target, theta, directions, level))
     fits = tuple(part.fit for part in parts)
-    return Split(theta, score, fits, treatment, tuple(influences), smallest_eigenvalue(curvature))
+    return Split(theta, score, fits, treatment, tuple(influences), smallest)
 
 
 def _mean_gradients(target: Target, theta: Array, t: Array, treatment: TreatmentLaw) -> Array:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.structural.fitted import BLOCK
 from tailcause.structural.learning import learn
 from tailcause.structural.network import Training
 from tailcause.structural.problem import Layout, Problem, positive
@@ -17,10 +18,13 @@ from tailcause.structural.treatment import TreatmentLaw
 def expected_curvature(problem: Problem, theta: Array, hessian: Array, treatment: TreatmentLaw) -> Array:
     """For a family: each row's expected Hessian, averaged over the treatments that its X allows. (n, d, d)."""
     assert isinstance(problem.loss, Layout)
-    total = np.zeros_like(hessian)
-    for t, chance in zip(treatment.nodes, treatment.chances, strict=True):
-        roots = problem.loss.leverage(theta, t, problem.constants)
-        total += (roots * chance[:, None])[:, :, None] * roots[:, None, :]
+    total = np.empty(hessian.shape)
+    for start in range(0, len(theta), BLOCK):
+        rows = slice(start, start + BLOCK)
+        roots = np.stack(
+            [problem.loss.leverage(theta[rows], t, problem.constants) for t in treatment.nodes[:, rows]], 1
+        )
+        total[rows] = np.swapaxes(roots * treatment.chances.T[rows, :, None], 1, 2) @ roots
     total *= problem.pattern(theta, hessian)
     total *= 1 + 1e-9 * np.eye(theta.shape[1])
     return total

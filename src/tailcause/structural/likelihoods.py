@@ -21,13 +21,13 @@ def _standardise(y: Any, location: Any, log_scale: Any) -> Any:
 def _level_off(z: Any, g: Any, shape: Any) -> Any:
     """The GEV loss of the Gumbel-scale residual `g`, continued beyond LOW and HIGH with a slope that fades to zero.
 
-    Far out it grows as log|z|, which cancels the log scale: such a row then says nothing about location or scale.
+    Far out it grows as log|z|, which cancels the log scale: such a row then says nothing about any parameter.
     """
     edge = jnp.clip(g, LOW, HIGH)
     limit = jnp.where(g > 0, HIGH, LOW)
     gone = (g - edge) / jnp.where(edge == g, limit, g)  # 0 within the limits, and 1 far beyond them
-    slope = 1 + shape - jnp.exp(-edge)
-    return shape * edge - gumbel_logpdf(edge, jnp) + slope * limit * gone + jnp.log1p((z * gone / HIGH) ** 2) / 2
+    body = (1 - jnp.exp(-edge)) * limit * gone - gumbel_logpdf(edge, jnp)
+    return body + shape * (edge + limit * gone) * (1 - gone**2) + jnp.log1p((z * gone / HIGH) ** 2) / 2
 
 
 def gumbel(y: Any, location: Any, log_scale: Any) -> Any:

@@ -106,6 +106,13 @@ class Problem:
         roots = self.loss.leverage(theta, self.t, self.constants)
         return roots[:, :, None] * self.pattern(theta, hessian) * roots[:, None, :]
 
+    def information_along(self, move: Array, theta: Array, hessian: Array) -> Array:
+        """move' H move for each row's expected Hessian H, without forming H for a family."""
+        if not isinstance(self.loss, Layout):
+            return np.einsum("nj,njk,nk->n", move, positive(hessian, 0.0), move)
+        scaled = move * self.loss.leverage(theta, self.t, self.constants)
+        return np.einsum("nj,nj->n", scaled @ self.pattern(theta, hessian), scaled)
+
 
 def positive(matrices: Array, floor: float) -> Array:
     """Symmetric matrices with each eigenvalue replaced by its size, and raised to `floor` times the largest."""

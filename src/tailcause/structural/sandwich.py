@@ -66,8 +66,8 @@ def influence_of(
                     arms = (np.array(ends) @ weights / weights.sum() - estimate[k]) * [-1, 1] / margin[k]
                 lopsided[:, k] = np.where(np.isfinite(arms) & (arms > 0), arms, 1)
 
-    move, expected = design.theta(direction[:, 0]), problem.expected_hessian(solution.theta, solution.hessian)
-    riesz_square = np.einsum("nj,njk,nk->n", move, expected, move)
+    move = design.theta(direction[:, 0])
+    riesz_square = problem.information_along(move, solution.theta, solution.hessian)
     residual_square = np.einsum("nj,nj->n", move, solution.gradient) ** 2 / np.maximum(riesz_square, 1e-300)
     return Influence(psi, values[:, 0] if plug_in is None else plug_in, riesz_square, residual_square, lopsided)
 
@@ -82,7 +82,7 @@ def _corrections(problem: Problem, solution: Solution, direction: Array) -> Arra
     size = len(solution.coefficients)
     unit = np.arange(n) if problem.clusters is None else problem.clusters
     units = int(unit.max()) + 1
-    if units > 200 * size or units * size**2 > MAX_JACKKNIFE_CELLS:
+    if units > 1000 * size or units * size**2 > MAX_JACKKNIFE_CELLS:
         return np.column_stack([np.einsum("nj,nj->n", design.theta(each), solution.gradient) for each in direction.T])
     own, scores = np.zeros((units, size * size)), np.empty((n, size))
     chunk = max(1, 2_000_000 // size**2)
