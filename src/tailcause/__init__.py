@@ -5,12 +5,37 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tailcause import datasets as datasets
+    from tailcause.data.files import read_table as read_table
+    from tailcause.dose.estimator import dose_response as dose_response
+    from tailcause.errors import FitError as FitError
+    from tailcause.errors import InputError as InputError
+    from tailcause.extremes.blocks import block_maxima as block_maxima
+    from tailcause.extremes.blocks import decluster as decluster
+    from tailcause.extremes.causal import causal_tail_coefficient as causal_tail_coefficient
+    from tailcause.extremes.diagnostics import tail_diagnostics as tail_diagnostics
+    from tailcause.extremes.gev import fit_gev as fit_gev
+    from tailcause.extremes.gpd import fit_gpd as fit_gpd
+    from tailcause.extremes.hill import hill as hill
+    from tailcause.extremes.thresholds import choose_threshold as choose_threshold
+    from tailcause.extremes.thresholds import mean_excess as mean_excess
+    from tailcause.extremes.thresholds import parameter_stability as parameter_stability
+    from tailcause.heterogeneous.estimator import cate as cate
+    from tailcause.results.storage import load as load
+    from tailcause.structural.estimator import structural_dml as structural_dml
+    from tailcause.structural.families import get_family as get_family
+    from tailcause.structural.families import register_family as register_family
+    from tailcause.structural.family import Family as Family
 
 __version__ = "0.1.0"
 
 # Each name is imported on first use, so that `import tailcause` and `tailcause --help` load no numerical library.
 _HOMES = {
     "structural_dml": "structural.estimator",
+    "register_family": "structural.families",
+    "get_family": "structural.families",
+    "Family": "structural.family",
+    "InputError": "errors",
+    "FitError": "errors",
     "dose_response": "dose.estimator",
     "cate": "heterogeneous.estimator",
     "load": "results.storage",
