@@ -65,7 +65,7 @@ def test_distinct_whole_numbers_are_no_identifier_without_the_name_of_one(name):
 
 
 @pytest.mark.parametrize(
-    "arms", [("no", "yes"), ("placebo", "drug"), ("Untreated", "Treated"), ("non-smoker", "a"), ("new", "used")]
+    "arms", [("no", "yes"), ("placebo", "drug"), ("Untreated", "Treated"), ("non-smoker", "a"), ("used", "new")]
 )
 def test_the_default_treated_level_follows_the_words(arms):
     sample = prepare(Y, np.array(arms)[ARM])

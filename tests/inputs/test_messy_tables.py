@@ -64,13 +64,13 @@ def test_a_treatment_nearly_decided_by_a_covariate_fits_and_reports_overlap(case
 def test_a_text_treatment_is_coded_by_name_and_the_user_can_choose(case):
     table = case.table(two_arms=True)
     text = table.assign(t=np.where(table["t"] == 1, "new", "used"))
-    chosen = case.fit(text, treated="new")
-    case.assert_same(case.fit(table), chosen)
-    assert "t = new counts as treated" in chosen.summary()
     default = case.fit(text)
-    assert "t = used counts as treated" in default.summary()
-    case.assert_same(case.fit(table.assign(t=1 - table["t"])), default)
-    with pytest.raises(InputError, match="treated is 'old'.*'new', 'used'"):
+    case.assert_same(case.fit(table), default)
+    assert "t = new counts as treated" in default.summary()
+    chosen = case.fit(text, treated="used")
+    assert "t = used counts as treated" in chosen.summary()
+    case.assert_same(case.fit(table.assign(t=1 - table["t"])), chosen)
+    with pytest.raises(InputError, match="treated is 'old'.*'used', 'new'"):
         case.fit(text, treated="old")
 
 

@@ -17,7 +17,7 @@ _CONTROL = re.compile(
     r"n|no|none|never|control|ctrl|placebo|sham|untreated|unexposed|before|pre|off|absent|baseline|standard"
     r"|usual care|(no|non|not|without)\b.*|non\w+"
 )
-_TREATED = re.compile(r"y|yes|treated|treatment|treat|exposed|active|intervention")
+_TREATED = re.compile(r"y|yes|treated|treatment|treat|exposed|active|intervention|new")
 
 
 def read_treatment(series: pd.Series, rows: Rows) -> pd.Series:

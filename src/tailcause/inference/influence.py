@@ -68,7 +68,7 @@ class Uncertainty:
 
 
 def pool_repeats(estimates: Array, spreads: list[Uncertainty]) -> tuple[Array, Uncertainty]:
-    """Combine repeated splits, (repeats, k): their mean, with a variance that includes the noise left from splitting."""
+    """Combine repeated splits, (repeats, k): their mean, with a variance that includes the splitting noise."""
     repeats = len(spreads)
     covariance = np.mean([spread.covariance for spread in spreads], axis=0)
     if repeats > 1:

@@ -31,6 +31,8 @@ def _effects(ax: Any, result: StructuralResult) -> None:
         ax.set(ylabel="Rows", title="How the effect varies")
     else:
         ax.axvline(values[0], color=BLUE, linewidth=4, label="Every row")
+        ax.axvline(0, color=GREY, linewidth=1, linestyle=":")
+        ax.margins(x=0.3)
         ax.set(yticks=[], title="A constant effect")
     if result.target == "beta":
         ax.axvspan(

@@ -259,7 +259,7 @@ def _wild_covariates(fitted: Fitted) -> Iterator[Finding]:
                 {},
                 (
                     f"{sample.encoder.names[a]} is {number(sample.x[rows[0], a])} in {rows_text(fitted.labels(rows))}, "
-                    "far from all its other values, which weakens the adjustment for it. If that is a code for a missing "
+                    "far from its other values, which weakens the adjustment for it. If that is a code for a missing "
                     "value, blank it."
                 ),
             )

@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from scipy.optimize import minimize
 
 from tailcause._types import Array
 from tailcause.data.options import check_number
@@ -105,6 +104,8 @@ def _check_dimension(loss_fn: Callable[..., Any], d: int) -> None:
 
 
 def _best_constant(problem: Problem) -> Array:
+    from scipy.optimize import minimize
+
     def total(theta: Array) -> float:
         with np.errstate(over="ignore", invalid="ignore"):
             value = np.average(problem.values(np.tile(theta, (len(problem.y), 1))), weights=problem.weights)

@@ -109,7 +109,7 @@ def minimise(
             break
         coefficients, value, theta = coefficients + length * step, trial, moved
         tolerance = max(tolerance, 1e-6 * stalled)
-        del gradient, hessian  # the largest arrays of a fit; the next ones need the room
+        hessian = np.empty(0)  # frees the largest array of a fit before the next one is made
     return Solution(design, coefficients, precision, theta, gradient, hessian, bool(converged))
 
 
