@@ -7,6 +7,7 @@ import pandas as pd
 from pandas.api import types
 
 from tailcause._types import Array
+from tailcause.data.codes import missing_codes
 from tailcause.data.dates import looks_like_dates, parse_dates
 from tailcause.data.frames import resolve
 from tailcause.data.limits import check_size
@@ -123,7 +124,7 @@ def numbers(series: pd.Series, rows: Rows, *, dates: bool = False) -> tuple[Arra
 
 
 def numeric_column(values: Any, data: Any = None, name: str = "values") -> tuple[Array, Rows, str, tuple[str, ...]]:
-    """The finite values of one column, their rows, the column's name, and a note on any blanks left out."""
+    """The finite values of one column, their rows, the column's name, and notes on the blanks and codes left out."""
     given = resolve(values, data, name)
     series = given.only()
     check_size(len(series), 1)
@@ -133,5 +134,13 @@ def numeric_column(values: Any, data: Any = None, name: str = "values") -> tuple
     if not filled.any():
         raise InputError(f"Column {series.name!r} has no values in its {plural(len(series), 'row')}. Use another.")
     blanks = len(floats) - int(filled.sum())
-    notes = (f"Left out {plural(blanks, 'row')} of {len(floats):,} with a blank {series.name}.",) if blanks else ()
-    return floats[filled], rows.keep(filled), str(series.name), notes
+    notes = [f"Left out {plural(blanks, 'row')} of {len(floats):,} with a blank {series.name}."] if blanks else []
+    # Kept, they would make a gap in a record look observed, and so thin out its rate of extremes.
+    for code in missing_codes(floats[filled]):
+        coded = floats == code
+        filled &= ~coded
+        notes.append(
+            f"Left out {plural(int(coded.sum()), 'row')} of {len(floats):,} in which {series.name} is "
+            f"{value_text(code)}, taken as a code for a missing value; the first is row {rows.label(coded.argmax())}."
+        )
+    return floats[filled], rows.keep(filled), str(series.name), tuple(notes)

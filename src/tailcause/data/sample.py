@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tailcause._types import Array
+from tailcause.data.codes import missing_codes
 from tailcause.data.columns import as_text, numbers, plural, refuse_cell
 from tailcause.data.encoding import Encoder, fit_encoder, is_constant
 from tailcause.data.frames import Columns, as_frame, resolve, shared_index
@@ -16,6 +17,8 @@ from tailcause.data.options import quoted, refuse_unused
 from tailcause.data.rows import Rows, value_text
 from tailcause.data.treatment import code_treatment, read_treatment
 from tailcause.errors import InputError
+
+MOST_CODES = 0.4
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -84,6 +87,7 @@ def prepare(
             f"The outcome {outcome.name!r} is constant: it is {value_text(y[0])} in every row used, so nothing "
             "has an effect on it. Use an outcome that varies."
         )
+    _check_not_mostly_codes(y, str(outcome.name))
 
     if len(doses) > 1:
         refuse_unused("to several treatments", treated=treated)
@@ -135,6 +139,16 @@ def _check_roles(given: dict[str, Columns], max_treatments: int) -> None:
     for series in doses.series:
         if outcome.named and series.name == outcome.only().name and series.equals(outcome.only()):
             raise InputError(f"{series.name!r} is both the outcome and the treatment. Use two different columns.")
+
+
+def _check_not_mostly_codes(y: Array, name: str) -> None:
+    """A robust fit rejects a minority of codes. Near a half, it would take them for the data."""
+    codes = missing_codes(y)
+    if (share := np.isin(y, codes).mean()) > MOST_CODES:
+        raise InputError(
+            f"The outcome {name!r} is {' or '.join(map(value_text, codes))} in {share:.0%} of rows, which looks like a "
+            f"code for a missing value. Make those cells blank, as --missing {','.join(map(value_text, codes))} does."
+        )
 
 
 def _weights(series: pd.Series, rows: Rows, usable: Array) -> Array:
