@@ -197,3 +197,9 @@ def test_any_bytes_give_a_table_or_a_message(content):
         assert list(read(content, ["y"])) == ["y"]
     except InputError as error:
         assert str(error).endswith(".")
+
+
+@pytest.mark.parametrize(("last", "value"), [("1,234", 1.234), ("1.234", 1234), ("-1.234,5", -1234.5)])
+def test_a_late_cell_follows_the_decimal_comma_of_the_rest(last, value):
+    column = read("y;x\n" + "-0,5;1\n" * 300 + f"{last};1\n")["y"]
+    assert (column.iloc[0], column.iloc[-1]) == (-0.5, value)

@@ -158,7 +158,11 @@ def read_grid(rows: Iterable[Row], wanted: Sequence[str], name: str, unit: str, 
         check_size(count, len(wanted))
         others = pd.DataFrame([row[: len(header)] for row in chunk[:HEAD]], dtype=dtype) if others is None else others
         columns = ([row[i] for row in chunk] for i in positions)
-        packed = columns if delimiter is None else (pd.arrays.ArrowStringArray(pa.array(c)) for c in columns)
+        packed = (
+            columns
+            if delimiter is None
+            else (pd.arrays.ArrowStringArray(pa.array(c, pa.large_string())) for c in columns)
+        )
         chunks.append(pd.DataFrame(dict(zip(wanted, packed, strict=True)), dtype=dtype))
     if others is None:
         raise InputError(f"{name} has a header but no rows below it.")
@@ -188,9 +192,8 @@ def _body(
                 "Give every column a name and a cell, and put quotation marks around a value that holds the separator."
             )
         whole = row if len(row) >= width else [*row, *[""] * (width - len(row))]
-        if (
-            not first or not str(whole[0])[:2].lstrip("-").rstrip(".").isdigit()
-        ):  # nearly every row of numbers skips these tests
+        # Nearly every row that starts with a number skips these tests.
+        if not first or not str(whole[0])[:2].strip("-.,").isdigit():
             lead = next((text for cell in row if (text := str(cell).strip().lower())), "")
             comment = lead.startswith("#") and (len(row) != width or lead.startswith("# ") and _width(row) == 1)
             if comment or row == header or _is_empty(row, lead):

@@ -56,6 +56,14 @@ def _proved(valid: dict[str, pd.Series]) -> set[str]:
     return {mark for mark in valid if (valid[mark] & ~valid[_OTHER[mark]]).any()}
 
 
+def _with_point(text: pd.Series, mark: str, proved: bool) -> pd.Series | None:
+    """`text` with a point for each `mark`, unless that could misread a separator of thousands."""
+    has_points = text.str.contains(".", regex=False).any()
+    if mark == ".":
+        return text if proved or not has_points else None
+    return text.str.replace(",", ".", regex=False) if proved and not has_points else None
+
+
 @dataclass(frozen=True)
 class Spelling:
     """What the user said about a file's conventions, and the rest of the file to consult where they said nothing."""
@@ -68,13 +76,16 @@ class Spelling:
     def plain(self, text: pd.Series) -> pd.Series:
         """Text with its numbers and dates respelt as Python writes them. Any other cell is left as it is."""
         sample = text.dropna().head(SAMPLE)
-        settled = "." in _proved(_readings(sample)[1]) or not text.str.contains(".", regex=False).any()
-        if settled and self.decimal != "," and as_plain_floats(text) is not None:
-            return text
+        seen = _readings(sample)[1]
+        # The usual case, at C speed: only one mark is used, and nothing else needs undoing.
+        for mark in self.decimal or ".,":
+            simple = _with_point(text, mark, proved=mark in _proved(seen))
+            if simple is not None and as_plain_floats(simple) is not None:
+                return simple
         if looks_like_dates(sample.head(20)):
             dates = parse_dates(text, self._day_first(text))
             return dates.astype(text.dtype).fillna(text)
-        if not _is_numeric(sample, _readings(sample)[1]):
+        if not _is_numeric(sample, seen):
             return text
         bare, valid = _readings(text)
         _check_one_unit(text[valid["."] | valid[","]])
