@@ -95,3 +95,14 @@ def test_declustered_peaks_keep_the_rate_of_the_whole_series():
     assert from_peaks.n == 9000
     assert from_peaks.return_level(3000).estimate == pytest.approx(direct.return_level(3000).estimate)
     assert direct.return_level(3000).estimate == pytest.approx(np.log(1000), abs=0.7)
+
+
+def test_a_groups_incomplete_blocks_are_not_counted_or_called_blank():
+    rng = np.random.default_rng(9)
+    days = pd.date_range("1990-01-01", "2010-02-01")
+    table = pd.DataFrame({"day": np.tile(days, 2), "site": np.repeat(["a", "b"], len(days))})
+    table = pd.concat([table, table.head(30).assign(site="short")], ignore_index=True)
+    table["flow"] = rng.exponential(size=len(table))
+    fits = tc.fit_gev(tc.block_maxima("flow", "day", data=table, by="site"))
+    assert fits.table.n_rows.tolist()[:2] == [20, 20] and list(fits.errors) == ["short"]
+    assert "Left out 1 incomplete block: '2010'." in fits.notes

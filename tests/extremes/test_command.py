@@ -46,7 +46,7 @@ def test_gpd_questions(run, table):
 
 def test_water_year_levels_by_site(run, table, tmp_path):
     printed = run("--fit gev --time date --start-month 10 --by site --periods 10,50 --csv", str(tmp_path / "t.csv"))
-    assert "south: 1990" in printed.stdout
+    assert "2 incomplete blocks: '1990', '2010'" in printed.stdout
     south = tc.fit_gev(tc.block_maxima("flow", "date", data=table[table["site"] == "south"], start_month=10))
     found = pd.read_csv(tmp_path / "t.csv").set_index("site").loc["south"]
     assert found["return_level_50_upper"] == pytest.approx(south.return_level(50).ci_upper)
@@ -66,6 +66,8 @@ def test_hill_and_causal(run, table):
         ("--fit gpd --interval delta", "--interval does not apply without --periods"),
         ("--fit gpd --threshold 1e9", "largest value"),
         ("--fit causal", "--cause"),
+        ("--fit causal --cause rain --jobs 2", "--jobs does not apply"),
+        ("--fit hill --seed 4", "--seed does not apply"),
         ("--fit gve", "Did you mean 'gev'"),
     ],
 )

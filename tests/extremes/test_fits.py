@@ -196,3 +196,10 @@ def test_a_saved_fit_answers_as_before(fit, by, tmp_path):
     second = tc.load(tmp_path / "fit.tc")
     assert json.dumps(second.to_dict(), allow_nan=False) == json.dumps(first.to_dict())
     assert second.return_level(100).to_dict() == first.return_level(100).to_dict()
+
+
+def test_a_daily_series_given_as_maxima_is_sent_to_block_maxima():
+    rng = np.random.default_rng(0)
+    rain = (rng.exponential(6, 3000) * (rng.random(3000) < 0.55)).round(1)
+    with pytest.raises(FitError, match="take block_maxima first"):
+        tc.fit_gev(rain)

@@ -9,7 +9,8 @@ import pytest
 from tailcause.data.rows import Rows
 from tailcause.errors import InputError
 from tailcause.inference.influence import Uncertainty, average
-from tailcause.results.average import AverageEffect, Scores
+from tailcause.results.average import AverageEffect
+from tailcause.results.scores import Scores
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -30,6 +31,7 @@ def effect_of(psi, weights=None, clusters=None, rows=None, **scores):
     estimate, parts = average(psi, weights)
     spread = Uncertainty.of(parts, clusters)
     return Mean(
+        outcome="cost",
         estimate=estimate,
         se=spread.se[0],
         ci_lower=estimate - spread.margin(0.95)[0],
@@ -183,3 +185,18 @@ def test_bounds_agree_with_doubleml():
     # Ours are t limits, and theirs normal.
     limits = (found.ci_lower, found.ci_upper, found.robustness_value_ci)
     assert limits == pytest.approx((0.375663, 0.770990, 0.206877), abs=2e-4)
+
+
+def test_the_outcome_cannot_make_groups_or_a_projection():
+    table = pd.DataFrame({"cost": np.random.default_rng(8).normal(size=60)})
+    result = effect_of(table.cost.to_numpy())
+    with pytest.raises(InputError, match="'cost' is the outcome"):
+        result.group_effects(table.cost > 0)
+    with pytest.raises(InputError, match="'cost' is the outcome"):
+        result.projection("cost", table)
+
+
+def test_a_projection_on_dates_gives_its_unit():
+    dates = pd.Series(pd.date_range("2001-01-01", periods=60, freq="MS"), name="day")
+    found = effect_of(dates.diff().dt.days.fillna(0).cumsum().to_numpy()).projection(dates)
+    assert found.estimate[1] == pytest.approx(1) and "per day" in found.summary()

@@ -69,3 +69,22 @@ def test_saving_and_plotting(fits, tmp_path):
     assert loaded.summary() == fits.summary()
     assert loaded["north"].estimate == fits["north"].estimate
     assert [label.get_text() for label in loaded.plot().axes[0].get_yticklabels()] == ["dry", "north", "south"]
+
+
+def test_the_summary_says_what_was_estimated_and_what_was_done_to_each_group(table):
+    worded = table.assign(t=np.where(table.t, "drug", "diet"), y=table.y.mask(table.index == 10))
+    fits = tc.cate("y", "t", ["a", "b"], data=worded, by="site")
+    assert f"Group south: {fits['south'].headline()}" in fits.summary()
+    assert fits.summary().count("t = drug counts as treated") == 1
+    assert "Group north: Left out 1 row of 149" in fits.summary()
+
+
+def test_every_groups_curve_is_put_in_words(table):
+    fits = tc.dose_response("y", "a", data=table, by="site")
+    assert all(fits[site].headline() in fits.summary() for site in fits)
+    assert max(map(len, fits.details())) < 200
+
+
+def test_several_names_in_one_text_are_pointed_out(table):
+    with pytest.raises(InputError, match=r"give a list: \['a', 'b'\]"):
+        tc.cate("y", "t", "a, b", data=table)

@@ -113,7 +113,7 @@ def tails(
     if fit == "diagnostics":
         return tc.tail_diagnostics(column, data=table, **options)
     if fit == "hill":
-        del options["seed"]
+        refuse_unused("to --fit hill, which draws nothing at random", **{"--seed": options.pop("seed") or None})
         return tc.hill(column, data=table, **options)
     if fit == "causal":
         if choices.cause is None:
@@ -121,6 +121,7 @@ def tails(
         refuse_unused(
             "to --fit causal, which has no interval", **{"--level": None if run.level == Run.level else run.level}
         )
+        refuse_unused("to --fit causal", **{"--jobs": run.jobs})
         wanted = {name: options[name] for name in ("k", "tail", "seed", "by") if name in options}
         return tc.causal_tail_coefficient(choices.cause, column, data=table, **wanted)
     if fit == "gpd":

@@ -1,6 +1,7 @@
 """Arrays, Series, names and frames (pandas, Polars or Arrow), all turned into named pandas columns."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -42,9 +43,10 @@ def find_column(names: Sequence[Any], wanted: Any) -> int:
     if len(found) > 1:
         raise InputError(f"{len(found)} columns are named {str(wanted)!r}. Rename or remove all but one.")
     if not found:
-        raise InputError(
-            f"There is no column {str(wanted)!r}.{nearest(wanted, names)} The columns are {quoted(names)}."
-        )
+        parts = [part.strip() for part in re.split("[,+]", str(wanted))]
+        several = set(parts) <= set(map(str, names))
+        hint = f" For several columns, give a list: {parts}." if several else nearest(wanted, names)
+        raise InputError(f"There is no column {str(wanted)!r}.{hint} The columns are {quoted(names)}.")
     return found[0]
 
 

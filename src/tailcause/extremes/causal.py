@@ -14,7 +14,7 @@ from tailcause.data.rows import value_text
 from tailcause.errors import InputError
 from tailcause.results.base import Result
 from tailcause.results.grouped import fit_by
-from tailcause.results.text import number
+from tailcause.results.text import p_text
 
 MIN_ROWS = 10
 MAX_PERMUTATIONS = 100_000
@@ -38,8 +38,8 @@ class CausalTail(Result):
     def headline(self) -> str:
         x, y = self.names
         return (
-            f"The causal tail coefficient is {self.estimate:.3f} from {x} to {y} (p = {number(self.p_value)}) and "
-            f"{self.reverse:.3f} from {y} to {x} (p = {number(self.reverse_p_value)})."
+            f"The causal tail coefficient is {self.estimate:.3f} from {x} to {y} ({p_text(self.p_value)}) and "
+            f"{self.reverse:.3f} from {y} to {x} ({p_text(self.reverse_p_value)})."
         )
 
     def details(self) -> list[str | pd.DataFrame]:
@@ -134,6 +134,6 @@ def causal_tail_coefficient(
         reverse=reverse,
         reverse_p_value=reverse_p_value,
         k=k,
-        notes=(f"Left out {plural(blanks, 'row')} with a blank {x_name} or {y_name}.",) if blanks else (),
+        notes=(f"Left out {plural(blanks, 'row')} with a missing {x_name} or {y_name}.",) if blanks else (),
         settings=options | {"k": k},
     )

@@ -135,7 +135,7 @@ class TailDiagnostics(Result):
             self._line("GPD, likelihood", lambda: self.gpd),
             self._line("GPD, PWM", lambda: self.pwm),
             self._line("Hill", lambda: self.hill),
-            self._line("GEV, likelihood", lambda: self.gev),
+            self._line("GEV, random blocks", lambda: self.gev),
         ]
         return pd.DataFrame(lines, columns=["estimator", "estimate", "se", "ci_lower", "ci_upper", "status"])
 

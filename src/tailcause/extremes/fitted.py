@@ -16,7 +16,7 @@ from tailcause.extremes.likelihood import LOG_SCALE, SHAPE
 from tailcause.extremes.mle import maximum_likelihood
 from tailcause.results.base import INTERNAL, Result
 from tailcause.results.grouped import GroupedResult
-from tailcause.results.text import interval, number
+from tailcause.results.text import interval, number, p_text
 
 PARAMETERS = ("loc", "scale", "shape")
 METHODS = {"mle": "maximum likelihood", "lmoments": "L-moments", "pwm": "probability-weighted moments"}
@@ -148,7 +148,7 @@ class GevFit(TailFit):
         return self._described("GEV" if self.family == "gev" else "Gumbel", f"{self.n:,} maxima of {self.name}")
 
     def _remarks(self) -> str:
-        return f"{super()._remarks()} The Gumbel (shape 0) against the GEV: p = {number(self.gumbel_p_value)}."
+        return f"{super()._remarks()} The Gumbel (shape 0) against the GEV: {p_text(self.gumbel_p_value)}."
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

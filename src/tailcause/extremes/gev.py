@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tailcause._types import Array
-from tailcause.data.options import check_choice, check_shared, quoted, refuse_unused
+from tailcause.data.options import check_choice, check_shared, refuse_unused
 from tailcause.errors import InputError
 from tailcause.extremes.blocks import BlockMaxima, Clusters
 from tailcause.extremes.pipeline import Pick, fit_column
@@ -22,19 +22,13 @@ def pick_maxima(values: Array) -> Pick:
 
 
 def _grouped_maxima(groups: GroupedResult) -> tuple[pd.Series, pd.DataFrame, tuple[str, ...]]:
-    """The values, `by` and notes that stand for `block_maxima(..., by=...)`. Incomplete blocks become blanks."""
+    """The values, `by` and notes that stand for `block_maxima(..., by=...)`."""
     first = next(each for each in groups.results if each is not None)
     if not isinstance(first, BlockMaxima):
         raise InputError(f"These groups hold {type(first).__name__} results, not maxima. Use block_maxima.")
-    table = groups.table.set_index("block", drop=False)
-    lacking = [
-        f"{group}: {block}"
-        for group, each in zip(groups, groups.results, strict=True)
-        for block in getattr(each, "incomplete", ())
-    ]
-    notes = (f"Incomplete blocks, counted as blanks: {quoted(lacking, most=40)}.",) if lacking else ()
-    maxima = table["maximum"].where(table["complete"].eq(True)).rename(first.name)
-    return maxima, table.iloc[:, : len(groups.by)], (*groups.notes, *groups.warnings, *notes)
+    # A group that failed keeps its one blank line, so that it is still listed.
+    table = groups.table[groups.table["complete"].ne(False)].set_index("block", drop=False)
+    return table["maximum"].rename(first.name), table.iloc[:, : len(groups.by)], (*groups.notes, *groups.warnings)
 
 
 def fit_gev(

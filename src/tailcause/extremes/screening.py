@@ -70,10 +70,11 @@ def failure(fits: Fits, row: int) -> str:
             f"upper end point meets the largest value, {value_text(values[-1])}. A short record with a bounded tail, "
             f"or a cap on the values, does this.{tied} Use method={moments!r}, or more data."
         )
+    whole = "If these are a whole series, take block_maxima first. Otherwise check" if fits.model.maxima else "Check"
     return (
         f"The fit to these {len(values):,} values did not converge: the likelihood was still rising at shape "
         f"{number(fits.theta[row, SHAPE])}, as it does when a few values lie far above a tight bunch.{tied} "
-        f"Check the data, or use method={moments!r}."
+        f"{whole} the data, or use method={moments!r}."
     )
 
 

@@ -11,8 +11,7 @@ from tailcause.data.encoding import Encoder
 from tailcause.heterogeneous.xlearner import EffectModel
 from tailcause.results.average import AverageEffect
 from tailcause.results.base import INTERNAL
-from tailcause.results.breakdown import p_text
-from tailcause.results.text import interval, number, rows_text
+from tailcause.results.text import interval, number, p_text, rows_text
 
 ROWS_LISTED = 20
 
@@ -42,7 +41,6 @@ class CateResult(AverageEffect):
 
     plot_module: ClassVar[str] = "cate"
 
-    outcome: str
     treatment: str
     arms: tuple[str, str]
     """The labels of the control and the treated level."""

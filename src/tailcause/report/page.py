@@ -22,7 +22,7 @@ ROWS_SHOWN = 25
 LINES_SHOWN = 200
 ITEMS_SHOWN = 250
 HEADINGS = {"se": "standard error", "ci_lower": "lower limit", "ci_upper": "upper limit", "p_value": "p-value"}
-_NUMBER = re.compile(r"(?:[-+<]?[\d,.]+(?:e[-+]?\d+)?%?|n/a|-?infinity)?")
+_NUMBER = re.compile(r"(?:[-+<>]?[\d,.]+(?:e[-+]?\d+)?%?|n/a|-?infinity)?")
 _PAGES = Environment(
     loader=PackageLoader("tailcause.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )

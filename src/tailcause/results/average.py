@@ -6,12 +6,13 @@ from typing import Any, Self
 import pandas as pd
 
 from tailcause._types import Array
+from tailcause.data.frames import resolve
 from tailcause.data.options import check_number
 from tailcause.errors import InputError
 from tailcause.inference.sensitivity import BiasBound
 from tailcause.results.base import INTERNAL, Result
 from tailcause.results.breakdown import Breakdown, by_group, by_projection
-from tailcause.results.scores import Scores as Scores
+from tailcause.results.scores import Scores
 from tailcause.results.sensitivity import Sensitivity
 
 
@@ -19,6 +20,7 @@ from tailcause.results.sensitivity import Sensitivity
 class AverageEffect(Result):
     """An effect averaged over the rows."""
 
+    outcome: str
     estimate: float
     se: float
     ci_lower: float
@@ -36,10 +38,12 @@ class AverageEffect(Result):
 
         The groups should be fixed before treatment, and be covariates of the fit or functions of them.
         """
+        self._refuse_outcome(groups, data, "group")
         return by_group(self.psi_values, self.scores, self.level, groups, data)
 
     def projection(self, covariates: Any, data: Any = None) -> Breakdown:
         """The best linear approximation of the effect in `covariates` (values, or names in `data`)."""
+        self._refuse_outcome(covariates, data, "X")
         return by_projection(self.psi_values, self.scores, self.level, covariates, data)
 
     def sensitivity(
@@ -78,6 +82,13 @@ class AverageEffect(Result):
         parts = [part for analysis in self.analyses.values() for part in (analysis.headline(), *analysis.details())]
         stated = any(isinstance(analysis, Sensitivity) for analysis in self.analyses.values())
         return parts if stated or self._bias_bound() is None else [*parts, self.sensitivity().headline()]
+
+    def _refuse_outcome(self, columns: Any, data: Any, argument: str) -> None:
+        if any(series.name == self.outcome for series in resolve(columns, data, argument).series):
+            raise InputError(
+                f"{self.outcome!r} is the outcome. The treatment moves rows between its levels, so a difference within "
+                "them is not an effect. Use a column that was fixed before treatment, or rename this one if it was."
+            )
 
     def _bias_bound(self) -> BiasBound | None:
         scores = self.scores

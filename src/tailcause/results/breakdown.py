@@ -18,15 +18,12 @@ from tailcause.inference.influence import Uncertainty
 from tailcause.results.base import Result
 from tailcause.results.grouped import group_codes
 from tailcause.results.scores import Scores
+from tailcause.results.text import p_text
 
 MAX_TERMS = 200
 FEWEST_ROWS = 10
 FEWEST_UNITS = 3
 """Independent rows or clusters that a group needs in each arm."""
-
-
-def p_text(p_value: float) -> str:
-    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -180,6 +177,8 @@ def by_projection(psi_values: Array, scores: Scores, level: float, covariates: A
     coefficients = coefficients[known]
     spread = Uncertainty(spread.covariance[np.ix_(known, known)], spread.dof[known])
     rare = f"No slope is given for {quoted(thin)}, where one of the two values has {_too_few(scores)}."
+    if dates := [covariate.name for covariate in encoder.covariates if covariate.is_date]:
+        notes.append(f"The slope on {quoted(dates)} is per day, and the intercept is at 1970-01-01.")
     return Breakdown(
         kind="term",
         variables=variables,

@@ -1,5 +1,6 @@
 """One fit per group (`by=`), gathered into one table."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -18,6 +19,9 @@ from tailcause.inference.parallel import parallel_map
 from tailcause.results.base import INTERNAL, Result
 
 LINES_SHOWN = 60
+GROUPS_TOLD = 12
+LINES_PER_GROUP = 12
+"""A group's table that is longer than this is a curve or a record, which its sentence and the plot show better."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -56,8 +60,15 @@ class GroupedResult(Result):
 
     def details(self) -> list[str | pd.DataFrame]:
         table = self.table.drop(columns=["warnings", "error"])
-        more = f"These are the first {LINES_SHOWN} of {len(table):,} lines. The table and the JSON have them all."
-        return [table.head(LINES_SHOWN), *([more] if len(table) > LINES_SHOWN else [])]
+        fitted = [(group, each) for group, each in zip(self.groups, self.results, strict=True) if each is not None]
+        long = len(table) > LINES_PER_GROUP * len(self.groups)
+        # The table does not say what was estimated, so at least one group is put in words.
+        told = fitted[: LINES_SHOWN if long else GROUPS_TOLD if len(fitted) <= GROUPS_TOLD else 1]
+        parts: list[str | pd.DataFrame] = [f"Group {group}: {each.headline()}" for group, each in told]
+        parts += [] if long else [table.head(LINES_SHOWN)]
+        if long or len(table) > LINES_SHOWN:
+            parts.append(f"The whole table has {len(table):,} lines: see to_frame(), or --csv or --json.")
+        return parts
 
     def to_frame(self) -> pd.DataFrame:
         return self.table.copy()
@@ -156,8 +167,18 @@ def gather(partition: Partition, outcomes: Sequence[Result | str]) -> GroupedRes
         errors,
         {group: " ".join(result.warnings) for group, result in fitted.items() if result.warnings},
     )
+    fields["notes"] += _notes(fitted)
     settings = next(iter(fitted.values())).settings | {"by": partition.by}
     return GroupedResult(**fields, results=tuple(fitted.get(group) for group in by_group), settings=settings)
+
+
+def _notes(fitted: dict[str, Result]) -> tuple[str, ...]:
+    """What was done to every group is said once, and the rest by group."""
+    counts = Counter(note for result in fitted.values() for note in set(result.notes))
+    shared = [note for note in next(iter(fitted.values())).notes if counts[note] == len(fitted)]
+    own = {group: " ".join(note for note in result.notes if note not in shared) for group, result in fitted.items()}
+    lines = [f"Group {group}: {text}" for group, text in own.items() if text]
+    return (*shared, *_some(lines, "the notes of a call on one group"))
 
 
 def grouped_fields(
@@ -188,11 +209,13 @@ def grouped_fields(
         "groups": groups,
         "errors": errors,
         "notes": partition.notes,
-        "warnings": (*_some(errors, "failed", "error"), *_some(warned, "has a warning", "warnings")),
+        "warnings": (
+            *_some([f"Group {group} failed: {text}" for group, text in errors.items()], "the table's column 'error'"),
+            *_some([f"Group {group}: {text}" for group, text in warned.items()], "the table's column 'warnings'"),
+        ),
     }
 
 
-def _some(texts: dict[str, str], what: str, column: str, most: int = 5) -> list[str]:
-    shown = [f"Group {group} {what}: {text}" for group, text in list(texts.items())[:most]]
-    rest = f"{plural(len(texts) - most, 'more group')} likewise; see the table's column {column!r}."
-    return [*shown, rest] if len(texts) > most else shown
+def _some(lines: list[str], where: str, most: int = 5) -> list[str]:
+    rest = f"{plural(len(lines) - most, 'more group')} likewise; see {where}."
+    return [*lines[:most], rest] if len(lines) > most else lines

@@ -33,6 +33,18 @@ def interval(lower: Any, upper: Any, level: float) -> str:
     return f"{100 * level:g}% interval {number(lower, error)} to {number(upper, error)}"
 
 
+def p_text(p_value: float) -> str:
+    """For example "p = 0.032" or "p < 0.0001"."""
+    spelt = _p_cell(p_value)
+    return f"p {spelt[0]} {spelt[1:]}" if spelt[0] in "<>" else f"p = {spelt}"
+
+
+def _p_cell(p_value: float) -> str:
+    if math.isnan(p_value):
+        return "n/a"
+    return "<0.0001" if p_value < 1e-4 else ">0.99" if p_value > 0.99 else f"{p_value:.2g}"
+
+
 def rows_text(labels: Iterable[Any], most: int = 5) -> str:
     """For example "row 7", "rows 7 and 9" or "rows 1, 2, 3, 4, 5 and 20 more"."""
     every = list(labels)
@@ -60,5 +72,5 @@ def table_cells(table: pd.DataFrame) -> pd.DataFrame:
         for name in table.columns.intersection(["estimate", "se", "ci_lower", "ci_upper", "band_lower", "band_upper"]):
             cells[name] = [number(value, se) for value, se in zip(table[name], table["se"], strict=True)]
     if "p_value" in table and pd.api.types.is_float_dtype(table["p_value"]):
-        cells["p_value"] = ["n/a" if math.isnan(p) else "<0.0001" if p < 1e-4 else f"{p:.2g}" for p in table["p_value"]]
+        cells["p_value"] = table["p_value"].map(_p_cell)
     return cells
