@@ -56,11 +56,11 @@ def series(seeds: range) -> Iterator[dict[str, Any]]:
         # An oracle that knows the outliers and the curve's shape must still estimate its level from the rows.
         samples = (make(seed=seed) for seed in seeds)
         floor = with_error(abs((d.Y - d.curve(d.T))[~d.outliers].mean()) for d in samples)
-        for fit, time in (("time=", np.arange(2000)), ("time ignored", None)):
+        for fit, options in (("time=", {"time": np.arange(2000)}), ("shift, time ignored", {"method": "shift"})):
             yield {
                 "autocorrelation": autocorrelation,
                 "fit": fit,
-                **score(make, seeds, time=time),
+                **score(make, seeds, **options),
                 "oracle RMSE": floor,
             }
 

@@ -38,6 +38,13 @@ def test_one_miscoded_outcome_is_named_and_moves_nothing(kind):
     assert after.all_rows.estimate.mean() < -3
 
 
+def test_a_row_that_one_covariate_singles_out_hides_no_error(rng):
+    t, alone = rng.uniform(0, 4, 240), np.arange(240) == 3
+    y = np.where(np.arange(240) == 7, 500, np.sin(2 * t) + rng.gumbel(size=240))
+    r = tc.dose_response(y, t, alone)
+    assert r.se.max() < 1 and "row 7" in " ".join(r.warnings) and r.weights[3] > 0.9
+
+
 @pytest.mark.parametrize("n", [25, 200])
 @pytest.mark.parametrize("wild", [0, 12])
 def test_a_noise_free_line_with_one_wild_point(n, wild):

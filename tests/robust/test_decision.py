@@ -38,3 +38,10 @@ def test_a_gross_error_is_taken_out_of_a_real_tail():
     decision = judge(noise, rng)
     assert not decision.use_inliers and np.flatnonzero(decision.errors).tolist() == [5]
     assert "mean of all rows except 1 that stands far apart" in decision.reason
+
+
+@pytest.mark.parametrize(("draw", "value"), [("normal", 25), ("gumbel", 150), ("lognormal", 2000)])
+@pytest.mark.parametrize("n", [40, 120, 800])
+def test_one_wild_value_is_an_error_in_a_sample_of_any_size(draw, value, n):
+    rng = np.random.default_rng(0)
+    assert np.mean([judge(np.append(getattr(rng, draw)(size=n), value), rng).errors[-1] for _ in range(50)]) >= 0.94

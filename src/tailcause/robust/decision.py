@@ -128,9 +128,12 @@ def _errors(residuals: Array, scale: Array, outliers: Array, cutoff: float, lean
         beyond = rejected & (z >= _beyond_gap(np.sort(z[side])[::-1], int(rejected.sum()), cutoff))
         rest = rejected & ~beyond
         isolated |= beyond
+        # A symmetric bulk has as many honest rows just past the cutoff on this side as on the other.
+        honest = int((outliers & ~side & (z < 2 * cutoff)).sum())
+        far = np.flatnonzero(rest)[np.argsort(z[rest])][honest if lean == 0 and 5 * honest <= rest.sum() else 0 :]
         if 10 * rest.sum() < beyond.sum():  # the near end of a large cluster
             clustered |= rest
-        elif _bounded(z[rest], scale[rest], cutoff):
+        elif _bounded(z[far], scale[far], cutoff):
             clustered |= rest & (size > np.median(size[rest]) / 2) if sign == lean else rest
     errors = isolated | clustered
     long, short = outliers & (lean * residuals > 0), errors & (lean * residuals < 0)
@@ -157,12 +160,13 @@ def _bounded(z: Array, scale: Array, cutoff: float) -> bool:
 def _beyond_gap(descending: Array, rejected: int, cutoff: float) -> float:
     """The smallest value above a gap that the tail below it cannot explain, or infinity.
 
-    In a Pareto tail, rank times the log ratio of neighbours is exponential, with the tail's shape as its mean.
+    In a Pareto tail, rank times the log ratio of neighbours is exponential, with the tail's shape as its mean. The
+    values are shifted first: near the bulk, even a light tail has large log ratios.
     """
     logs = np.log(np.maximum(descending, 1.0))
-    gaps = -np.diff(logs, append=0.0)
+    gaps, shifted = -np.diff(logs, append=0.0), np.log(np.append(descending, 1.0).clip(1) + 2)
     for rank in np.flatnonzero(gaps[:rejected] > np.log(1.5))[::-1] + 1:
-        below = logs[rank : rank + 21]
+        below = shifted[rank : rank + 21]
         shape = max(float(np.mean(below[:-1] - below[-1])) if len(below) > 3 else 0.5, 0.15)
         gap, above = gaps[rank - 1], descending[:rank]
         if rank <= HANDFUL:
@@ -170,7 +174,7 @@ def _beyond_gap(descending: Array, rejected: int, cutoff: float) -> float:
         else:  # Many values with a long tail of their own are a second population, such as hospital stays.
             tight = _gini(above) < (0.33 if gap > np.log(2.5) else 0.25)
             errorlike = (tight and above[-1] > 1.5 * cutoff) or gap > np.log(100)
-        if errorlike and min(rank, HANDFUL) * gap > 7 * shape:
+        if errorlike and min(rank, HANDFUL) * (shifted[rank - 1] - shifted[rank]) > min(7 * shape, np.log(50)):
             return float(above[-1])
     return np.inf
 

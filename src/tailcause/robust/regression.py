@@ -217,8 +217,9 @@ def robust_fit(
         residuals = ridge.fit(problem.y, problem.weights * kept, tuning_steps=2)
         spreads = ridge.residual_spread()
     fit = Fit.of(basis, ridge, residuals, centre, spread)
-    # A rejected row with wild covariates would look ordinary beside the model's uncertainty out there.
-    scale = scale * np.where(kept, spreads, 1)
+    # A rejected row with wild covariates would look ordinary beside the model's uncertainty out there. A kept
+    # row that a term fits exactly would have a scale near zero, too small for any later fit's residual.
+    scale = scale * np.where(kept, np.maximum(spreads, 0.7), 1)
     return RobustFit(fit, scale * spread, ~kept, kept * welsch.weights(residuals / scale))
 
 
