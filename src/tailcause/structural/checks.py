@@ -11,7 +11,7 @@ from tailcause._types import Array
 from tailcause.data.sample import Sample
 from tailcause.errors import FitError
 from tailcause.inference.influence import Uncertainty, average, unit_sums
-from tailcause.results.text import number, rows_text
+from tailcause.results.text import number, p_text, rows_text
 from tailcause.structural.likelihoods import HIGH, LOW
 from tailcause.structural.model import Model
 from tailcause.structural.newton import UNFIT
@@ -184,7 +184,7 @@ def _shape(fitted: Fitted, chances: Array) -> Finding:
     )
     other = "family='gev'" if family.maxima and len(family.indices) == 2 else "another family"
     return found, (
-        f"The residuals do not have the {family.name} shape: they are {how} (p = {p_value:.1g}). {matter}. "
+        f"The residuals do not have the {family.name} shape: they are {how} ({p_text(p_value)}). {matter}. "
         f"Look at the QQ plot, and compare with {other}."
     )
 
@@ -223,7 +223,7 @@ def _linearity(fitted: Fitted) -> Finding:
     if p_value > ALARM:
         return {"linearity_p_value": p_value}, None
     return {"linearity_p_value": p_value}, (
-        f"The effect of {fitted.sample.treatments[0]} is not a straight line (p = {max(p_value, 1e-300):.1g}), so one "
+        f"The effect of {fitted.sample.treatments[0]} is not a straight line ({p_text(p_value)}), so one "
         "slope can hide it. Use dose_response (the command: tailcause curve) to see the curve."
     )
 

@@ -12,7 +12,7 @@ from tailcause.errors import InputError
 from tailcause.results.average import AverageEffect
 from tailcause.results.base import INTERNAL
 from tailcause.results.breakdown import Breakdown
-from tailcause.results.text import interval, number
+from tailcause.results.text import interval, number, p_text
 from tailcause.structural.fitted import ThetaFit
 
 
@@ -78,7 +78,7 @@ class StructuralResult(AverageEffect):
         opening = self.estimand[0].upper() + self.estimand[1:]
         row = self.to_frame().iloc[-1]
         which = f" for {self.periods[-1]:g} blocks" if len(self.periods) > 1 else ""
-        test = "" if np.isnan(row.p_value) else "; p < 0.0001" if row.p_value < 1e-4 else f"; p = {row.p_value:.2g}"
+        test = "" if np.isnan(row.p_value) else f"; {p_text(row.p_value)}"
         answer = f"{number(row.estimate, row.se)}{which} ({interval(row.ci_lower, row.ci_upper, self.level)}{test})"
         n = len(self.scores.weights)
         beyond = f", an extrapolation beyond the {n:,} blocks observed" if max(self.periods, default=0) > n else ""
