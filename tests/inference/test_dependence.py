@@ -21,7 +21,7 @@ def test_the_mean_of_an_autoregression_is_covered(rho):
 def test_merged_units_keep_clusters_whole():
     clusters = np.repeat(np.arange(30_000), 2)
     units = Units.of(len(clusters), clusters, serial=False)
-    assert units.count == 10_000 and (units.codes[::2] == units.codes[1::2]).all()
+    assert units.count == 2_000 and (units.codes[::2] == units.codes[1::2]).all()
 
 
 @pytest.mark.parametrize("shift", [0, -0.4, 0.3])

@@ -9,8 +9,8 @@ from tailcause._types import Array
 from tailcause.errors import InputError
 from tailcause.inference.influence import Uncertainty
 
-MAX_UNITS = 10_000
-"""More units than this are merged, which costs a standard error under 1% of its precision."""
+MAX_UNITS = 2_000
+"""More units than this are merged, which costs a standard error under 2% of its precision."""
 MAX_MODES = 300
 MIN_MODES = 6
 

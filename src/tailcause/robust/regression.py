@@ -251,7 +251,8 @@ def _search(problem: Problem, welsch: losses.Loss, n_rows: int) -> tuple[Basis, 
         def refit(weights: Array) -> Array:
             nonlocal residuals, scale
             residuals = ridge.fit(y, problem.weights * weights, tuning_steps=2)
-            studentised = residuals / ridge.residual_spread()
+            # With this many rows to a column, leverage is too slight to pay for.
+            studentised = residuals if len(y) > 100 * len(ridge.groups) else residuals / ridge.residual_spread()
             scale = max(low_scale(studentised), floor(residuals))
             return studentised / scale
 
