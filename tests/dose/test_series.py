@@ -88,7 +88,9 @@ def test_bad_options_are_refused(options, message):
         tc.dose_response(d.Y, d.T, d.X, time=np.arange(100), **options)
 
 
-@pytest.mark.parametrize("options", [{}, {"X": ["pm10median", "pm25median"], "trend": True, "season": 365.25}])
+@pytest.mark.parametrize(
+    "options", [{}, {"X": ["o3median"]}, {"X": ["o3median", "pm25median"], "trend": True, "season": 365.25}]
+)
 def test_the_chicago_heat_wave_is_called_an_event(shared_data, options):
     table = pd.read_csv(shared_data / "chicago.csv")
     r = tc.dose_response("death", "tmpd", data=table, time="time", **options)

@@ -17,6 +17,10 @@ from tailcause.robust.decision import Decision, decide
 from tailcause.robust.regression import Problem, RobustFit, robust_fit
 from tailcause.robust.scale import mad
 
+FEW_EXTREMES = 10
+"""So few rejected rows or events cannot show how extremes depend on the covariates. Refitting the outcome model to
+them would hand a heat wave to whichever covariate was high that week, so their mean keeps the inliers' adjustment."""
+
 
 @dataclass(frozen=True)
 class Analysis:
@@ -73,6 +77,9 @@ def analyse(study: Study, options: Options, layout: Layout, repeat: int) -> Anal
     inliers = estimates_of(local, robust.scale)
 
     def mean_of(kept: Array) -> Estimates:
+        extremes = np.flatnonzero(kept & outliers)
+        if len(np.unique(extremes if problem.units is None else problem.units[extremes])) <= FEW_EXTREMES:
+            return estimates_of(LocalFit(layout, adjusted, kept), robust.scale)
         rest, offset = less_learner(kept)
         fit = robust.fit.refit(rest.y, problem.weights * kept, problem.units)
         return estimates_of(LocalFit(layout, Adjusted.of(fit, rest, study.sampled_x, offset), kept), robust.scale)

@@ -199,7 +199,7 @@ class DoseResponse(Result):
 
     def _advice_text(self) -> str:
         try:
-            return self.tail_advice().reason
+            return self.tail_advice().reason + " No robust method estimates the mean." * (self.method == "mean")
         except InputError as error:
             return f"The tail of the residuals could not be read. {error}"
 

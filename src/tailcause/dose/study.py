@@ -42,7 +42,9 @@ class Study:
         lags, notes = timeline.lags({**lagged, sample.outcome: (y, options.outcome_lags)})
         calendar = timeline.calendar(options.trend, options.season)
         x = sampled_x = np.column_stack([sample.x[order], *lags.values(), *calendar.values()])
-        if calendar:
+        if not calendar:
+            notes += ("No trend or season was adjusted for. If the dose follows either, add trend or season.",)
+        else:
             sampled_x = x.copy()
             sampled_x[:, -len(calendar) :] = x[:, -len(calendar) :].mean(axis=0)
         problem = Problem(y, x, dose, sample.weights[order], stretches(n) if clusters is None else clusters)
