@@ -13,19 +13,26 @@ NOISES = {
     "uniform": lambda rng, n: rng.uniform(-2, 2, n),
 }
 
+PATTERNS = {
+    "cosine of a sum": lambda z: 1.5 * np.cos(z[:, 0] + z[:, 1] - z[:, 3]),
+    "largest of four": lambda z: z[:, :4].max(axis=1),
+    "eligibility rule": lambda z: 1.5 * ((z[:, 0] > 0) & (z[:, 1] + z[:, 3] > 0)),
+}
+"""Confounding that no short sum of one- and two-covariate terms fits."""
+
 
 def catchments(
     seed: int, n: int = 2000, p: int = 5, dose: str = "normal", noise: str = "gumbel", shape: str = "smooth"
 ) -> SimpleNamespace:
-    """Correlated covariates, one of them skewed. `shape` is "smooth", "dense" (all confound) or "ridge"."""
+    """Correlated covariates, one of them skewed. `shape` is "smooth", "dense" (all confound) or in PATTERNS."""
     rng = np.random.default_rng(seed)
     z = np.sqrt(0.8) * rng.normal(size=(n, p)) + np.sqrt(0.2) * rng.normal(size=(n, 1))
     X = np.column_stack([z[:, :2], np.exp(0.6 * z[:, 2]), z[:, 3:]])
     if shape == "dense":
         pull = X.sum(axis=1) / np.sqrt(p + 0.2 * p * p)
         alpha = 2 * pull
-    elif shape == "ridge":  # no short sum of one- and two-covariate terms fits this: the network must
-        pull = 1.5 * np.cos(z[:, 0] + z[:, 1] - z[:, 3])
+    elif shape in PATTERNS:
+        pull = PATTERNS[shape](z)
         alpha = 1.5 * pull + z[:, 2]
     else:
         pull = 0.6 * z[:, 0] + 0.5 * np.abs(z[:, 1]) + 0.3 * z[:, 2]

@@ -30,7 +30,8 @@ def build_result(
     sample, model, question = fitted.sample, fitted.model, fitted.question
     weights, rows, published = model.problem.weights, sample.rows, settings["published"]
     repeats = [[split.influences[k] for split in splits] for k in range(len(question.targets))]
-    tables = [_pool(each, weights, sample.clusters, settings["level"], published) for each in repeats]
+    allowance = float(np.mean([split.remainder for split in splits]))
+    tables = [_pool(each, weights, sample.clusters, settings["level"], published, allowance) for each in repeats]
     if question.name == "exceedance":
         for table in tables:
             table.loc[table.index[-len(question.treatments) :], ["ci_lower", "ci_upper"]] = table.clip(0, 1)
@@ -54,6 +55,7 @@ def build_result(
     diagnostics["se_naive"] = shaped(Uncertainty.of(naive_contributions, sample.clusters).se)
     fits = tuple(fit for split in splits for fit in split.fits)
     if form == "network":
+        diagnostics["bias_allowance"] = allowance
         diagnostics["networks_kept"] = sum(fit.network is not None for fit in fits)
         diagnostics["split_estimates"] = np.array([average(part.psi[:, 0], weights)[0] for part in repeats[0]])
 
@@ -88,10 +90,13 @@ def build_result(
     )
 
 
-def _pool(repeats: list[Influence], weights: Array, clusters: Array | None, level: float, normal: bool) -> pd.DataFrame:
+def _pool(
+    repeats: list[Influence], weights: Array, clusters: Array | None, level: float, normal: bool, allowance: float
+) -> pd.DataFrame:
     """One row for the estimate, and for a contrast one more for each level."""
     means, contributions = zip(*(average(each.psi, weights) for each in repeats), strict=True)
     estimate, spread = pool_repeats(np.array(means), [Uncertainty.of(each, clusters) for each in contributions])
+    spread = replace(spread, covariance=spread.covariance * (1 + allowance**2))
     if normal:
         spread = replace(spread, dof=np.full(len(estimate), 1e12))
     below, above = spread.margin(level) * np.mean([each.lopsided for each in repeats], axis=0)

@@ -68,7 +68,13 @@ def outside_range(model: Model, theta: Array, chances: Array | None) -> Array:
 
 
 def run_checks(fitted: Fitted, chances: Array | None, outside: Array) -> tuple[dict[str, Any], tuple[str, ...]]:
-    findings = [_overlap(fitted), _dominance(fitted), *_wild_covariates(fitted), *_extrapolation(fitted)]
+    findings = [
+        _overlap(fitted),
+        _dominance(fitted),
+        _intricacy(fitted),
+        *_wild_covariates(fitted),
+        *_extrapolation(fitted),
+    ]
     if fitted.model.family is not None:
         findings += [_range(fitted, chances, outside), _linearity(fitted), _discreteness(fitted)]
     if chances is not None:
@@ -98,6 +104,16 @@ def _overlap(fitted: Fitted) -> Finding:
     elif thin > max(0.1 * len(t), 15):
         text = f"Overlap is poor: in {thin:,} of {len(t):,} rows the covariates almost fix {name}. {consequence}"
     return {"overlap": overlap}, text
+
+
+def _intricacy(fitted: Fitted) -> Finding:
+    if fitted.split.remainder < 1:
+        return {}, None
+    return {}, (
+        "The covariates drive both the outcome and the treatment in a pattern too intricate to learn in "
+        f"full. The error was widened {np.hypot(1, fitted.split.remainder):.1f} times to allow for that, and may still "
+        "be too small. If you know the pattern, such as an eligibility rule, add it as a covariate."
+    )
 
 
 def variance_shares(psi: Array, weights: Array) -> Array:

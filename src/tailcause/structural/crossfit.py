@@ -15,6 +15,7 @@ from tailcause.structural.learning import learn
 from tailcause.structural.network import Training
 from tailcause.structural.newton import UNFIT, Design, minimise
 from tailcause.structural.problem import Layout, Problem
+from tailcause.structural.remainder import remainder
 from tailcause.structural.rungs import Split, smallest_eigenvalue
 from tailcause.structural.sandwich import Influence, influence_of, row_targets, with_contrast
 from tailcause.structural.series import Series
@@ -25,6 +26,7 @@ from tailcause.structural.treatment import TreatmentLaw, TreatmentModel
 @dataclass(frozen=True)
 class Recipe:
     training: Training
+    treatment_training: Training
     n_folds: int
     n_repeats: int
     seed: int
@@ -38,6 +40,7 @@ class Recipe:
 @dataclass(frozen=True)
 class _Fold:
     fit: ThetaFit
+    treatment_fit: ThetaFit
     theta: Array
     treatment: Array
     curvature: Array | None
@@ -72,7 +75,7 @@ def cross_fit(
     splits = []
     for folds in dealt:
         own, done = done[: recipe.n_folds], done[recipe.n_folds :]
-        splits.append(_assemble(problem, folds, own, treatment, question, recipe.published, level))
+        splits.append(_assemble(problem, x, folds, own, treatment, question, recipe.published, level))
     return splits
 
 
@@ -90,16 +93,17 @@ def _fit_fold(
     observed = recipe.published or not isinstance(problem.loss, Layout)
     # With observed Hessians the treatment's model serves the diagnostics only, and its terms are enough.
     assigned = learn(
-        treatment.problem.take(rows), x[rows], treatment.series, None if observed else recipe.training, rng
+        treatment.problem.take(rows), x[rows], treatment.series, None if observed else recipe.treatment_training, rng
     )
     curvature = None
     if observed:
         curvature = observed_curvature(problem.take(second), x[second], fit(x[second]), new_x, recipe.training, rng)
-    return _Fold(fit, fit(new_x), assigned(new_x), curvature)
+    return _Fold(fit, assigned, fit(new_x), assigned(new_x), curvature)
 
 
 def _assemble(
     problem: Problem,
+    x: Array,
     folds: Array,
     parts: list[_Fold],
     assigned: TreatmentModel,
@@ -128,7 +132,8 @@ def _assemble(
         else:
             influences.append(_targeted(problem, target, theta, directions, level))
     fits = tuple(part.fit for part in parts)
-    return Split(theta, score, fits, treatment, tuple(influences), smallest)
+    left = remainder(list(fits), [part.treatment_fit for part in parts], x)
+    return Split(theta, score, fits, treatment, tuple(influences), smallest, left)
 
 
 def _mean_gradients(target: Target, theta: Array, t: Array, treatment: TreatmentLaw) -> Array:

@@ -13,17 +13,15 @@ from tailcause.errors import FitError, InputError
 from tailcause.results.grouped import fit_by
 from tailcause.structural.assembly import build_result
 from tailcause.structural.checks import Fitted
-from tailcause.structural.crossfit import cross_fit
+from tailcause.structural.climb import climb
 from tailcause.structural.custom import custom_model
 from tailcause.structural.families import FAMILIES, get_family
 from tailcause.structural.model import Model, family_model
 from tailcause.structural.newton import UNFIT
-from tailcause.structural.plan import network_was_kept, plan
-from tailcause.structural.rungs import choose_terms, effect_form, fit_whole, linear_start
+from tailcause.structural.plan import plan
 from tailcause.structural.screening import check_treatment
 from tailcause.structural.selection import always_entered
 from tailcause.structural.targets import TAIL_TARGETS, ask
-from tailcause.structural.treatment import fit_treatment
 
 MIN_ROWS = 15
 _ROW_ARGUMENTS = ("Y", "T", "X", "data", "clusters", "sample_weight")
@@ -110,15 +108,17 @@ def structural_dml(
 
     problem, (recipe, reason) = fit.problem, plan(fit, x.shape[1], options)
     try:
-        treatment = fit_treatment(problem, x, sample.binary)
-        start = linear_start(problem, x) if published else choose_terms(problem, x, treatment, model)
-        if recipe is not None:
-            form = "network"
-            splits = cross_fit(
-                problem, x, start, treatment, question, recipe, level=level, n_jobs=n_jobs, progress=progress
-            )
-        if recipe is None or (recipe.on_trial and not network_was_kept(splits)):
-            form, splits = effect_form(start), [fit_whole(problem, x, start, treatment, question, level)]
+        form, splits = climb(
+            problem,
+            x,
+            question,
+            recipe,
+            binary=sample.binary,
+            model=model,
+            level=level,
+            n_jobs=n_jobs,
+            progress=progress,
+        )
     except np.linalg.LinAlgError as error:
         raise FitError(f"The loss has no curvature left in some direction. {UNFIT}") from error
     fitted = Fitted(sample, fit, question, splits[0], x)

@@ -35,6 +35,8 @@ class Training:
     hidden_dims: tuple[int, ...] = (32, 32)
     epochs: int = 200
     lr: float = 0.03
+    least_checks: int = 0
+    """Above zero, the network trains for this many validation checks before any counts, and is always kept."""
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -95,23 +97,23 @@ def train(
     constants, lr = problem.constants.astype(np.float32), training.lr
 
     before = check.values(check_offset)
-    best, best_change, waited, lowest = None, np.zeros(len(before)), 0, np.inf
+    best, waited, lowest = None, 0, np.inf
     with jax.enable_x64(False), jax.default_device(jax.devices(None if n >= LARGE else "cpu")[0]):
         state = _fresh(_initial(widths, x.shape[1], rng))
-        for _ in range(checks):
+        for done in range(1, checks + 1):
             for draw in rows[rng.integers(len(rows), size=(calls, STEPS, batch))]:
                 settings = (constants, gain, bias_gain, np.float32(lr), memory)
                 state = _steps(problem.loss, widths, state, [a.take(draw, axis=0) for a in data], settings)
+            if done < min(training.least_checks, checks):
+                continue
             network = Network(np.array(state[1]), widths, gain, bias_gain)
             with np.errstate(over="ignore", invalid="ignore"):
-                change = check.weights * (check.values(check_offset + network.of_inputs(check_inputs)) - before)
-                total = change.sum()
+                total = check.weights @ (check.values(check_offset + network.of_inputs(check_inputs)) - before)
             waited = 0 if total < lowest - 0.5 else waited + 1
             if total < lowest:
-                best, best_change, lowest = network, change, total
-            if waited >= PATIENCE:
+                best, lowest = network, total
+            if waited >= (PATIENCE // 2 if training.least_checks else PATIENCE):
                 break
             if waited and waited % 3 == 0 and lowest < -2:
                 lr /= 2
-    # Choosing the best check flatters the network, so it must beat the start by a standard error.
-    return best if best_change.mean() < -best_change.std() / np.sqrt(len(best_change)) else None
+    return best if lowest < 0 or training.least_checks else None

@@ -11,7 +11,6 @@ from tailcause.structural.crossfit import Recipe
 from tailcause.structural.model import Model
 from tailcause.structural.network import Training
 from tailcause.structural.problem import Problem
-from tailcause.structural.rungs import Split
 from tailcause.structural.selection import informative_rows
 
 MODELS = ("auto", "constant", "linear", "network")
@@ -50,8 +49,10 @@ def plan(fit: Model, p: int, options: dict[str, Any]) -> tuple[Recipe | None, st
                 f"The network needs at least {fewest} {what}, but there are {count}. Leave out model, published and "
                 "the network and fold options, and a simpler model is used."
             )
+    training = _training(PUBLISHED if published else Training(), options)
     recipe = Recipe(
-        _training(PUBLISHED if published else Training(), options),
+        training,
+        treatment_training=training,
         n_folds=options["n_folds"] or (min(50, units) if published else 5),
         n_repeats=options["n_repeats"],
         seed=options["seed"],
@@ -60,11 +61,6 @@ def plan(fit: Model, p: int, options: dict[str, Any]) -> tuple[Recipe | None, st
         on_trial=optional and n < ALWAYS_CROSS_FIT,
     )
     return recipe, "the network did no better on held-out rows"
-
-
-def network_was_kept(splits: list[Split]) -> bool:
-    kept = [fit.network is not None for split in splits for fit in split.fits]
-    return 2 * sum(kept) > len(kept)
 
 
 def _supports_network(problem: Problem) -> bool:

@@ -28,6 +28,8 @@ class Split:
     treatment: TreatmentLaw
     influences: tuple[Influence, ...]
     min_eigenvalue: float
+    remainder: float = 0.0
+    """The allowance for half-learned confounding, in standard errors."""
 
 
 def choose_terms(problem: Problem, x: Array, treatment: TreatmentModel, model: str) -> Series:

@@ -1,0 +1,72 @@
+"""Climbing the ladder: each rung is fitted only where the one below leaves doubt."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.structural.crossfit import Recipe, cross_fit
+from tailcause.structural.problem import Layout, Problem
+from tailcause.structural.rungs import Split, choose_terms, effect_form, fit_whole, linear_start
+from tailcause.structural.series import Series
+from tailcause.structural.targets import Question
+from tailcause.structural.terms import CONSTANT, LINEAR
+from tailcause.structural.treatment import fit_treatment
+
+LEAST_CHECKS = 12
+MAX_RIVAL_ROWS = 200_000
+
+
+def climb(
+    problem: Problem,
+    x: Array,
+    question: Question,
+    recipe: Recipe | None,
+    *,
+    binary: bool,
+    model: str,
+    level: float,
+    n_jobs: int | None,
+    progress: bool,
+) -> tuple[str, list[Split]]:
+    """The name of the rung that was reached, and its splits."""
+    treatment = fit_treatment(problem, x, binary)
+    published = recipe is not None and recipe.published
+    start = linear_start(problem, x) if published else choose_terms(problem, x, treatment, model)
+    if recipe is not None:
+        run: Callable[..., list[Split]] = partial(cross_fit, problem, x, level=level, n_jobs=n_jobs, progress=progress)
+        usual = not published and isinstance(problem.loss, Layout)
+        bent = usual and _straight(treatment.series) != treatment.series
+        if bent:
+            # Terms that only approximate a pattern miss the same part of it in the outcome and in the treatment, which
+            # is bias. A well-trained network errs more at random, so it alone models a treatment that is not linear.
+            recipe = replace(recipe, treatment_training=replace(recipe.training, least_checks=LEAST_CHECKS))
+        plain = replace(treatment, series=_straight(treatment.series)) if bent else treatment
+        splits = run(start, plain, question, recipe)
+        if bent and _mostly_kept(splits) and len(x) <= MAX_RIVAL_ROWS:
+            # The outcome's terms fell short too. Its own network alone takes over, unless it is clearly worse.
+            thorough = replace(recipe.training, least_checks=2 * LEAST_CHECKS)
+            rivals = run(
+                _straight(start), plain, question, replace(recipe, training=thorough, treatment_training=thorough)
+            )
+            excess = problem.weights * (_held_out_loss(problem, rivals) - _held_out_loss(problem, splits))
+            if excess.mean() < 2 * excess.std() / np.sqrt(len(x)):
+                splits = rivals
+        if not recipe.on_trial or _mostly_kept(splits):
+            return "network", splits
+    return effect_form(start), [fit_whole(problem, x, start, treatment, question, level)]
+
+
+def _straight(series: Series) -> Series:
+    """Only the constants and the terms that are linear in one covariate."""
+    return {(j, term): value for (j, term), value in series.items() if term[0] == LINEAR or term[::2] == CONSTANT[::2]}
+
+
+def _mostly_kept(splits: list[Split]) -> bool:
+    return bool(np.mean([fit.network is not None for split in splits for fit in split.fits]) > 0.5)
+
+
+def _held_out_loss(problem: Problem, splits: list[Split]) -> Array:
+    return np.mean([problem.values(split.theta) for split in splits], axis=0)
