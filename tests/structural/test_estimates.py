@@ -74,6 +74,16 @@ def test_the_network_learns_confounding_that_the_terms_cannot():
     assert np.sqrt(np.mean((network.predict_theta(x)[:, 0] - 1.5 * pull) ** 2)) < 0.45
 
 
+def test_confounding_that_is_learned_only_in_part_widens_the_interval():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, 4))
+    pull = np.tanh(2 * x[:, :3].prod(axis=1))
+    t = pull + rng.normal(size=2000)
+    result = tc.structural_dml(1.5 * pull + t + rng.gumbel(size=2000), t, x)
+    assert result.se > 1.4 * result.psi_values.std() / np.sqrt(2000)
+    assert result.ci_lower < 1 < result.ci_upper and "too intricate" in result.summary()
+
+
 def test_theta_comes_back_in_the_users_units():
     d = maxima("recovery", 5000, seed=4)
     result = tc.structural_dml(10 * d.Y + 3, 2 * d.T + 1, 100 * d.X, scale=10.0)
