@@ -39,11 +39,14 @@ def climb(
         run: Callable[..., list[Split]] = partial(cross_fit, problem, x, level=level, n_jobs=n_jobs, progress=progress)
         usual = not published and isinstance(problem.loss, Layout)
         bent = usual and _straight(treatment.series) != treatment.series
+        plain = treatment
         if bent:
             # Terms that only approximate a pattern miss the same part of it in the outcome and in the treatment, which
-            # is bias. A well-trained network errs more at random, so it alone models a treatment that is not linear.
+            # is bias. A well-trained network errs more at random, so it alone models a dose that is not linear.
             recipe = replace(recipe, treatment_training=replace(recipe.training, least_checks=LEAST_CHECKS))
-        plain = replace(treatment, series=_straight(treatment.series)) if bent else treatment
+        if bent and not binary:  # two arms say too little for a network alone: its weights would be too even
+            opinion = treatment.in_sample(x, problem.t).residual
+            plain = replace(treatment, series=_straight(treatment.series), second_opinion=opinion)
         splits = run(start, plain, question, recipe)
         if bent and _mostly_kept(splits) and len(x) <= MAX_RIVAL_ROWS:
             # The outcome's terms fell short too. Its own network alone takes over, unless it is clearly worse.

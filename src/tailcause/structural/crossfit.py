@@ -122,6 +122,7 @@ def _assemble(
     else:
         curvature = expected_curvature(problem, theta, hessian, treatment)
     del hessian
+    gap = None if assigned.second_opinion is None else assigned.second_opinion - treatment.residual
     influences, smallest = [], smallest_eigenvalue(curvature)
     for target in question.targets:
         directions = np.linalg.solve(curvature, _mean_gradients(target, theta, problem.t, treatment))
@@ -130,7 +131,7 @@ def _assemble(
         if published:
             influences.append(_one_step(target, theta, problem.t, score, directions))
         else:
-            influences.append(_targeted(problem, target, theta, directions, level))
+            influences.append(_targeted(problem, target, theta, directions, gap, level))
     fits = tuple(part.fit for part in parts)
     left = remainder(list(fits), [part.treatment_fit for part in parts], x)
     return Split(theta, score, fits, treatment, tuple(influences), smallest, left)
@@ -153,22 +154,28 @@ def _one_step(target: Target, theta: Array, t: Array, score: Array, directions: 
     return Influence(psi, values[:, 0], None, None, np.ones((2, psi.shape[1])))
 
 
-def _targeted(problem: Problem, target: Target, theta: Array, directions: Array, level: float) -> Influence:
+def _targeted(
+    problem: Problem, target: Target, theta: Array, directions: Array, gap: Array | None, level: float
+) -> Influence:
     """Move θ along Λ⁻¹ gradient until the mean correction is zero, then treat that move as an M-estimator.
 
     The step and its sandwich use the observed curvature, so an error in the size of Λ costs nothing. A constant in
-    each coordinate moves too, which makes up for errors in Λ's cross terms.
+    each coordinate moves too, which makes up for errors in Λ's cross terms. So does the first index along `gap`,
+    the difference between two models of the treatment: what either explains must not count as chance variation.
     """
     n, d, parts = directions.shape
-    columns = np.ones((n, (parts + 1) * d), order="F")
+    extra = np.flatnonzero(problem.main & (gap is not None))
+    coordinate = np.r_[np.tile(np.arange(d), parts + 1), extra]
+    columns = np.ones((n, len(coordinate)), order="F")
     for k in range(parts):
         size = np.sqrt(np.mean(directions[:, :, k] ** 2) * d)
         columns[:, k * d : (k + 1) * d] = directions[:, :, k] / (size or 1)
-    tie = np.zeros(((parts + 1) * d, parts + d))
-    tie[np.arange(len(tie)), np.r_[np.repeat(np.arange(parts), d), parts + np.arange(d)]] = 1
-    design, zero = Design(columns, np.tile(np.arange(d), parts + 1), d, tie), np.zeros(parts + d)
+    if gap is not None:
+        columns[:, -len(extra) :] = gap[:, None] / (gap.std() or 1)
+    shared = np.r_[np.repeat(np.arange(parts), d), parts + np.arange(d + len(extra))]
+    design, zero = Design(columns, coordinate, d, np.eye(shared[-1] + 1)[shared]), np.zeros(shared[-1] + 1)
     # A faint prior picks one answer where a direction is itself a constant, or a dispersion has no information.
-    precision = np.r_[np.full(parts, 1e-6), np.where(problem.main, 1e-4, 1.0)]
+    precision = np.r_[np.full(parts, 1e-6), np.where(problem.main, 1e-4, 1.0), np.ones(len(extra))]
     solution = minimise(problem, design, zero, centre=zero, precision=precision, offset=theta, tolerance=1e-7)
     if not solution.converged:
         raise FitError(f"The influence-function step did not converge. {UNFIT}")

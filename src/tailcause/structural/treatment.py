@@ -42,6 +42,8 @@ class TreatmentModel:
     series: Series
     binary: bool
     pole: float | None = None
+    second_opinion: Array | None = None
+    """Each row's unexplained treatment under another model."""
 
     def in_sample(self, x: Array, t: Array) -> TreatmentLaw:
         return self.law(ThetaFit.of(self.series, len(self.problem.start))(x), t)
