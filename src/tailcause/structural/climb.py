@@ -40,11 +40,10 @@ def climb(
         usual = not published and isinstance(problem.loss, Layout)
         bent = usual and _straight(treatment.series) != treatment.series
         plain = treatment
-        if bent:
+        if bent and not binary:  # two arms say too little for a network alone
             # Terms that only approximate a pattern miss the same part of it in the outcome and in the treatment, which
             # is bias. A well-trained network errs more at random, so it alone models a dose that is not linear.
             recipe = replace(recipe, treatment_training=replace(recipe.training, least_checks=LEAST_CHECKS))
-        if bent and not binary:  # two arms say too little for a network alone: its weights would be too even
             opinion = treatment.in_sample(x, problem.t).residual
             plain = replace(treatment, series=_straight(treatment.series), second_opinion=opinion)
         splits = run(start, plain, question, recipe)
