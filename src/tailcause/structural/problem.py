@@ -9,6 +9,9 @@ from tailcause._types import Array
 from tailcause.structural.compiled import Loss, row_derivatives, row_values
 from tailcause.structural.family import Family
 
+MANY_ROWS = 200_000
+"""Beyond this, the rows' Hessians are held in single precision, and their common pattern comes from this many."""
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -70,7 +73,7 @@ class Problem:
         if not isinstance(self.loss, Layout):
             return gradient, hessian
         index, factor = np.array(self.loss.index), np.where(self.loss.times_t, self.t[:, None], 1.0)
-        hessian = hessian[:, index[:, None], index]
+        hessian = hessian.astype(np.float32 if len(theta) > MANY_ROWS else float)[:, index[:, None], index]
         hessian *= factor[:, :, None]
         hessian *= factor[:, None, :]
         return gradient[:, index] * factor, hessian
@@ -90,6 +93,9 @@ class Problem:
         Taking M from the observed Hessians keeps it right when the noise is not of the family's exact shape.
         """
         assert isinstance(self.loss, Layout)
+        if len(theta) > MANY_ROWS:
+            rows = np.sort(np.random.default_rng(0).choice(len(theta), MANY_ROWS, replace=False))
+            return self.take(rows).pattern(theta[rows], hessian[rows])
         constants = np.flatnonzero(~np.array(self.loss.times_t))
         roots = self.loss.leverage(theta, self.t, self.constants)[:, constants]
         # Rows count by their information, relative to a typical row's, so a row that has none cannot add noise.
