@@ -40,6 +40,10 @@ def climb(
         usual = not published and isinstance(problem.loss, Layout)
         bent = usual and _straight(treatment.series) != treatment.series
         plain = treatment
+        if bent:
+            # Error in θ can now cause bias, which is worse than noise, so any gain on held-out rows keeps a network.
+            eager = replace(recipe.training, margin=0.0)
+            recipe = replace(recipe, training=eager, treatment_training=eager)
         if bent and not binary:  # two arms say too little for a network alone
             # Terms that only approximate a pattern miss the same part of it in the outcome and in the treatment, which
             # is bias. A well-trained network errs more at random, so it alone models a dose that is not linear.

@@ -27,6 +27,9 @@ def expected_curvature(problem: Problem, theta: Array, hessian: Array, treatment
         total[rows] = np.swapaxes(roots * treatment.chances.T[rows, :, None], 1, 2) @ roots
     total *= problem.pattern(theta, hessian)
     total *= 1 + 1e-9 * np.eye(theta.shape[1])
+    # Where a row says nothing about a dispersion, the step along Λ⁻¹ would move that dispersion without limit.
+    for k in np.flatnonzero(~problem.main):
+        total[:, k, k] = np.maximum(total[:, k, k], 0.01 * np.median(total[:, k, k]))
     return total
 
 

@@ -37,6 +37,8 @@ class Training:
     lr: float = 0.03
     least_checks: int = 0
     """Above zero, the network trains for this many validation checks before any counts, and is always kept."""
+    margin: float = 1.0
+    """The standard errors by which it must beat its start on held-out rows. Picking the best check flatters it."""
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -97,7 +99,7 @@ def train(
     constants, lr = problem.constants.astype(np.float32), training.lr
 
     before = check.values(check_offset)
-    best, waited, lowest = None, 0, np.inf
+    best, waited, lowest, spread = None, 0, np.inf, 0.0
     with jax.enable_x64(False), jax.default_device(jax.devices(None if n >= LARGE else "cpu")[0]):
         state = _fresh(_initial(widths, x.shape[1], rng))
         for done in range(1, checks + 1):
@@ -108,12 +110,13 @@ def train(
                 continue
             network = Network(np.array(state[1]), widths, gain, bias_gain)
             with np.errstate(over="ignore", invalid="ignore"):
-                total = check.weights @ (check.values(check_offset + network.of_inputs(check_inputs)) - before)
+                change = check.weights * (check.values(check_offset + network.of_inputs(check_inputs)) - before)
+                total = change.sum()
             waited = 0 if total < lowest - 0.5 else waited + 1
             if total < lowest:
-                best, lowest = network, total
+                best, lowest, spread = network, total, change.std() * np.sqrt(len(change))
             if waited >= (PATIENCE // 2 if training.least_checks else PATIENCE):
                 break
             if waited and waited % 3 == 0 and lowest < -2:
                 lr /= 2
-    return best if lowest < 0 or training.least_checks else None
+    return best if lowest < -training.margin * spread or training.least_checks else None
