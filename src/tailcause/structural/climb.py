@@ -38,7 +38,8 @@ def climb(
     if recipe is not None:
         run: Callable[..., list[Split]] = partial(cross_fit, problem, x, level=level, n_jobs=n_jobs, progress=progress)
         usual = not published and isinstance(problem.loss, Layout)
-        bent = usual and _straight(treatment.series) != treatment.series
+        # A skewed dose is modelled on a log scale, where a network's noise would be magnified. It keeps its terms.
+        bent = usual and treatment.pole is None and _straight(treatment.series) != treatment.series
         plain = treatment
         if bent:
             # Error in θ can now cause bias, which is worse than noise, so any gain on held-out rows keeps a network.
