@@ -101,7 +101,7 @@ def test_an_open_date_order_names_its_flag_and_the_flag_or_the_file_settles_it()
         ("x y z\n1 2 3\n4   6\n", "Line 3 .* has 2 cells"),
         ("x,y\n1,$5\n2,€5\n", "mixes units"),
         (b"\x89PNG\r\n\x1a\n\x00\x00", "not a table"),
-        (gzip.compress(b"x,y\n1,2\n")[:-6], "cannot be unpacked"),
+        (gzip.compress(b"x,y\n1,2\n", mtime=0)[:-6], "cannot be unpacked"),
         (b"PAR1\x15 cut short", "Parquet file, but cannot be read"),
         (b"<stata_dta> cut short", "Stata file, but cannot be read"),
     ],
