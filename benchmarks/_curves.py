@@ -22,12 +22,12 @@ def with_error(values: Iterable[float]) -> str:
 
 
 def score(make: Callable[..., SimpleNamespace], seeds: range, **options: Any) -> dict[str, Any]:
-    """Fit `make(seed=)` for each seed. The problem may bring its own `grid` and `options`."""
+    """Fit `make(seed=)` for each seed, by SHIFT unless told. The problem may bring its own `grid` and `options`."""
     errors, scores = [], []
     for seed in seeds:
         d = make(seed=seed)
         grid = getattr(d, "grid", GRID)
-        r = tc.dose_response(d.Y, d.T, d.X, grid=grid, **{**getattr(d, "options", {}), **options})
+        r = tc.dose_response(d.Y, d.T, d.X, grid=grid, **{"method": "shift", **getattr(d, "options", {}), **options})
         known = np.isfinite(r.estimate)
         truth, marked = d.curve(grid), r.outliers.sum() + d.outliers.sum()
         errors.append(rmse(r.estimate, truth))
@@ -37,10 +37,10 @@ def score(make: Callable[..., SimpleNamespace], seeds: range, **options: Any) ->
                 ((r.band_lower <= truth) & (truth <= r.band_upper))[known].all(),
                 2 * (r.outliers & d.outliers).sum() / marked if d.outliers.any() else np.nan,
                 r.outliers[~d.outliers].mean(),
-                r.method == "mean",
+                r.n_doubtful > 0,
             ]
         )
-    pointwise, band, f1, flagged, mean = np.mean(scores, axis=0)
+    pointwise, band, f1, flagged, both = np.mean(scores, axis=0)
     return {
         "RMSE (se)": with_error(errors),
         "worst seed": f"{max(errors):.2f}",
@@ -48,7 +48,7 @@ def score(make: Callable[..., SimpleNamespace], seeds: range, **options: Any) ->
         "band": f"{band:.1%}",
         "F1": "" if np.isnan(f1) else f"{f1:.3f}",
         "clean rows flagged": f"{flagged:.2%}",
-        "mean leads": f"{mean:.0%}",
+        "gives both": f"{both:.0%}",
     }
 
 

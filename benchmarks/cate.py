@@ -121,23 +121,27 @@ def rmse(estimates: Any, truth: Any) -> float:
 
 
 def score(make: Design, seeds: range, given: str | None = None, **options: Any) -> dict[str, Any]:
-    """Where rows were trimmed, the truth is the effect among those that remain."""
+    """Where rows were trimmed, the truth is the effect among those that remain. Shares are of the fits not refused."""
     records = []
     for seed in seeds:
         d = make(seed)
-        r = tc.cate(d.Y, d.T, d.X, n_jobs=1, **options, **({given: getattr(d, given)} if given else {}))
+        try:
+            r = tc.cate(d.Y, d.T, d.X, n_jobs=1, **options, **({given: getattr(d, given)} if given else {}))
+        except ValueError:
+            continue
         truth = d.tau[~r.trimmed].mean() if r.trimmed.any() else d.effect
-        shares = [
-            r.ci_lower <= truth <= r.ci_upper,
-            r.heterogeneity_p_value < 0.05,
-            r.method == "mean",
-            r.trimmed.any(),
-        ]
-        records.append([rmse(r.predict(d.X), d.tau), r.estimate - truth, r.se, *shares, bool(r.warnings)])
-    individual, error, se, *shares = np.array(records).T
-    names = ("coverage", "finds variation", "headline is mean", "trims", "warns")
-    found = {"individual RMSE": individual.mean(), "bias": error.mean(), "sd": error.std(), "mean se": se.mean()}
-    return found | {name: f"{share.mean():.1%}" for name, share in zip(names, shares, strict=True)}
+        shares = [r.ci_lower <= truth <= r.ci_upper, r.heterogeneity_p_value < 0.05, r.n_doubtful > 0, bool(r.warnings)]
+        records.append([rmse(r.predict(d.X), d.tau), r.estimate - truth, r.se, *shares])
+    numbers, names = (
+        ("individual RMSE", "bias", "sd", "mean se"),
+        ("coverage", "finds variation", "gives both", "warns"),
+    )
+    found: dict[str, Any] = dict.fromkeys((*numbers, *names), "")
+    if records:
+        individual, error, se, *shares = np.array(records).T
+        found |= dict(zip(numbers, (individual.mean(), error.mean(), error.std(), se.mean()), strict=True))
+        found |= {name: f"{share.mean():.1%}" for name, share in zip(names, shares, strict=True)}
+    return found | {"refused": f"{1 - len(records) / len(seeds):.0%}"}
 
 
 def peers(seed: int) -> dict[str, Callable[[SimpleNamespace], Any]]:
@@ -159,7 +163,7 @@ def peers(seed: int) -> dict[str, Callable[[SimpleNamespace], Any]]:
 
 def methods(seeds: range) -> Iterator[dict[str, Any]]:
     for share in (0.0, 0.1):
-        for method in ("auto", "huber", "mean", "published"):
+        for method in ("mean", "shift", "huber", "published"):
             options = {"published": True} if method == "published" else {"method": method}
             make = partial(lambda share, seed: tc.datasets.binary(share, seed=seed), share)
             yield {"contamination": share, "method": method, **score(make, seeds, **options)}
@@ -170,7 +174,7 @@ def beside_peers(seeds: range) -> Iterator[dict[str, Any]]:
         errors: dict[str, list[float]] = {}
         for seed in seeds[:PEER_SEEDS]:
             d = tc.datasets.binary(share, seed=seed)
-            errors.setdefault("tailcause", []).append(rmse(tc.cate(d.Y, d.T, d.X).predict(d.X), d.tau))
+            errors.setdefault("tailcause", []).append(rmse(tc.cate(d.Y, d.T, d.X, method="shift").predict(d.X), d.tau))
             for name, fit in peers(seed).items():
                 model = fit(d)
                 errors.setdefault(name, []).append(rmse(model.effect(d.X), d.tau))
@@ -199,7 +203,11 @@ DESIGNS: dict[str, Design] = {kind: partial(design, kind) for kind in KINDS} | {
 
 
 def designs(seeds: range) -> Iterator[dict[str, Any]]:
-    return ({"design": name, **score(make, seeds)} for name, make in DESIGNS.items())
+    for name, make in DESIGNS.items():
+        method = "shift" if name.endswith("wild") else "mean"
+        yield {"design": name + ", shift" * (method == "shift"), **score(make, seeds, method=method)}
+        if name in ("rare and concentrated", "nearly decided"):
+            yield {"design": f"{name}, trim=0.02", **score(make, seeds, trim=0.02)}
 
 
 def extremes(seeds: range) -> Iterator[dict[str, Any]]:

@@ -13,7 +13,7 @@ from benchmarks.cate import peers, rmse
 
 
 def beside_peers(seeds: range) -> Iterator[dict[str, Any]]:
-    fits = {"tailcause": lambda d: tc.cate(d.Y, d.T, d.X).predict(d.X)}
+    fits = {"tailcause": lambda d: tc.cate(d.Y, d.T, d.X, method="shift").predict(d.X)}
     fits |= {name: partial(lambda fit, d: fit(d).effect(d.X), fit) for name, fit in peers(FIRST_SEED).items()}
     for share in (0.0, 0.1):
         samples = [tc.datasets.binary(share, seed=seed) for seed in seeds]

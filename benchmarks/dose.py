@@ -1,4 +1,4 @@
-"""Accuracy, coverage and outlier flags of dose_response with its defaults."""
+"""Accuracy, coverage and outlier flags of dose_response: SHIFT, and the mean where the tail is real."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -33,15 +33,20 @@ SHAPES: dict[str, dict[str, Any]] = {
 
 def scenarios(seeds: range) -> Iterator[dict[str, Any]]:
     cells = [(kind, share) for kind in datasets.DOSE for share in (0.0, 0.05, 0.15, 0.25)]
-    for kind, share in [*cells, ("interaction", 0.15), ("tangled", 0.15), ("skewed", 0), ("skewed", 0.15)]:
+    for kind, share in [*cells, ("interaction", 0.15), ("tangled", 0.15), ("skewed", 0)]:
         for confounding in (0, 0.6):
-            found = score(partial(datasets.dose, kind, share, confounding), seeds)
+            found = score(
+                partial(datasets.dose, kind, share, confounding), seeds, method="mean" if kind == "skewed" else "shift"
+            )
             yield {"scenario": kind, "contamination": share, "confounding": confounding, **found}
 
 
 def shapes(seeds: range) -> Iterator[dict[str, Any]]:
     for name, shape in SHAPES.items():
-        yield {"shape": name, **score(partial(shaped, **shape), seeds)}
+        yield {
+            "shape": name,
+            **score(partial(shaped, **shape), seeds, method="mean" if "lognormal noise" in name else "shift"),
+        }
 
 
 def clusters(seeds: range) -> Iterator[dict[str, Any]]:
@@ -56,7 +61,7 @@ def series(seeds: range) -> Iterator[dict[str, Any]]:
         # An oracle that knows the outliers and the curve's shape must still estimate its level from the rows.
         samples = (make(seed=seed) for seed in seeds)
         floor = with_error(abs((d.Y - d.curve(d.T))[~d.outliers].mean()) for d in samples)
-        for fit, options in (("time=", {"time": np.arange(2000)}), ("shift, time ignored", {"method": "shift"})):
+        for fit, options in (("time=", {"time": np.arange(2000)}), ("time ignored", {})):
             yield {
                 "autocorrelation": autocorrelation,
                 "fit": fit,

@@ -23,7 +23,7 @@ def error(kind: str, share: float, confounding: float, seeds: range, **options: 
 def sweep(seeds: range, **options: Any) -> Iterator[dict[str, Any]]:
     for kind in datasets.DOSE:
         for share in SHARES:
-            errors = {method: error(kind, share, 0, seeds, method=method, **options) for method in METHODS[1:]}
+            errors = {method: error(kind, share, 0, seeds, method=method, **options) for method in METHODS}
             yield {"scenario": kind, "contamination": share, **errors}
 
 

@@ -23,7 +23,7 @@ from tailcause.datasets import DOSE, GRID, dose
 
 
 def ours(d: SimpleNamespace) -> np.ndarray:
-    return tc.dose_response(d.Y, d.T, d.X, grid=GRID).estimate
+    return tc.dose_response(d.Y, d.T, d.X, grid=GRID, method="shift").estimate
 
 
 def published(d: SimpleNamespace) -> np.ndarray:

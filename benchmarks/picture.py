@@ -21,7 +21,7 @@ if __name__ == "__main__":
     left.xaxis.set_major_formatter("{x:g}")
 
     d = tc.datasets.dose("sinusoidal_region", 0.15, 0.6, seed=FIRST_SEED)
-    curve = tc.dose_response(d.Y, d.T, d.X)
+    curve = tc.dose_response(d.Y, d.T, d.X, method="shift")
     right.scatter(d.T[~curve.outliers], d.Y[~curve.outliers], s=4, color=GREY, alpha=0.4)
     right.scatter(
         d.T[curve.outliers], d.Y[curve.outliers], s=10, marker="x", linewidths=0.7, color=RED, label="Rejected"

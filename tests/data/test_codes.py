@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 import tailcause as tc
-from tailcause.data.codes import missing_codes
-from tailcause.errors import InputError
+from tailcause.data.codes import coded, span_of
 
 
 @pytest.mark.parametrize(
@@ -14,14 +13,17 @@ from tailcause.errors import InputError
     [
         ([0, 3, 20_000, -999, -999], [-999]),
         ([-5, 30, -9999, -9999, 999.9, 999.9], [-9999, 999.9]),
-        ([0, 3, -9999], []),
+        ([0, 3, -9999], [-9999]),
+        ([0, 3, np.nan, np.float32(999.9), 1e20], [np.float32(999.9), 1e20]),
+        ([0, 4.99, 9.99, 99.99, -999], [-999]),
         ([-8, 12, -9, -9], []),
         ([10, 700, 999, 999], []),
         ([0, 0, 999, 999], []),
     ],
 )
-def test_a_code_recurs_and_cannot_be_a_measurement(values, codes):
-    assert missing_codes(np.array(values, dtype=float)).tolist() == codes
+def test_a_code_cannot_be_a_measurement(values, codes):
+    values = np.array(values, dtype=float)
+    assert np.unique(values[coded(values, span_of(values))]).tolist() == codes
 
 
 def test_tail_functions_take_codes_as_blanks_and_say_so():
@@ -31,7 +33,7 @@ def test_tail_functions_take_codes_as_blanks_and_say_so():
     coded, blank = flow.mask(gaps, -9999), flow.mask(gaps)
     assert tc.block_maxima(coded).incomplete == (1993, 1997, 2001, 2005, 2009)
     assert tc.fit_gpd(coded, 3).return_level(1000).estimate == tc.fit_gpd(blank, 3).return_level(1000).estimate
-    assert "flow is -9999, taken as a code" in tc.fit_gpd(coded, 3).summary()
+    assert "flow is -9999 in rows 1993-02-01, " in tc.fit_gpd(coded, 3).summary()
 
 
 def test_a_third_of_the_maxima_may_be_codes():
@@ -39,7 +41,9 @@ def test_a_third_of_the_maxima_may_be_codes():
     assert tc.fit_gev(np.r_[peaks, [-999] * 20], method="lmoments").loc == tc.fit_gev(peaks, method="lmoments").loc
 
 
-def test_an_outcome_that_is_half_codes_is_refused():
-    d = tc.datasets.binary(n=200)
-    with pytest.raises(InputError, match="-9999 in 50% of rows"):
-        tc.cate(np.where(np.arange(200) % 2, -9999, d.Y), d.T, d.X)
+def test_a_lone_code_is_a_blank_to_every_tail_function_but_not_among_periods():
+    peaks = np.random.default_rng(2).pareto(6, size=200) + 1
+    for fit in (tc.fit_gev, tc.fit_gpd, tc.hill, tc.tail_diagnostics):
+        with_code = fit(np.r_[peaks, 999.9])
+        assert with_code.to_frame().equals(fit(np.r_[peaks, np.nan]).to_frame()) and "row 200" in with_code.summary()
+    assert len(tc.fit_gev(peaks).return_level([2, 5, 999]).estimate) == 3

@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tailcause.data import limits
+from tailcause.data.rows import rows_text
 from tailcause.data.sample import prepare
 from tailcause.data.scaling import robust_scale
 from tailcause.errors import InputError
-from tailcause.results.text import interval, number, rows_text
+from tailcause.results.text import interval, number
 
 N = 200
 _rng = np.random.default_rng(0)
@@ -64,19 +65,23 @@ def test_distinct_whole_numbers_are_no_identifier_without_the_name_of_one(name):
     assert prepare(Y, DOSE, pd.DataFrame({name: np.arange(N) + 1800})).encoder.names == (name,)
 
 
+def treatment(sample):
+    return sample.rows.expand(sample.t[:, 0])
+
+
 @pytest.mark.parametrize(
     "arms", [("no", "yes"), ("placebo", "drug"), ("Untreated", "Treated"), ("non-smoker", "a"), ("used", "new")]
 )
 def test_the_default_treated_level_follows_the_words(arms):
     sample = prepare(Y, np.array(arms)[ARM])
     assert sample.arms == arms
-    np.testing.assert_array_equal(sample.t[:, 0], ARM)
+    np.testing.assert_array_equal(treatment(sample), ARM)
 
 
 def test_an_ordered_category_or_a_chosen_number_sets_the_arms():
     assert prepare(Y, pd.Categorical.from_codes(ARM, ["low", "high"], ordered=True)).arms == ("low", "high")
-    np.testing.assert_array_equal(prepare(Y, ARM + 1, treated="1").t[:, 0], 1 - ARM)
-    np.testing.assert_array_equal(prepare(Y, ARM + 1).t[:, 0], ARM + 1)
+    np.testing.assert_array_equal(treatment(prepare(Y, ARM + 1, treated="1")), 1 - ARM)
+    np.testing.assert_array_equal(treatment(prepare(Y, ARM + 1)), ARM + 1)
     with pytest.raises(InputError, match="treated does not apply"):
         prepare(Y, DOSE, treated=1)
 
@@ -95,8 +100,7 @@ def test_an_ordered_category_or_a_chosen_number_sets_the_arms():
 )
 def test_every_kind_of_number_column_reads_alike(column):
     sample = prepare(column, DOSE)
-    np.testing.assert_array_equal(sample.y, np.arange(1, N))
-    np.testing.assert_array_equal(sample.rows.kept, np.arange(1, N))
+    np.testing.assert_array_equal(sample.rows.expand(sample.y), [np.nan, *range(1, N)])
 
 
 def test_levels_that_are_partly_numbers_stay_levels():
@@ -106,7 +110,7 @@ def test_levels_that_are_partly_numbers_stay_levels():
 def test_a_later_column_is_checked_against_the_rows_of_the_fit():
     table = pd.DataFrame({"y": Y, "t": DOSE, "g": np.arange(N)}, index=np.arange(N)[::-1])
     rows = prepare(table["y"].mask(table["g"] == 0), table["t"]).rows
-    assert rows.take("g", table).tolist() == list(range(1, N))
+    assert rows.take("g", table).tolist() == rows.kept.tolist() and sorted(rows.kept) == list(range(1, N))
     with pytest.raises(InputError, match="index of 'g' differs"):
         rows.take(table["g"].sort_index())
     with pytest.raises(InputError, match="has 199 rows, but the data had 200"):

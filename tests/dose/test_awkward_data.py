@@ -1,6 +1,7 @@
 """Inputs that break dose-response tools, and data with known answers."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -29,19 +30,20 @@ def test_clean_data_gives_no_warning(n):
 
 
 @pytest.mark.parametrize("kind", ["sinusoidal", "skewed"])
-def test_one_miscoded_outcome_is_named_and_moves_nothing(kind):
+def test_one_mistyped_outcome_is_named_and_the_headline_gives_the_curve_without_it(kind):
     d = dose(kind, 0, 0.6)
     before = tc.dose_response(d.Y, d.T, d.X)
-    after = tc.dose_response(np.where(np.arange(800) == 17, -9999, d.Y), d.T, d.X)
-    assert (np.abs(after.estimate - before.estimate) < before.se / 2).all()
+    after = tc.dose_response(np.where(np.arange(800) == 17, -9876, d.Y), d.T, d.X)
     assert "row 17" in " ".join(after.warnings) and after.flagged_rows()["row"][0] == 17
-    assert after.all_rows.estimate.mean() < -3
+    assert after.estimate.mean() < -3
+    change, clean = re.findall(r"changes by (\S+)", after.headline())[0], before.contrast(*before.grid[[0, -1]])
+    assert "if this row is an error" in after.headline() and abs(float(change) - clean.estimate) < clean.se / 2
 
 
 def test_a_row_that_one_covariate_singles_out_hides_no_error(rng):
     t, alone = rng.uniform(0, 4, 240), np.arange(240) == 3
     y = np.where(np.arange(240) == 7, 500, np.sin(2 * t) + rng.gumbel(size=240))
-    r = tc.dose_response(y, t, alone)
+    r = tc.dose_response(y, t, alone, method="shift")
     assert r.se.max() < 1 and "row 7" in " ".join(r.warnings) and r.weights[3] > 0.9
 
 
@@ -49,7 +51,7 @@ def test_a_row_that_one_covariate_singles_out_hides_no_error(rng):
 @pytest.mark.parametrize("wild", [0, 12])
 def test_a_noise_free_line_with_one_wild_point(n, wild):
     t = np.linspace(0, 1, n)
-    r = tc.dose_response(2 + 3 * t + 50 * (np.arange(n) == wild), t)
+    r = tc.dose_response(2 + 3 * t + 50 * (np.arange(n) == wild), t, method="shift")
     assert np.flatnonzero(r.outliers).tolist() == [wild]
     np.testing.assert_allclose(r.estimate, 2 + 3 * r.grid, atol=1e-5)
     np.testing.assert_allclose(r.slope, 3, atol=1e-4)
@@ -78,7 +80,7 @@ def test_a_threshold_effect_is_not_rejected_as_errors(rng):
 
 
 def test_a_flat_outcome_with_one_wild_value():
-    r = tc.dose_response(np.where(np.arange(50) == 9, -9999, 7), np.linspace(0, 1, 50))
+    r = tc.dose_response(np.where(np.arange(50) == 9, -9999, 7), np.linspace(0, 1, 50), method="shift")
     assert np.flatnonzero(r.outliers).tolist() == [9] and r.estimate == pytest.approx(7)
 
 
@@ -151,11 +153,11 @@ def test_more_covariates_than_rows(rng):
 @pytest.mark.parametrize("column", ["T", "X"])
 def test_a_wild_dose_or_covariate_does_little(column):
     d = dose("sinusoidal", 0, 0.6)
-    before = tc.dose_response(d.Y, d.T, d.X)
-    getattr(d, column).flat[20] = -9999
-    after = tc.dose_response(d.Y, d.T, d.X, grid=before.grid)
+    before = tc.dose_response(d.Y, d.T, d.X, method="shift")
+    getattr(d, column).flat[20] = -9876
+    after = tc.dose_response(d.Y, d.T, d.X, grid=before.grid, method="shift")
     assert (np.abs(after.estimate - before.estimate) < before.se).all() and after.se.mean() < 1.1 * before.se.mean()
-    assert after.headline()[:24] == before.headline()[:24]
+    assert before.headline()[1:24] in after.headline()
 
 
 def test_rejections_that_gather_at_some_doses_are_pointed_out():

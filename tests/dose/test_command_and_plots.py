@@ -67,11 +67,11 @@ def test_two_points_of_two_doses_are_contrasted(tmp_path):
 
 def test_the_plot_shows_both_curves_and_the_rejected_rows():
     d = dose("sinusoidal_asymmetric", 0.1, n=300)
-    r = tc.dose_response(pd.Series(d.Y, name="$cost_$"), d.T, d.X, time=np.arange(300))
+    r = tc.dose_response(pd.Series(d.Y, name="$cost_$"), d.T, d.X, time=np.arange(300), method="shift")
     figure = r.plot()
     curves, rows, _, in_time = figure.axes
     drawn = {line.get_label(): line.get_ydata() for panel in (curves, rows) for line in panel.lines}
-    np.testing.assert_array_equal(drawn["inliers (headline)"], r.estimate)
+    np.testing.assert_array_equal(drawn["inliers (estimate)"], r.estimate)
     np.testing.assert_array_equal(drawn["all rows"], r.all_rows.estimate)
     assert len(drawn[f"rejected ({r.outliers.sum()})"]) == r.outliers.sum() == len(in_time.lines[1].get_xdata())
     assert figure.png(30).startswith(b"\x89PNG")

@@ -27,7 +27,7 @@ def test_intervals_bands_slopes_and_contrasts_cover_where_the_published_ones_do_
     ours, published = [], []
     for seed in range(80):
         d = dose("sinusoidal_region", 0.25, 0.6, seed=seed)
-        r, truth = tc.dose_response(d.Y, d.T, d.X, grid=GRID), d.curve(GRID)
+        r, truth = tc.dose_response(d.Y, d.T, d.X, grid=GRID, method="shift"), d.curve(GRID)
         change, slope = r.contrast(-1.03, 0.77), np.pi / 2 * np.cos(np.pi * GRID / 2) + 0.5
         ours.append(
             [
@@ -49,7 +49,7 @@ def test_intervals_bands_slopes_and_contrasts_cover_where_the_published_ones_do_
 @pytest.mark.parametrize("kind", ["parabola", "sinusoidal_asymmetric", "interaction", "tangled"])
 def test_outliers_are_found_and_both_curves_given(kind):
     d = dose(kind, 0.15, 0.6, seed=1)
-    r = tc.dose_response(d.Y, d.T, d.X, grid=GRID)
+    r = tc.dose_response(d.Y, d.T, d.X, grid=GRID, method="shift")
     assert r.method == "shift" and rmse(r, d.curve(GRID)) < 0.13
     assert (r.outliers != d.outliers).sum() <= 2
     assert (r.weights[r.outliers] == 0).all() and np.median(r.weights[~r.outliers]) > 0.9
@@ -58,7 +58,7 @@ def test_outliers_are_found_and_both_curves_given(kind):
     assert (r.band_lower < r.ci_lower).all() and (r.ci_upper < r.band_upper).all()
 
 
-def test_a_real_tail_makes_the_mean_the_headline():
+def test_with_a_real_tail_the_mean_covers_and_the_inliers_do_not():
     d = dose("skewed", n=4000)
     r, truth = tc.dose_response(d.Y, d.T, d.X, grid=GRID), d.curve(GRID)
     assert r.method == "mean" and "real tail" in r.reason and r.headline().count("the mean of") == 1
@@ -66,7 +66,7 @@ def test_a_real_tail_makes_the_mean_the_headline():
     assert "is not the mean" in " ".join(tc.dose_response(d.Y, d.T, d.X, method="shift").warnings)
 
 
-def test_errors_that_hide_in_a_real_tail_do_not_make_the_inliers_the_headline():
+def test_errors_that_hide_in_a_real_tail_cancel_in_the_mean():
     d = dose("skewed", 0.15, n=3000)
     r, truth = tc.dose_response(d.Y, d.T, d.X, grid=GRID), d.curve(GRID)
     np.testing.assert_array_equal(r.estimate, r.all_rows.estimate)
@@ -84,7 +84,7 @@ def test_every_method_fits_clean_data_and_the_robust_ones_resist(method, publish
     assert error > 0.18 if method == "mean" else error < 0.18
 
 
-def test_the_quantile_method_gives_the_median():
+def test_without_covariates_the_quantile_method_follows_the_median():
     rng = np.random.default_rng(0)
     t = rng.uniform(0, 1, 4000)
     r = tc.dose_response(t + rng.exponential(size=4000), t, method="quantile")
@@ -113,9 +113,9 @@ def test_rows_stay_unflagged_when_the_noise_widens_tenfold():
 @given(st.integers(0, 99), *[st.sampled_from([(1e3, 0), (1e-6, 0), (1, 1e6), (-2, 5)])] * 3)
 def test_units_do_not_matter(seed, of_y, of_t, of_x):
     d = dose("interaction", 0.1, 0.6, n=300, seed=seed)
-    base = tc.dose_response(d.Y, d.T, d.X, grid=GRID[5:-5])
+    base = tc.dose_response(d.Y, d.T, d.X, grid=GRID[5:-5], method="shift")
     y, t, x = (v * scale + shift for v, (scale, shift) in zip((d.Y, d.T, d.X), (of_y, of_t, of_x), strict=True))
-    r = tc.dose_response(y, t, x, grid=GRID[5:-5] * of_t[0] + of_t[1])
+    r = tc.dose_response(y, t, x, grid=GRID[5:-5] * of_t[0] + of_t[1], method="shift")
     np.testing.assert_allclose((r.estimate - of_y[1]) / of_y[0], base.estimate, atol=1e-5)
     np.testing.assert_allclose(r.se / abs(of_y[0]), base.se, rtol=1e-4)
     np.testing.assert_allclose(r.slope * of_t[0] / of_y[0], base.slope, atol=1e-4)
@@ -130,6 +130,7 @@ def test_clusters_cover_where_ignoring_them_fails():
         x[:, 0] = rng.normal(size=60)[station]
         t = 0.5 * x[:, 0] + rng.normal(size=60)[station]
         y = np.sin(t) + x.sum(axis=1) + 0.5 * (rng.normal(size=60)[station] + rng.normal(size=720))
+        t += 1e-6 * rng.normal(size=720)  # or the shared doses would give the clusters away
         fits = (tc.dose_response(y, t, x, grid=grid, clusters=clusters) for clusters in (station, None))
         found.append([covered(r, np.sin(grid)).mean() for r in fits])
     clustered, ignored = np.mean(found, axis=0)
@@ -148,10 +149,12 @@ def test_sample_weights_recover_the_population():
 def test_a_learner_is_cross_fitted_reproducibly():
     d = dose("interaction", 0.15, 0.6, n=400)
     forest = RandomForestRegressor(10, min_samples_leaf=10)
-    first, second = (tc.dose_response(d.Y, d.T, d.X, learner=forest, n_folds=3, n_jobs=jobs) for jobs in (1, 2))
+    first, second = (
+        tc.dose_response(d.Y, d.T, d.X, learner=forest, n_folds=3, n_jobs=jobs, method="shift") for jobs in (1, 2)
+    )
     np.testing.assert_array_equal(first.estimate, second.estimate)
     assert rmse(first, d.curve(first.grid)) < 0.25 and not hasattr(forest, "estimators_")
-    assert not np.allclose(first.estimate, tc.dose_response(d.Y, d.T, d.X).estimate, atol=1e-3)
+    assert not np.allclose(first.estimate, tc.dose_response(d.Y, d.T, d.X, method="shift").estimate, atol=1e-3)
 
 
 def test_repeated_splits_show_their_spread():

@@ -16,7 +16,9 @@ def test_intervals_allow_for_autocorrelation():
     found = []
     for seed in range(30):
         d = series(0.1, 0.8, n=800, seed=seed)
-        timed, untimed = (tc.dose_response(d.Y, d.T, d.X, grid=GRID, time=time) for time in (np.arange(800), None))
+        timed, untimed = (
+            tc.dose_response(d.Y, d.T, d.X, grid=GRID, time=time, method="shift") for time in (np.arange(800), None)
+        )
         found.append([coverage(timed, d.curve(GRID)), coverage(untimed, d.curve(GRID))])
         assert (timed.outliers != d.outliers).mean() < 0.015
     allowing, ignoring = np.mean(found, axis=0)
@@ -72,7 +74,7 @@ def test_trend_and_season_remove_confounding_by_the_calendar():
 
 def test_repeated_times_need_clusters():
     d, time = series(n=900), np.tile(np.arange(30), 30)
-    with pytest.raises(InputError, match="time 0 is repeated, in rows 0 and 30.*clusters"):
+    with pytest.raises(InputError, match="time 0 is repeated, in rows 0, 30, 60.*clusters"):
         tc.dose_response(d.Y, d.T, d.X, time=time)
     r = tc.dose_response(d.Y, d.T, d.X, time=time, clusters=np.arange(900) // 30, dose_lags=1)
     assert "in 30 rows" in r.notes[0] and coverage(r, d.curve(r.grid)) > 0.8

@@ -15,7 +15,7 @@ def test_two_doses_give_the_surface_and_its_partial_slopes():
     slopes = np.column_stack([np.cos(first) + 0.25 * second, 0.6 * second + 0.25 * first])
     for seed in range(15):
         d = two_doses(0.15, seed=seed)
-        r = tc.dose_response(d.Y, d.T, d.X, grid=POINTS)
+        r = tc.dose_response(d.Y, d.T, d.X, grid=POINTS, method="shift")
         error = r.estimate - d.surface(POINTS)
         found.append(
             [np.mean(error**2), np.mean(abs(error) < 2 * r.se), np.mean(abs(r.slope - slopes) < 2 * r.slope_se)]

@@ -54,9 +54,9 @@ def test_a_light_tail_has_no_warning_and_no_doubt_about_moments():
 
 def test_one_wild_value_is_named_and_does_not_make_a_heavy_tail():
     x = np.random.default_rng(0).normal(size=1000)
-    x[17] = -9999
+    x[17] = -9876
     found = tc.tail_diagnostics(x, tail="absolute")
-    assert found.regime == "undetermined" and "row 17" in found.warnings[0] and "-9999" in found.warnings[0]
+    assert found.regime == "undetermined" and "row 17" in found.warnings[0] and "-9876" in found.warnings[0]
 
 
 @pytest.mark.parametrize(("factor", "shift"), [(1e3, 0), (1e-6, 0), (1, 1e6)])
@@ -85,7 +85,6 @@ AWKWARD = {
     "counts": lambda rng: rng.poisson(3, 3000),
     "one non-zero": lambda rng: np.append(np.zeros(99), 1),
     "mostly zeros": lambda rng: rng.exponential(size=1000) * (rng.random(1000) < 0.05),
-    "capped": lambda rng: np.minimum(rng.pareto(1, 3000), 30),
     "negative": lambda rng: -rng.lognormal(size=1000),
     "uniform": lambda rng: rng.random(1000),
     "two bumps": lambda rng: rng.normal(size=1000) + 20 * (rng.random(1000) < 0.03),

@@ -109,13 +109,13 @@ def test_rounded_short_records_are_fitted_or_refused_for_their_ties(scale):
             assert "ties" in str(error)
 
 
-def test_a_missing_value_code_is_named():
+def test_an_isolated_value_is_named():
     x = pd.Series(maxima(), index=range(1950, 2010))
-    low = tc.fit_gev(x.mask(x.index == 1960, -9999))
-    assert "row 1960 (-9999)" in low.warnings[0]
+    low = tc.fit_gev(x.mask(x.index == 1960, -9876))
+    assert "row 1960 (-9876)" in low.warnings[0]
     assert low.shape == pytest.approx(tc.fit_gev(x.drop(1960)).shape, abs=1e-7)
-    high = tc.fit_gev(x.mask(x.index == 1960, 9999))
-    assert "row 1960 (9999)" in high.warnings[0]
+    high = tc.fit_gev(x.mask(x.index == 1960, 9876))
+    assert "row 1960 (9876)" in high.warnings[0]
     assert high.warnings[0] in high.return_level(10).warnings
 
 

@@ -43,20 +43,20 @@ def test_clean_data_give_the_effects_and_no_warning():
 
 def test_contamination_is_rejected_where_the_mean_and_huber_suffer():
     d = tc.datasets.binary(0.1, seed=2)
-    auto, huber, mean = (tc.cate(d.Y, d.T, d.X, method=method) for method in ("auto", "huber", "mean"))
-    assert auto.method == "shift" and near(auto, 2)
-    assert np.mean(auto.outliers != d.outliers) < 0.002
-    assert (auto.weights[auto.outliers] == 0).all()
-    assert rmse(auto, d) < 0.28 and rmse(auto, d) < rmse(huber, d) < rmse(mean, d) / 2
-    assert mean.estimate == pytest.approx(auto.all_rows.estimate)
-    assert mean.se > 10 * auto.se
+    shift, huber, mean = (tc.cate(d.Y, d.T, d.X, method=method) for method in ("shift", "huber", "mean"))
+    assert shift.method == "shift" and near(shift, 2)
+    assert np.mean(shift.outliers != d.outliers) < 0.002
+    assert (shift.weights[shift.outliers] == 0).all()
+    assert rmse(shift, d) < 0.28 and rmse(shift, d) < rmse(huber, d) < rmse(mean, d) / 2
+    assert mean.estimate == pytest.approx(shift.all_rows.estimate)
+    assert mean.se > 10 * shift.se
 
 
 def test_one_sided_outliers_in_one_arm_bias_huber_but_not_shift():
     Y, T, X = confounded(3, n=2000)
     Y = Y + 40 * T * (np.arange(2000) % 6 == 0)
     assert tc.cate(Y, T, X, published=True).ci_lower > 1.1
-    r = tc.cate(Y, T, X)
+    r = tc.cate(Y, T, X, method="shift")
     assert near(r, 1)
     assert any("gather in the treated arm" in text for text in r.warnings)
 
@@ -87,7 +87,8 @@ def test_a_covariate_of_the_cluster_is_not_used_to_memorise_clusters():
     Y = X[:, 0] + T + 0.7 * rng.normal(size=40)[site] + rng.normal(size=1600)
     r = tc.cate(Y, T, X, clusters=site)
     assert not r.trimmed.any() and r.predict(X).std() < 0.3
-    assert "give clusters" in tc.cate(Y, T, X).warnings[0]
+    with pytest.raises(ValueError, match="give clusters"):
+        tc.cate(Y, T, X)
 
 
 def test_weights_undo_oversampling():
@@ -118,9 +119,10 @@ def test_spending_with_zeros_gets_the_effect_on_the_mean():
     assert r.inliers.ci_upper < r.estimate
     assert r.outliers[Y > 0].mean() < 0.5
     assert "not the effect on the mean" in tc.cate(Y, T, X, method="shift").warnings[0]
-    Y[11] = -99999
-    miscoded = tc.cate(Y, T, X)
-    assert abs(miscoded.estimate - r.estimate) < r.se / 2 and "row 11" in miscoded.warnings[0]
+    Y[11] = -987_654
+    mistyped = tc.cate(Y, T, X)
+    assert abs(mistyped.but_errors.estimate - r.estimate) < r.se / 2 and "row 11" in mistyped.warnings[0]
+    assert mistyped.estimate == mistyped.all_rows.estimate and "if this row is an error" in mistyped.headline()
 
 
 def test_an_effect_wholly_in_the_top_two_percent_is_the_headline():
@@ -147,32 +149,35 @@ def test_a_rare_yes_no_outcome_has_no_outliers():
     assert not r.outliers.any() and near(r, 0.03) and r.ci_lower > 0
 
 
-def test_poor_overlap_is_trimmed_counted_and_named():
+def test_without_overlap_the_average_is_refused_or_trimmed_on_request():
     rng = np.random.default_rng(11)
     X = rng.normal(size=(2000, 3))
     T = rng.random(2000) < expit(8 * X[:, 1])
     Y = X[:, 1] + T * (1 + 3 * (X[:, 1] > 1)) + rng.normal(size=2000)
-    r = tc.cate(Y, T, X)
+    with pytest.raises(ValueError, match="chiefly through 'X1'.*not identified.*trim="):
+        tc.cate(Y, T, X)
+    r = tc.cate(Y, T, X, trim=0.05)
     assert r.trimmed[np.abs(X[:, 1]) > 1].all() and not r.trimmed[np.abs(X[:, 1]) < 0.2].any()
     assert near(r, 1) and np.isnan(r.psi_values[r.trimmed]).all()
     assert f"{r.trimmed.sum():,} rows" in r.warnings[0] and "have X1 from" in r.warnings[0]
     assert f"{(~r.trimmed).sum():,} rows with overlap" in r.headline()
     untrimmed = tc.cate(Y, T, X, trim=0)
-    assert not untrimmed.trimmed.any() and "too narrow" in untrimmed.warnings[0]
+    assert not untrimmed.trimmed.any() and "Overlap is poor" in untrimmed.warnings[-1]
+    assert covers(untrimmed, 1 + 3 * 0.159) and untrimmed.se > 3 * r.se
 
 
 def test_a_miscoded_covariate_or_outcome_barely_moves_the_estimate():
     Y, T, X = confounded(12)
     clean = tc.cate(Y, T, X)
-    Y[5], X[9, 0] = -9999, 99999
-    r = tc.cate(Y, T, X)
+    Y[5], X[9, 0] = -9876, 98765
+    r = tc.cate(Y, T, X, method="shift")
     assert abs(r.estimate - clean.estimate) < clean.se / 2
     assert "row 5" in r.warnings[0] and "'X0' far beyond" in r.notes[0] and "row 9" in r.notes[0]
 
 
 def test_noise_free_data_with_one_wild_point():
     _, T, X = confounded(13)
-    r = tc.cate(X[:, 0] + 2 * T + 50 * (np.arange(600) == 7), T, X)
+    r = tc.cate(X[:, 0] + 2 * T + 50 * (np.arange(600) == 7), T, X, method="shift")
     assert r.estimate == pytest.approx(2, abs=1e-6)
     assert np.flatnonzero(r.outliers).tolist() == [7]
 
@@ -193,8 +198,10 @@ def test_repeated_splits_agree_with_their_interval_and_p_value():
 def test_units_row_order_and_the_choice_of_treated_arm_change_nothing(seed, y_unit, x_unit, shift):
     d = tc.datasets.binary(0.05, n=300, seed=seed)
     order = np.random.default_rng(seed).permutation(300)
-    r = tc.cate(d.Y, d.T, d.X, n_jobs=1)
-    other = tc.cate((d.Y[order] + shift) * y_unit, 5 - 3 * d.T[order], (d.X[order] + shift) * x_unit, n_jobs=1)
+    r = tc.cate(d.Y, d.T, d.X, n_jobs=1, method="shift")
+    other = tc.cate(
+        (d.Y[order] + shift) * y_unit, 5 - 3 * d.T[order], (d.X[order] + shift) * x_unit, n_jobs=1, method="shift"
+    )
     assert other.se / abs(y_unit) == pytest.approx(r.se, rel=0.01)
     np.testing.assert_allclose(-other.effects / y_unit, r.effects[order], atol=0.05 * r.se)
 
@@ -209,9 +216,9 @@ def test_nhefs_quitting():
 
 def test_models_learnt_from_a_sample_of_the_rows_keep_the_precision_of_all(monkeypatch):
     d = tc.datasets.binary(0.1, n=6000, seed=15)
-    whole = tc.cate(d.Y, d.T, d.X, clusters=np.arange(6000) // 3)
+    whole = tc.cate(d.Y, d.T, d.X, clusters=np.arange(6000) // 3, method="shift")
     monkeypatch.setattr("tailcause.robust.regression.SEARCH_ROWS", 1000)
     monkeypatch.setattr("tailcause.heterogeneous.models.TRAINING_ROWS", 2000)
-    sampled = tc.cate(d.Y, d.T, d.X, clusters=np.arange(6000) // 3)
+    sampled = tc.cate(d.Y, d.T, d.X, clusters=np.arange(6000) // 3, method="shift")
     assert 0 < abs(sampled.estimate - whole.estimate) < whole.se / 2
     assert sampled.se < 1.05 * whole.se and rmse(sampled, d) < 0.25

@@ -32,7 +32,7 @@ def fit(table, **options):
 
 @pytest.fixture(scope="module")
 def result(table):
-    return fit(table)
+    return fit(table, method="shift")
 
 
 def test_rows_line_up_and_columns_match_by_name(table, result):

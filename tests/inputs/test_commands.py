@@ -193,7 +193,8 @@ def test_help_loads_no_numerical_library():
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
     path = tmp_path_factory.mktemp("large") / "t.parquet"
-    make_table(2000).sample(200_000, replace=True, random_state=0).to_parquet(path, index=False)
+    table = make_table(2000).sample(200_000, replace=True, random_state=0)
+    table.assign(peak=table["peak"] + np.random.default_rng(0).gumbel(size=len(table))).to_parquet(path, index=False)
     return path
 
 

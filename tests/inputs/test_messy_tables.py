@@ -38,7 +38,8 @@ def test_one_wild_outcome_is_set_aside_though_honest_rows_are_rejected_too(case)
     for seed in range(6):
         table = case.table(n=120, seed=seed)
         table["y"] += 3 * np.random.default_rng(seed + 50).gumbel(size=120)
-        clean, result = case.fit(table), case.fit(table.assign(y=table["y"].mask(table.index == 17, 2000)))
+        robust = {} if case.name == "structural_dml" else {"method": "shift"}
+        clean, result = case.fit(table), case.fit(table.assign(y=table["y"].mask(table.index == 17, 2000)), **robust)
         assert np.median(result.se / clean.se) < 1.5, seed
 
 
@@ -56,7 +57,8 @@ def test_a_treatment_nearly_decided_by_a_covariate_fits_and_reports_overlap(case
     table = case.table(n=600)
     pull = table["a"] + 0.12 * np.random.default_rng(0).logistic(size=600)
     table["t"] = pull if case.name == "dose_response" else pull > 0
-    result = case.fit(table.assign(y=table["y"] - case.table(n=600)["t"] + table["t"]))
+    everyone = {"trim": 0} if case.name == "cate" else {}
+    result = case.fit(table.assign(y=table["y"] - case.table(n=600)["t"] + table["t"]), **everyone)
     assert result.warnings
     assert "overlap" in result.summary().lower()
 
@@ -127,7 +129,7 @@ def test_blank_covariates_are_imputed_alike_at_prediction(predictor):
 def test_blank_outcomes_and_treatments_are_left_out_and_rows_still_line_up(case):
     table = case.table().set_axis([f"r{i}" for i in range(300)])
     table.loc[["r0", "r8"], "y"] = table.loc["r5", "t"] = np.nan
-    table.loc["r20", "y"] = -9999
+    table.loc["r20", "y"] = -9876
     result, complete = case.fit(table), case.fit(table.dropna())
     case.assert_same(complete, result)
     values = case.per_row(result)
@@ -145,8 +147,9 @@ def test_forty_stations_treated_by_station(case):
     assigned = case.table(n=40, seed=5)["t"].to_numpy()[station]
     table["y"] += assigned - table["t"] + rng.normal(size=40)[station]
     table = table.assign(t=assigned, station=[f"S{s}" for s in station], area=rng.normal(size=40)[station])
+    jitter = 1e-6 * rng.normal(size=2000) * (case.name == "dose_response")  # shared doses give the clusters away
     clustered = case.fit(table, ["a", "b", "area"], clusters="station")
-    assert np.median(clustered.se) > 2.5 * np.median(case.fit(table).se)
+    assert np.median(clustered.se) > 2.5 * np.median(case.fit(table.assign(t=table["t"] + jitter)).se)
     truth = 5 + clustered.grid if case.name == "dose_response" else 1
     assert np.mean(np.abs(clustered.estimate - truth) < 3 * clustered.se) > 0.9
 
@@ -158,3 +161,19 @@ def test_an_outcome_that_is_mostly_zeros(case):
     assert np.all(np.isfinite(result.estimate) & (result.se > 0))
     flagged = result.outside_range if case.name == "structural_dml" else result.outliers
     assert flagged[table["y"] != 0].mean() < 0.1
+
+
+@pytest.mark.parametrize("column", ["y", "t", "a"])
+@pytest.mark.parametrize("rows", [[17], list(range(0, 300, 2))], ids=["one", "half"])
+def test_a_code_for_a_missing_value_is_a_blank_in_any_column(case, column, rows):
+    table = case.table()
+    coded, blank = (table.assign(**{column: table[column].mask(table.index.isin(rows), v)}) for v in (-9999, np.nan))
+    result = case.fit(coded)
+    case.assert_same(case.fit(blank), result)
+    assert re.search(rf"{column} is -9999 in rows? {rows[0]},", result.summary())
+
+
+def test_a_code_is_a_blank_at_prediction_too(predictor):
+    result, new = predictor.fit(predictor.table()), predictor.table().head(2)
+    coded, blank = (predictor.predict(result, new.assign(a=[0.5, value])) for value in (-999, np.nan))
+    np.testing.assert_array_equal(coded, blank)

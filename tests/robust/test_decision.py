@@ -25,10 +25,10 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_which_answer_leads(case):
+def test_a_real_tail_is_told_from_errors(case):
     draw, expected = CASES[case]
     rng = np.random.default_rng(0)
-    assert np.mean([judge(draw(rng), rng).use_inliers == expected for _ in range(100)]) >= 0.96
+    assert np.mean([judge(draw(rng), rng).real_tail != expected for _ in range(100)]) >= 0.96
 
 
 def test_a_gross_error_is_taken_out_of_a_real_tail():
@@ -36,8 +36,8 @@ def test_a_gross_error_is_taken_out_of_a_real_tail():
     noise = rng.lognormal(size=800)
     noise[5] = -9999
     decision = judge(noise, rng)
-    assert not decision.use_inliers and np.flatnonzero(decision.errors).tolist() == [5]
-    assert "mean of all rows except 1 that stands far apart" in decision.reason
+    assert decision.real_tail and np.flatnonzero(decision.errors).tolist() == [5]
+    assert "apart from 1 that stands far apart" in decision.advice
 
 
 @pytest.mark.parametrize(("draw", "value"), [("normal", 25), ("gumbel", 150), ("lognormal", 2000)])

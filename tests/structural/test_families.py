@@ -1,11 +1,15 @@
 """Every registered family goes through this suite."""
 
+from dataclasses import replace
+from itertools import product
+
+import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import tailcause as tc
-from tailcause.structural.compiled import row_values
+from tailcause.structural.effects import as_factors
 from tailcause.structural.families import FAMILIES, register_family
 from tailcause.structural.laws import CensoredNormal, Extreme, ZeroInflated
 from tailcause.structural.problem import family_problem
@@ -58,7 +62,10 @@ def test_derivatives_agree_with_finite_differences(family):
     y, t, _, indices = simulate(family, 200)
     if family.bounded_loss:
         y[:4] = -9999, -6, 15, 1e6
-    problem, theta = problem_and_theta(family, y, t, indices, exact=False)
+    assert_derivatives(*problem_and_theta(family, y, t, indices, exact=False))
+
+
+def assert_derivatives(problem, theta):
     gradient, hessian = problem.derivatives(theta)
     for k, step in enumerate(1e-6 * np.eye(theta.shape[1])):
         slope = (problem.values(theta + step) - problem.values(theta - step)) / 2e-6
@@ -117,24 +124,67 @@ def test_the_gumbel_derivatives_have_the_published_closed_forms():
     np.testing.assert_allclose(hessian, np.einsum("n,nj,nk->njk", np.exp(-z) / 4, row, row))
 
 
-@pytest.mark.parametrize(("name", "shape"), [("gumbel", 0), ("gev", -0.2), ("gev", 0), ("gev", 0.3), ("gev", 0.6)])
-def test_bounding_the_score_moves_the_100_block_level_by_under_two_percent(name, shape):
-    n = 100_000
-    truth = [np.zeros(n), np.zeros(n), np.full(n, float(shape))][: len(FAMILIES[name].indices)]
-    y = FAMILIES[name].law(*truth).isf((np.arange(n) + 0.5) / n)
-    problem, theta = family_problem(FAMILIES[name], y, None, np.ones(n), None, {}), np.column_stack(truth)
-    gradient, hessian = problem.derivatives(theta)
-    fitted = theta[0] - np.linalg.solve(hessian.sum(axis=0), gradient.sum(axis=0))
-    assert FAMILIES[name].law(*fitted).isf(0.01) == pytest.approx(FAMILIES[name].law(*theta[0]).isf(0.01), rel=0.02)
+def quadrature(law, outcomes):
+    """Nodes and weights for an expectation under `law`: its atoms, and tanh-sinh nodes in probability for the rest."""
+    if not outcomes.continuous:
+        y = np.arange(2.0 if outcomes.yes_no else 3000.0)
+        return y, law.sf(y - 1) - law.sf(y)
+    steps = np.arange(-3, 3.001, 0.01)
+    chances = special.expit(np.pi * np.sinh(steps))
+    weights = 0.01 * np.pi * np.cosh(steps) * chances * (1 - chances)
+    if isinstance(law, CensoredNormal):
+        above = law.sf(np.zeros(1))
+        return np.r_[0, law.isf(chances * above).clip(1e-300)], np.r_[1 - above, weights * above]
+    y = law.isf(chances)
+    return y[outcomes.holds(y)], weights[outcomes.holds(y)]
 
 
-def test_the_gev_loss_is_finite_and_rises_across_the_ends_of_its_support():
-    y = np.linspace(2, 40, 300)
-    for shape, side in ((-0.4, 1), (0.4, -1)):
-        problem = family_problem(FAMILIES["gev"], side * y, None, np.ones(300), None, {})
-        theta = np.tile([0, 0, shape], (300, 1))
-        assert (np.diff(row_values(problem.loss, problem.constants, theta, problem.y, problem.t)) > 0).all()
-        assert np.abs(problem.derivatives(theta)[0]).max() < 500
+def expected_score(family, indices):
+    y, weights = quadrature(family.law(*(np.array([index]) for index in indices)), family.outcomes)
+    problem = family_problem(family, y, None, np.ones(len(y)), None, {})
+    gradient = problem.derivatives(np.tile(indices, (len(y), 1)))[0]
+    return weights @ gradient / (weights @ np.abs(gradient))
+
+
+def grid_of(index):
+    return (-0.7, -0.5, -0.4, -0.25, -0.1, 0, 0.2, 0.5, 1, 2) if not index.log else (-0.7, 0.3, 1.5)
+
+
+@every_family
+def test_the_default_loss_has_an_expected_score_of_zero_at_the_truth(family):
+    for indices in product(*map(grid_of, family.indices)):
+        if family.name != "beta" or indices[1] > 1:  # otherwise much of the mass lies within rounding of 0 or 1
+            np.testing.assert_allclose(
+                expected_score(family, np.array(indices, float)), 0, atol=2e-4, err_msg=f"{indices}"
+            )
+
+
+def test_the_quadrature_notices_a_loss_that_is_merely_capped():
+    gev = FAMILIES["gev"]
+    capped = replace(gev, name="capped", bounded_loss=lambda *row: jnp.minimum(gev.loss(*row[:-1]), 5))
+    assert np.abs(expected_score(capped, np.array([0, 0, -0.25]))).max() > 0.01
+
+
+def test_the_bounded_loss_is_finite_beyond_the_support_and_becomes_the_likelihood():
+    y = np.linspace(-8, 8, 300)
+    for shape in (-0.4, 0.4):
+        problem, theta = (
+            family_problem(FAMILIES["gev"], y, None, np.ones(300), None, {}),
+            np.tile([0, 0, shape], (300, 1)),
+        )
+        assert np.isfinite(problem.derivatives(theta)[1]).all() and problem.values(theta).max() < 12
+        exact, expected = problem.likelihood().values(theta), -stats.genextreme.logpdf(y, -shape)
+        np.testing.assert_allclose(exact[expected < 100], expected[expected < 100], rtol=1e-8)
+        assert (exact[np.isinf(expected)] > 1e12).all()
+
+
+@pytest.mark.parametrize("name", ["gev", "linear"])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_derivatives_of_a_proportional_effect_agree_with_finite_differences(name, sign):
+    rng = np.random.default_rng(0)
+    y, t = sign * rng.uniform(0.8, 2, 50), rng.normal(size=50)
+    problem = family_problem(as_factors(FAMILIES[name]), y, t, np.ones(50), None, {}, first_only=True, factor=sign)
+    assert_derivatives(problem, rng.uniform(-0.1, 0.1, (50, len(problem.start))))
 
 
 def test_only_squared_error_has_a_constant_hessian():

@@ -27,11 +27,11 @@ def test_clean_data_gives_no_warning(kind, n):
 
 @pytest.mark.parametrize("n", [100, 600])
 @pytest.mark.parametrize("family", ["gumbel", "gev", "linear", "gaussian"])
-def test_a_missing_value_code_is_named_and_barely_matters(noise, family, n):
+def test_a_wild_value_is_named_and_barely_matters(noise, family, n):
     x, t, e = (part[:n] for part in noise)
     y = x[:, 0] + t + e
     clean = tc.structural_dml(y, t, x, family)
-    dirty = tc.structural_dml(np.where(np.arange(n) == 17, -9999, y), t, x, family)
+    dirty = tc.structural_dml(np.where(np.arange(n) == 17, -9876, y), t, x, family)
     assert abs(dirty.estimate - clean.estimate) < clean.se / 2
     assert warned(dirty, "row 17") and dirty.diagnostics["rows_outside_range"] == ("17",)
 
@@ -43,7 +43,7 @@ def test_a_u_shape_points_to_dose_response(noise):
 
 def test_the_wrong_shape_and_a_wrong_fixed_scale_are_reported(noise):
     x, t, e = noise
-    assert warned(tc.structural_dml(t - e, t, x), "do not have the gumbel shape")
+    assert warned(tc.structural_dml(t - e, t, x), "The gumbel family does not fit")
     assert warned(tc.structural_dml(t + 3 * e, t, x, scale=1.0), "as wide as the fixed scale")
 
 
@@ -136,10 +136,10 @@ def test_a_heap_of_zeros(noise):
 
 def test_data_that_cannot_give_a_slope_are_refused(noise):
     x, t, e = noise
-    with pytest.raises(ValueError, match="-9999 in row 3"):
-        tc.structural_dml(e, np.where(np.arange(600) == 3, -9999, t))
+    with pytest.raises(ValueError, match="-9876 in row 3"):
+        tc.structural_dml(e, np.where(np.arange(600) == 3, -9876, t))
     with pytest.raises(ValueError, match="effect is infinite"):
         tc.structural_dml((t > 0) & (e > 0), t > 0, family="logit")
     with pytest.raises(ValueError, match="only the values 0 and 1"):
         tc.structural_dml(e > 0, t)
-    assert warned(tc.structural_dml(e, t, np.where(np.arange(600) == 3, -9999, x[:, 0])), "-9999 in row 3")
+    assert warned(tc.structural_dml(e, t, np.where(np.arange(600) == 3, -9876, x[:, 0])), "-9876 in row 3")

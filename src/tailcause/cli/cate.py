@@ -10,10 +10,10 @@ from tailcause.errors import InputError
 def cate(
     source: Source,
     fit: Fit,
-    method: Annotated[str, option("auto, shift (reject wild rows), huber, or mean (keep them).", "NAME")] = "auto",
-    trim: Annotated[
-        float | None, option("Leave out rows whose chance of either arm is below this; 0 keeps all.", "SHARE")
+    method: Annotated[
+        str | None, option("mean if left out; shift rejects wild rows; huber bounds their pull.", "NAME")
     ] = None,
+    trim: Annotated[float | None, option("Leave out rows whose chance of either arm is below this.", "SHARE")] = None,
     published: Annotated[bool, option("Run the source's recipe, for comparison.", name="--published")] = False,
     groups: analyses.Groups = None,
     projection: analyses.Projection = None,

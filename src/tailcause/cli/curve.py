@@ -12,8 +12,13 @@ def curve(
     source: Source,
     fit: Fit,
     method: Annotated[
-        str, option("auto, shift, mean, huber, quantile, winsor, tukey or gnc_fixed.", "NAME", SMOOTHING)
-    ] = "auto",
+        str | None,
+        option(
+            "mean if left out; shift rejects wild rows. Also huber, quantile, winsor, tukey, gnc_fixed.",
+            "NAME",
+            SMOOTHING,
+        ),
+    ] = None,
     grid: Annotated[
         str | None, option("Doses to estimate at: 0,5,10 or, for two doses, '0,1;5,1'.", "DOSES", SMOOTHING)
     ] = None,

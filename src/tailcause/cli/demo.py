@@ -38,14 +38,18 @@ def demo(
     show("The 100-year flood", levels.headline(), f"Truth: {floods.return_level_effect:.2f}.")
 
     doses = tc.datasets.dose("sinusoidal_asymmetric", contamination=0.15, confounding=0.6)
-    curve = tc.dose_response(doses.Y, doses.T, doses.X)
+    curve = tc.dose_response(doses.Y, doses.T, doses.X, method="shift")
     misses = [np.sqrt(np.nanmean((fit.estimate - doses.curve(curve.grid)) ** 2)) for fit in (curve, curve.all_rows)]
     truth = "Typical distance from the true curve: {:.2f}, against {:.2f} with the wild rows kept.".format(*misses)
-    show("A dose, with 15% of outcomes wild (tailcause curve)", curve.headline(), truth)
+    show("A dose, with 15% of outcomes wild: SHIFT (tailcause curve --method shift)", curve.headline(), truth)
 
     arms = tc.datasets.binary(contamination=0.1)
-    gains = tc.cate(arms.Y, arms.T, arms.X)
-    show("A yes/no treatment, with 10% wild (tailcause cate)", gains.headline(), f"Truth: {arms.effect:g}.")
+    gains = tc.cate(arms.Y, arms.T, arms.X, method="shift")
+    show(
+        "A yes/no treatment, with 10% wild: SHIFT (tailcause cate --method shift)",
+        gains.headline(),
+        f"Truth: {arms.effect:g}.",
+    )
 
     losses = np.random.default_rng(0).pareto(2.5, 5000)
     show("Insurance losses (tailcause tails)", tc.tail_diagnostics(losses).headline(), "Truth: a power law, shape 0.4.")

@@ -20,6 +20,10 @@ def effect(
         str | None,
         option("beta (the default), mean, ame, return_level, exceedance, expected_shortfall.", "NAME", TARGET),
     ] = None,
+    effect: Annotated[
+        str,
+        option("What the treatment moves: both location and scale, a shift alone, or proportional.", "NAME", TARGET),
+    ] = "both",
     period: Annotated[str | None, option("Return periods, in blocks.", "N,N", TARGET)] = None,
     threshold: Annotated[float | None, option("The value to be passed, for an exceedance.", "X", TARGET)] = None,
     contrast: Annotated[
@@ -54,6 +58,7 @@ def effect(
         **arguments,
         family=family,
         minima=minima,
+        effect=effect,
         target=target,
         period=periods[0] if periods is not None and len(periods) == 1 else periods,
         threshold=threshold,

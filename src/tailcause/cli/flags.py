@@ -104,7 +104,9 @@ class Fit(Run):
         str | None, option("Covariates whose numbers are codes for categories.", "COL,COL", READING)
     ] = None
     treated: Annotated[str | None, option("Which of two levels counts as treated.", "LEVEL", DESIGN)] = None
-    clusters: Annotated[str | None, option("Groups of related rows, such as stations.", "COL", DESIGN)] = None
+    clusters: Annotated[
+        str | None, option("Groups of related rows, such as stations; one column or two.", "COL,COL", DESIGN)
+    ] = None
     sample_weight: Annotated[
         str | None,
         typer.Option("--sample-weight", "--weights", help="Sampling weights.", metavar="COL", rich_help_panel=DESIGN),
@@ -116,14 +118,14 @@ class Fit(Run):
     def read(self, source: Source, *more: str | None) -> dict[str, Any]:
         """Read the file, with any `more` columns, and return the estimator's shared arguments, `data` among them."""
         covariates = names(self.covariates)
-        columns = [self.outcome, *names(self.treatment), *covariates, self.clusters, self.sample_weight]
+        columns = [self.outcome, *names(self.treatment), *covariates, *names(self.clusters), self.sample_weight]
         return {
             "Y": self.outcome,
             "T": _one_or_more(self.treatment) or "",
             "X": covariates or None,
             "data": source.read(*columns, *names(self.by), *more, categorical=names(self.categorical)),
             "treated": self.treated,
-            "clusters": self.clusters,
+            "clusters": _one_or_more(self.clusters),
             "sample_weight": self.sample_weight,
             "n_folds": self.folds,
             "n_repeats": self.repeats,

@@ -7,7 +7,7 @@ import pandas as pd
 from pandas.api import types
 
 from tailcause._types import Array
-from tailcause.data.codes import missing_codes
+from tailcause.data.codes import without_codes
 from tailcause.data.dates import looks_like_dates, parse_dates
 from tailcause.data.frames import resolve
 from tailcause.data.limits import check_size
@@ -30,7 +30,7 @@ def plural(count: int, noun: str) -> str:
 
 def refuse_cell(series: pd.Series, bad: Array, rows: Rows, problem: str) -> NoReturn:
     """Name the first of the `bad` cells. `series` covers the kept rows."""
-    first, others = int(np.argmax(bad)), int(bad.sum()) - 1
+    first, others = rows.first(bad), int(bad.sum()) - 1
     value = series.iloc[first]
     seen = "a blank" if value is None or pd.isna(value) is True else repr(value_text(value)[:60])
     more = f" (and {plural(others, 'more row')} like it)" if others else ""
@@ -123,24 +123,22 @@ def numbers(series: pd.Series, rows: Rows, *, dates: bool = False) -> tuple[Arra
     return as_floats(read, rows), read.dtype.kind == "M"
 
 
-def numeric_column(values: Any, data: Any = None, name: str = "values") -> tuple[Array, Rows, str, tuple[str, ...]]:
-    """The finite values of one column, their rows, the column's name, and notes on the blanks and codes left out."""
+def numeric_column(
+    values: Any, data: Any = None, name: str = "values", *, measured: bool = True
+) -> tuple[Array, Rows, str, tuple[str, ...]]:
+    """The finite values of one column, their rows, the column's name, and notes on the blanks and codes left out.
+
+    Numbers that were chosen and not `measured`, such as return periods, hold no codes.
+    """
     given = resolve(values, data, name)
     series = given.only()
     check_size(len(series), 1)
     rows = Rows.of(len(series), given.index)
-    floats, _ = numbers(series, rows)
+    floats = numbers(series, rows)[0]
+    floats, notes = without_codes(floats, series.name, rows) if measured else (floats, [])
     filled = ~np.isnan(floats)
     if not filled.any():
         raise InputError(f"Column {series.name!r} has no values in its {plural(len(series), 'row')}. Use another.")
-    blanks = len(floats) - int(filled.sum())
-    notes = [f"Left out {plural(blanks, 'row')} of {len(floats):,} with a blank {series.name}."] if blanks else []
-    # Kept, they would make a gap in a record look observed, and so thin out its rate of extremes.
-    for code in missing_codes(floats[filled]):
-        coded = floats == code
-        filled &= ~coded
-        notes.append(
-            f"Left out {plural(int(coded.sum()), 'row')} of {len(floats):,} in which {series.name} is "
-            f"{value_text(code)}, taken as a code for a missing value; the first is row {rows.label(coded.argmax())}."
-        )
+    if blanks := len(floats) - int(filled.sum()):
+        notes.append(f"Left out {plural(blanks, 'row')} of {len(floats):,} with a blank {series.name}.")
     return floats[filled], rows.keep(filled), str(series.name), tuple(notes)

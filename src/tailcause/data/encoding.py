@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tailcause._types import Array
+from tailcause.data.codes import Span, coded, span_of, without_codes
 from tailcause.data.columns import as_floats, as_text, interpret, is_text, numbers, plural, refuse_cell
 from tailcause.data.frames import Columns, as_frame, is_frame, resolve
 from tailcause.data.limits import MAX_LEVELS, check_size
@@ -16,6 +17,7 @@ from tailcause.data.options import quoted
 from tailcause.data.rows import Rows
 from tailcause.errors import InputError
 
+ROWS_PER_LEVEL = 10
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|identifier)($|[\W_])|^(seqn|rownames|unnamed: 0)$)|[a-z]I[Dd]$")
 
 
@@ -30,6 +32,8 @@ class Covariate:
     """A category's levels. The first is the commonest: it has no column of its own, and stands in for a blank."""
     marks_blanks: bool = False
     is_date: bool = False
+    span: Span = ()
+    """Of the numbers at the fit, by which a code for a missing value is known among new ones."""
 
     @property
     def names(self) -> list[str]:
@@ -42,7 +46,7 @@ class Covariate:
             values, is_date = numbers(series, rows, dates=self.is_date)
             if self.is_date and not is_date and not np.isnan(values).all():
                 raise InputError(f"Column {self.name!r} held dates at the fit, but now holds numbers. Give dates.")
-            return values
+            return np.where(coded(values, self.span), np.nan, values)
         text = as_text(series)
         codes = pd.Index(self.levels).get_indexer(text)
         if (unseen := (codes < 0) & text.notna().to_numpy()).any():
@@ -60,23 +64,50 @@ class Covariate:
 
 
 @dataclass(frozen=True)
+class Summaries:
+    """Numbers that describe each unit of a panel, as a linear function of the units' indicators."""
+
+    source: str
+    names: tuple[str, ...]
+    indicators: Array
+    """Their positions among the encoded columns."""
+    matrix: Array
+    """(1 + indicators, names): the values where every indicator is 0, and what each adds."""
+
+    def __call__(self, x: Array) -> Array:
+        return self.matrix[0] + x[:, self.indicators] @ self.matrix[1:]
+
+
+@dataclass(frozen=True)
 class Encoder:
     """The user's covariates, and which of their encoded columns are neither constant nor a copy."""
 
     covariates: tuple[Covariate, ...] = ()
     used: tuple[int, ...] = ()
     by_name: bool = False
+    summaries: tuple[Summaries, ...] = ()
+    """They follow the encoded columns."""
+    replaced: tuple[int, ...] = ()
+    """The encoded columns that the summaries stand in for."""
 
     @property
     def names(self) -> tuple[str, ...]:
-        every = [name for covariate in self.covariates for name in covariate.names]
-        return tuple(every[j] for j in self.used)
+        own = [name for covariate in self.covariates for name in covariate.names]
+        return (*self._shown(own), *(name for each in self.summaries for name in each.names))
 
     @property
     def sources(self) -> tuple[str, ...]:
         """The user's column behind each encoded column."""
-        every = [covariate.name for covariate in self.covariates for _ in covariate.names]
-        return tuple(every[j] for j in self.used)
+        own = [covariate.name for covariate in self.covariates for _ in covariate.names]
+        return (*self._shown(own), *(each.source for each in self.summaries for _ in each.names))
+
+    def _shown(self, every: list[str]) -> list[str]:
+        return [every[j] for j in np.delete(np.array(self.used, dtype=int), list(self.replaced))]
+
+    def summarised(self, x: Array) -> Array:
+        if not self.summaries:
+            return x
+        return np.column_stack([np.delete(x, list(self.replaced), axis=1), *(each(x) for each in self.summaries)])
 
     def transform(self, X: Any) -> Array:
         """New rows as an (m, p) matrix. A table is matched by name, and an array by position."""
@@ -91,7 +122,7 @@ class Encoder:
         for j, column in enumerate(c for cov, series in pairs for c in cov.encode(cov.read(series, rows))):
             if j in place:
                 x[:, place[j]] = column
-        return x
+        return self.summarised(x)
 
     def _match(self, X: Any) -> Columns:
         names = [covariate.name for covariate in self.covariates]
@@ -118,7 +149,8 @@ def fit_encoder(given: Columns, rows: Rows) -> tuple[Encoder, Array, list[str]]:
     names = [str(series.name) for series in given.series]
     if len(set(names)) < len(names):
         given = _without_repeats(given)
-    learnt = [_learn(series if n == len(series) else series.iloc[rows.kept], rows) for series in given.series]
+    notes: list[str] = []
+    learnt = [_learn(series if n == len(series) else series.iloc[rows.kept], rows, notes) for series in given.series]
     encoder = Encoder(tuple(covariate for covariate, _ in learnt), by_name=given.named)
     width = sum(len(covariate.names) for covariate in encoder.covariates)
     check_size(n, width)
@@ -133,7 +165,7 @@ def fit_encoder(given: Columns, rows: Rows) -> tuple[Encoder, Array, list[str]]:
             earlier.append(len(used))
             used.append(j)
     encoder = replace(encoder, used=tuple(used))
-    return encoder, x[:, : len(used)], _notes(encoder, learnt)
+    return encoder, x[:, : len(used)], notes + _notes(encoder, learnt)
 
 
 def is_constant(values: Array) -> bool:
@@ -150,9 +182,18 @@ def _without_repeats(given: Columns) -> Columns:
     return replace(given, series=list(first.values()))
 
 
-def _learn(series: pd.Series, rows: Rows) -> tuple[Covariate, Array]:
-    name = str(series.name)
+def _interpreted(series: pd.Series, rows: Rows) -> pd.Series:
+    """Text is a category, even if it is made of digits. Only fractions that seldom recur are measurements."""
     read = interpret(series, rows)
+    if read.dtype != np.float64 or pd.api.types.infer_dtype(series) != "string":
+        return read
+    measured = (read % 1 > 0).any() and read.nunique() * ROWS_PER_LEVEL > len(read)
+    return read if measured else as_text(series)
+
+
+def _learn(series: pd.Series, rows: Rows, notes: list[str]) -> tuple[Covariate, Array]:
+    name = str(series.name)
+    read = _interpreted(series, rows)
     if is_text(read):
         counts = read.value_counts().sort_index().sort_values(ascending=False, kind="stable")
         _check_levels(name, counts)
@@ -160,7 +201,8 @@ def _learn(series: pd.Series, rows: Rows) -> tuple[Covariate, Array]:
             covariate = Covariate(name, levels=tuple(counts.index), marks_blanks=bool(read.hasnans))
             return covariate, covariate.read(read, rows)
         read = read.astype(float)
-    values = as_floats(read, rows)
+    values, codes = without_codes(as_floats(read, rows), name, rows)
+    notes += codes
     filled = values[~np.isnan(values)]
     if _IDENTIFIER_NAME.search(name) and len(np.unique(filled)) == len(values) and (filled % 1 == 0).all():
         raise InputError(
@@ -168,21 +210,25 @@ def _learn(series: pd.Series, rows: Rows) -> tuple[Covariate, Array]:
             "Leave it out, or rename it if it does measure something."
         )
     fill = float(np.median(filled)) if len(filled) else 0.0
-    covariate = Covariate(name, fill, marks_blanks=len(filled) < len(values), is_date=read.dtype.kind == "M")
+    is_date, blanks = read.dtype.kind == "M", len(filled) < len(values)
+    covariate = Covariate(name, fill, marks_blanks=blanks, is_date=is_date, span=span_of(values))
     # The user's own floats are handed on as they are, so that a wide table is never held three times.
-    return covariate, series.to_numpy() if series.dtype == np.float64 else values
+    return covariate, series.to_numpy() if series.dtype == np.float64 and not codes else values
 
 
 def _check_levels(name: str, counts: pd.Series) -> None:
+    numbers = " It is stored as text: if it measures something, convert it, as pandas.to_numeric does."
+    hint = numbers if len(counts) >= 8 and pd.to_numeric(counts.index[:100], errors="coerce").notna().all() else ""
     if len(counts) >= 8 and 2 * len(counts) > counts.sum():
         raise InputError(
             f"Covariate {name!r} looks like an identifier or free text: it has {len(counts):,} different values in "
             f"{counts.sum():,} rows, such as {counts.index[-1][:60]!r}. Leave it out, or group it into a few levels."
+            + hint
         )
     if len(counts) > MAX_LEVELS:
         raise InputError(
             f"Covariate {name!r} has {len(counts):,} levels; the limit is {MAX_LEVELS:,}. "
-            "Merge the rare levels, or give it as clusters if it names groups of related rows."
+            "Merge the rare levels, or give it as clusters if it names groups of related rows." + hint
         )
 
 

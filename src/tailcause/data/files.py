@@ -55,7 +55,7 @@ def read_table(
     raw.index = pd.RangeIndex(1, len(raw) + 1)
     spelling = Spelling(decimal, date_order, cells.delimiter, cells.others)
     codes = [value_text(code) for code in _listed(missing)]
-    table = pd.DataFrame({column: _typed(raw[column], spelling, codes) for column in wanted or raw})
+    table = pd.DataFrame({column: _typed(raw[column], spelling, codes, cells.typed) for column in wanted or raw})
     for column in _listed(categorical):
         if name_key(column) not in map(name_key, table):
             raise InputError(f"{column!r} is called categorical, but is not among the columns used: {quoted(table)}.")
@@ -109,7 +109,7 @@ def _cells(raw: bytes, wanted: list[str], sheet: str | int | None, name: str) ->
         raise InputError(f"{name} has no rows.")
     names = [str(column) for column in frame]
     table = pd.DataFrame({column: frame.iloc[:, find_column(names, column)] for column in wanted or names})
-    return Cells(table, frame.head(HEAD), [f"{NUMBERING} from 1."])
+    return Cells(table, frame.head(HEAD), [f"{NUMBERING} from 1."], typed=True)
 
 
 def _read_workbook(raw: bytes, wanted: list[str], sheet: str | int | None, name: str) -> Cells:
@@ -139,8 +139,8 @@ def _find_sheet(sheets: list[str], sheet: str, name: str) -> str:
     return sheet if sheet in sheets else known[name_key(sheet)]
 
 
-def _typed(column: pd.Series, spelling: Spelling, missing: list[str]) -> pd.Series:
-    """Numbers, dates or text, the same whichever format held them. A stray cell stays, for the fit to name."""
+def _typed(column: pd.Series, spelling: Spelling, missing: list[str], typed: bool) -> pd.Series:
+    """Numbers, dates or text. A stray cell stays, for the fit to name. In a `typed` file, text of digits is text."""
     if column.dtype == np.float32:  # Stata's 1.58 is 1.5800000429 when merely widened
         column = pd.Series(pa.array(column).cast(pa.string()), column.index, "string[pyarrow]", column.name).astype(
             float
@@ -150,7 +150,8 @@ def _typed(column: pd.Series, spelling: Spelling, missing: list[str]) -> pd.Seri
     if column.dtype.kind not in "biufmM":
         column = _plain_text(column, spelling, missing)
         # Codes such as 007, and those too long for a float, would lose what tells them apart.
-        if column.str.fullmatch(r"(?:0\d+|\d{16,})").any():
+        # A date such as 20200413 is still read as one.
+        if column.str.fullmatch(r"(?:0\d+|\d{16,})").any() or (typed and column.str.fullmatch(r"\d{1,7}|\d{9,}").all()):
             return column
         if (floats := as_plain_floats(column)) is not None:
             column = floats

@@ -40,6 +40,8 @@ class Cells:
     """The first rows of every column, which may settle how numbers and dates are spelt."""
     notes: list[str]
     delimiter: str | None = None
+    typed: bool = False
+    """Whether the format declares each column's type, as Parquet and Stata do."""
 
 
 def _filled(row: Row) -> list[str]:

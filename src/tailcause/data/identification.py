@@ -10,6 +10,7 @@ from typing import NoReturn
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.data.clusters import constant_within
 from tailcause.data.encoding import Encoder
 from tailcause.data.options import quoted
 from tailcause.errors import InputError
@@ -40,7 +41,7 @@ def check_not_decided(t: Array, name: str, x: Array, encoder: Encoder, clusters:
         if len(covariate.levels) > 1 and len(t) >= 2 * len(covariate.levels):
             dummies = np.flatnonzero(sources == covariate.name)
             code = sum((x[:, j] * (j + 1) for j in dummies), np.zeros(len(t))).astype(int)
-            if _constant_within(t, code) and _log_orders(t) > -math.log(FALSE_REFUSAL):
+            if constant_within(t, code) and _log_orders(t) > -math.log(FALSE_REFUSAL):
                 _refuse(name, [covariate.name], "it is the same in all rows of each level")
     involved = linear_combination(t, x, len(units))
     if involved is not None:
@@ -116,15 +117,9 @@ def _some_rows(t: Array, count: int) -> Array:
 
 def _independent_values(t: Array, clusters: Array | None) -> Array:
     """The treatment of each cluster where it is assigned by cluster, and else of each row."""
-    if clusters is None or not _constant_within(t, clusters):
+    if clusters is None or not constant_within(t, clusters):
         return t
     return t[np.unique(clusters, return_index=True)[1]]
-
-
-def _constant_within(t: Array, code: Array) -> bool:
-    seen = np.empty(code.max() + 1)
-    seen[code] = t
-    return bool((seen[code] == t).all())
 
 
 def _turns(rise: Array) -> int:
@@ -142,7 +137,7 @@ def _function_of(t: Array, column: Array, units: Array, tried: int) -> str | Non
     if np.array_equal(t, column):
         return "the two are equal"
     values, code = np.unique(column, return_inverse=True)
-    if not _constant_within(t, code):
+    if not constant_within(t, code):
         return None
     by_value = np.empty(len(values))
     by_value[code] = t

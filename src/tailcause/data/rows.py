@@ -1,5 +1,6 @@
 """Which of the user's rows were used, and what the user calls them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -26,6 +27,17 @@ def value_text(value: Any) -> str:
     return str(value)
 
 
+def rows_text(labels: Iterable[Any], most: int = 5) -> str:
+    """For example "row 7", "rows 7 and 9" or "rows 1, 2, 3, 4, 5 and 20 more"."""
+    every = list(labels)
+    names = [value_text(label) for label in every[:most]]
+    if len(every) > most:
+        names.append(f"{len(every) - most:,} more")
+    if len(names) < 2:
+        return f"row {names[0]}" if names else "no rows"
+    return f"rows {', '.join(names[:-1])} and {names[-1]}"
+
+
 def labels_of(index: pd.Index) -> Array:
     """An index as numbers, dates or text, which can all be saved."""
     if isinstance(index.dtype, np.dtype) and index.dtype.kind in "iufM":
@@ -42,7 +54,7 @@ class Rows:
     labels: Array
     """One per input row: the pandas index, or else the position from 0."""
     kept: Array
-    """The positions of the rows that were used, in input order."""
+    """The positions of the rows that were used, in the order in which they were fitted."""
     indexed: bool = False
     """Whether the labels are the user's own, so that a later Series must carry the same."""
 
@@ -52,7 +64,7 @@ class Rows:
         return cls(np.arange(n) if index is None else labels_of(index), np.arange(n), index is not None)
 
     def keep(self, mask: Array) -> "Rows":
-        """Only those of the kept rows where `mask` holds."""
+        """Only those of the kept rows that `mask`, or a list of positions, picks."""
         return Rows(self.labels, self.kept[mask], self.indexed)
 
     def expand(self, values: Array, fill: Any = np.nan) -> Array:
@@ -66,6 +78,14 @@ class Rows:
     def label(self, i: int | np.integer) -> str:
         """The label of kept row `i`."""
         return value_text(self.labels[self.kept[i]])
+
+    def first(self, mask: Array) -> int:
+        """Of the kept rows where `mask` holds, the one that the user meets first."""
+        return int(np.where(mask, self.kept, len(self.labels)).argmin())
+
+    def text(self, positions: Array) -> str:
+        """These kept rows by label, in input order, as in "rows 7 and 9"."""
+        return rows_text(self.labels[np.sort(self.kept[positions])])
 
     def take(self, column: Any, data: Any = None, name: str = "column") -> pd.Series:
         """A further column (array, Series or name), on the kept rows and indexed by their labels."""

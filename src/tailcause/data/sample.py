@@ -7,23 +7,23 @@ import numpy as np
 import pandas as pd
 
 from tailcause._types import Array
-from tailcause.data.codes import missing_codes
-from tailcause.data.columns import as_text, numbers, plural, refuse_cell
+from tailcause.data import clusters as grouping
+from tailcause.data.codes import without_codes
+from tailcause.data.columns import numbers, plural, refuse_cell
 from tailcause.data.encoding import Encoder, fit_encoder, is_constant
 from tailcause.data.frames import Columns, as_frame, resolve, shared_index
 from tailcause.data.identification import check_not_decided, linear_combination
 from tailcause.data.limits import check_size
 from tailcause.data.options import quoted, refuse_unused
+from tailcause.data.ordering import canonical_order
 from tailcause.data.rows import Rows, value_text
 from tailcause.data.treatment import code_treatment, read_treatment
 from tailcause.errors import InputError
 
-MOST_CODES = 0.4
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Sample:
-    """The kept rows, in input order and in the user's units."""
+    """The kept rows, in their canonical order and in the user's units."""
 
     y: Array
     """(n,)"""
@@ -34,7 +34,11 @@ class Sample:
     weights: Array
     """(n,) sampling weights, with mean 1."""
     clusters: Array | None
-    """(n,) codes from 0."""
+    """(n,) codes from 0. Folds and errors follow them."""
+    crossed: Array | None
+    """(n,) codes of a second grouping, which errors follow too: the user's, or rows that share their dose."""
+    nested: tuple[Array, ...]
+    """For each grouping whose units the covariates name, the columns of `x` that are their indicators."""
     time: Array | None
     """(n,), in days from 1970 if they were dates."""
     time_is_date: bool
@@ -47,6 +51,11 @@ class Sample:
     notes: tuple[str, ...]
     rows: Rows
     encoder: Encoder
+
+    @property
+    def indicators(self) -> Array:
+        """All the `nested` columns. Each gives a unit its own baseline, which no other cluster's rows can show."""
+        return np.concatenate([np.empty(0, dtype=int), *self.nested])
 
 
 def prepare(
@@ -69,8 +78,8 @@ def prepare(
     covariates = given.get("X", Columns("X", [], None, True))
     _check_roles(given, max_treatments)
 
-    y, _ = numbers(outcome, rows)
-    read = [read_treatment(series, rows) for series in doses]
+    y, codes = without_codes(numbers(outcome, rows)[0], outcome.name, rows)
+    read = [read_treatment(series, rows, codes) for series in doses]
     faults = [(f"a blank {outcome.name}", np.isnan(y)), *((f"a blank {r.name}", pd.isna(r.array)) for r in read)]
     times, time_is_date = None, False
     if time is not None:
@@ -80,14 +89,13 @@ def prepare(
     if sample_weight is not None:
         weights = _weights(given["sample_weight"].only(), rows, ~np.any([mask for _, mask in faults], axis=0))
         faults.append(("a weight of zero", weights == 0))
-    rows, notes = _leave_out(rows, faults, min_rows)
+    rows, notes = _leave_out(rows, faults, min_rows, codes)
     y, weights = y[rows.kept], weights[rows.kept] / weights[rows.kept].max()
     if is_constant(y):
         raise InputError(
             f"The outcome {outcome.name!r} is constant: it is {value_text(y[0])} in every row used, so nothing "
             "has an effect on it. Use an outcome that varies."
         )
-    _check_not_mostly_codes(y, str(outcome.name))
 
     if len(doses) > 1:
         refuse_unused("to several treatments", treated=treated)
@@ -97,15 +105,36 @@ def prepare(
         if arms and (r.dtype != np.float64 or treated is not None):
             notes.append(f"{name} = {arms[1]} counts as treated, against {arms[0]}; the option 'treated' changes that.")
 
-    codes = None if clusters is None else _cluster_codes(given["clusters"].only(), rows)
+    groupings = []
+    if clusters is not None:
+        groupings = grouping.cluster_codes(given["clusters"], rows)
+        covariates = grouping.naming_as_categories(covariates, given["clusters"], groupings, rows, t)
     encoder, x, encoding_notes = fit_encoder(covariates, rows)
-    _check_separate(y, str(outcome.name), t, names, x, encoder, codes)
+
+    order = canonical_order(x, *t.T, y, weights, *groupings, *([] if times is None else [times[rows.kept]]))
+    y, t, weights, rows = y[order], t[order], weights[order], rows.keep(order)
+    for column in x.T:  # in place, as a wide table is most of a fit's memory
+        column[:] = column[order]
+    # In a panel of series, the first column tells the series apart, however fine it is.
+    groupings = [pd.factorize(g[order])[0] for g in (grouping.coarsest(groupings) if time is None else groupings)]
+    first, crossed = (*groupings, None, None)[:2]
+    _check_separate(y, str(outcome.name), t, names, x, encoder, first)
+    nested = [grouping.nested_columns(x, each) for each in groupings]
+    if crossed is None and len(names) == 1 and (time is None or first is not None):
+        crossed = grouping.shared_doses(y, t[:, 0], x, first)
+        if crossed is not None:
+            notes.append(
+                f"Rows with the same {names[0]} share their residuals too, as stations in one year do, so the errors "
+                f"are {'also ' * (first is not None)}clustered by its {len(np.unique(t)):,} values."
+            )
     return Sample(
         y=y,
         t=t,
         x=x,
         weights=weights / weights.mean(),
-        clusters=codes,
+        clusters=first,
+        crossed=crossed,
+        nested=tuple(columns for columns in nested if len(columns)),
         time=None if times is None else times[rows.kept],
         time_is_date=time_is_date,
         outcome=str(outcome.name),
@@ -141,16 +170,6 @@ def _check_roles(given: dict[str, Columns], max_treatments: int) -> None:
             raise InputError(f"{series.name!r} is both the outcome and the treatment. Use two different columns.")
 
 
-def _check_not_mostly_codes(y: Array, name: str) -> None:
-    """A robust fit rejects a minority of codes. Near a half, it would take them for the data."""
-    codes = missing_codes(y)
-    if (share := np.isin(y, codes).mean()) > MOST_CODES:
-        raise InputError(
-            f"The outcome {name!r} is {' or '.join(map(value_text, codes))} in {share:.0%} of rows, which looks like a "
-            f"code for a missing value. Make those cells blank, as --missing {','.join(map(value_text, codes))} does."
-        )
-
-
 def _weights(series: pd.Series, rows: Rows, usable: Array) -> Array:
     weights, _ = numbers(series, rows)
     if (bad := (weights < 0) | (usable & np.isnan(weights))).any():
@@ -158,7 +177,7 @@ def _weights(series: pd.Series, rows: Rows, usable: Array) -> Array:
     return weights
 
 
-def _leave_out(rows: Rows, faults: list[tuple[str, Array]], min_rows: int) -> tuple[Rows, list[str]]:
+def _leave_out(rows: Rows, faults: list[tuple[str, Array]], min_rows: int, codes: list[str]) -> tuple[Rows, list[str]]:
     total = len(rows.labels)
     keep = np.ones(total, dtype=bool)
     reasons = []
@@ -167,23 +186,10 @@ def _leave_out(rows: Rows, faults: list[tuple[str, Array]], min_rows: int) -> tu
             reasons.append(f"{count:,} with {reason}")
             keep &= ~mask
     n = int(keep.sum())
-    notes = [f"Left out {plural(total - n, 'row')} of {total:,}: {', '.join(reasons)}."] if reasons else []
+    notes = [*codes, f"Left out {plural(total - n, 'row')} of {total:,}: {', '.join(reasons)}."] if reasons else []
     if n < min_rows:
         raise InputError(" ".join([f"Only {plural(n, 'row')} can be used; at least {min_rows} are needed.", *notes]))
     return rows.keep(keep), notes
-
-
-def _cluster_codes(series: pd.Series, rows: Rows) -> Array:
-    series = series.iloc[rows.kept]
-    codes, distinct = pd.factorize(series if pd.api.types.is_numeric_dtype(series) else as_text(series))
-    if (codes < 0).any():
-        refuse_cell(series, codes < 0, rows, "but every row needs a cluster. Fill it in, or remove the row.")
-    if len(distinct) < 2:
-        raise InputError(
-            f"Column {series.name!r} puts every row in one cluster, {value_text(distinct[0])!r}, so no error can be "
-            "estimated. Use a finer grouping, or leave clusters out."
-        )
-    return codes
 
 
 def _check_separate(

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from tailcause._types import Array
+from tailcause.data.codes import without_codes
 from tailcause.data.columns import as_text, interpret, is_text, numbers
 from tailcause.data.encoding import is_constant
 from tailcause.data.frames import name_key
@@ -20,10 +21,14 @@ _CONTROL = re.compile(
 _TREATED = re.compile(r"y|yes|treated|treatment|treat|exposed|active|intervention|new")
 
 
-def read_treatment(series: pd.Series, rows: Rows) -> pd.Series:
-    """The column as text or as floats, with blanks missing."""
+def read_treatment(series: pd.Series, rows: Rows, notes: list[str]) -> pd.Series:
+    """The column as text or as floats, with blanks missing. Any codes for a blank are added to `notes`."""
     read = interpret(as_text(series) if isinstance(series.dtype, pd.CategoricalDtype) else series, rows)
-    return read if is_text(read) else pd.Series(numbers(read, rows)[0], name=series.name, copy=False)
+    if is_text(read):
+        return read
+    values, codes = without_codes(numbers(read, rows)[0], series.name, rows)
+    notes += codes
+    return pd.Series(values, name=series.name, copy=False)
 
 
 def code_treatment(read: pd.Series, kept: Array, dtype: Any, treated: Any) -> tuple[Array, tuple[str, str] | None]:

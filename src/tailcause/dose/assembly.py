@@ -42,6 +42,7 @@ def assemble(
     support = on_grid(first.headline.effective_rows, points.reached, 0.0)
     notes = np.where(points.reached & (support < FEW_ROWS - 1e-6), THIN, points.notes)
 
+    doubtful = first.outliers if first.but_errors is first.inliers else first.decision.errors
     events = None
     if study.timeline is not None:
         doses = dict(zip(sample.treatments, problem.dose.T, strict=True))
@@ -57,7 +58,7 @@ def assemble(
         outcome=sample.outcome,
         treatments=sample.treatments,
         level=options.level,
-        method=first.method,
+        method=options.method,
         reason=_reason(first, options),
         grid=grid[:, 0] if grid.shape[1] == 1 else grid,
         **{field.name: getattr(headline, field.name) for field in fields(Curve)},
@@ -68,6 +69,8 @@ def assemble(
         weights=sample.rows.expand(study.unsorted(first.weights)),
         outliers=sample.rows.expand(study.unsorted(first.outliers), fill=False),
         events=events,
+        n_doubtful=int(doubtful.sum()) if first.decision.errors.any() and first.decision.matters else 0,
+        but_errors=None if first.but_errors is first.inliers else pooled("but_errors").joint,
         observed=Observed(sample.rows, sample.t, sample.y, adjusted, residuals, time),
         diagnostics=_diagnostics(analyses, study, layout, overlap, options),
         warnings=(
@@ -75,7 +78,7 @@ def assemble(
             *cautions.about_rejection(first, study, sample, options),
             *cautions.about_overlap(overlap, study, sample),
             *cautions.about_support(warned),
-            *cautions.about_precision(first, study, sample),
+            *cautions.about_precision(first, study, sample, options),
         ),
         notes=(*sample.notes, *study.notes),
         settings=names | options.settings() | ({"grid": grid.squeeze().tolist()} if points.given else {}),
@@ -83,11 +86,10 @@ def assemble(
 
 
 def _reason(analysis: Analysis, options: Options) -> str:
-    if options.method != "auto":
-        return f"The headline is the {options.method!r} curve, because that method was asked for."
     if options.published:
-        return "The headline is the inlier curve of the published recipe, whose intervals allow for none of its bias."
-    return analysis.decision.reason
+        return f"The estimate is the published {options.method!r} curve, whose intervals allow for none of its bias."
+    counted = "the mean of all rows" if options.method == "mean" else f"the {options.method!r} curve, as asked"
+    return f"The estimate is {counted}. {analysis.decision.advice}"
 
 
 def _diagnostics(

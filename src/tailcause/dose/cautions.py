@@ -5,14 +5,14 @@ import pandas as pd
 
 from tailcause._types import Array
 from tailcause.data.columns import plural
-from tailcause.data.rows import value_text
+from tailcause.data.rows import rows_text, value_text
 from tailcause.data.sample import Sample
 from tailcause.dose.options import Options
 from tailcause.dose.overlap import Overlap
 from tailcause.dose.pipeline import Analysis
 from tailcause.dose.study import Study
 from tailcause.errors import InputError
-from tailcause.results.text import number, rows_text
+from tailcause.results.text import number
 from tailcause.robust.decision import HANDFUL
 
 POOR_OVERLAP = 0.75
@@ -26,14 +26,15 @@ GATHERING = 8.0
 
 def about_rejection(analysis: Analysis, study: Study, sample: Sample, options: Options) -> list[str]:
     decision, outliers = analysis.decision, analysis.outliers
-    if not decision.use_inliers and analysis.method != "mean":
-        return [
+    found = []
+    if decision.real_tail and options.method != "mean":
+        found.append(
             f"The {plural(int(outliers.sum()), 'rejected row')} look like a real tail, so this curve is not the mean "
             f"of {sample.outcome}. For the mean use method='mean', or read all_rows."
-        ]
+        )
     named = np.flatnonzero(decision.errors)
     if len(named) == 0:
-        return []
+        return found
     named = named[np.argsort(-np.abs(analysis.residuals[named]), kind="stable")]
     rows = rows_text(sample.rows.labels[sample.rows.kept[study.order[named]]])
     value = study.problem.y[named[0]]
@@ -41,11 +42,15 @@ def about_rejection(analysis: Analysis, study: Study, sample: Sample, options: O
         f"{sample.outcome} stands far apart in {rows}; at worst it is {number(value)} where "
         f"{number(value - analysis.residuals[named[0]])} was expected."
     )
-    if options.method == "mean":
-        return [f"{seen} The mean includes such values. If they are errors, use method='auto' or read inliers."]
-    if not decision.use_inliers and len(named) > HANDFUL:
+    if decision.real_tail and len(named) > HANDFUL:
         seen += " The outcome also has a real tail, and real values as large as these cannot be told from them."
-    return [f"{seen} The headline sets such values aside. Check them: if they are real, all_rows is the answer."]
+    if options.method == "mean":
+        remedy = "make them blank" if decision.real_tail else "use method='shift'"
+        return [f"{seen} The estimate includes such values. Check them: if they are errors, {remedy}."]
+    return [
+        *found,
+        f"{seen} The estimate sets such values aside. Check them: if they are real, all_rows is the answer.",
+    ]
 
 
 def about_gathering(analysis: Analysis, study: Study, sample: Sample, events: pd.DataFrame | None) -> list[str]:
@@ -139,16 +144,16 @@ def about_support(notes: Array) -> list[str]:
     ]
 
 
-def about_precision(analysis: Analysis, study: Study, sample: Sample) -> list[str]:
+def about_precision(analysis: Analysis, study: Study, sample: Sample, options: Options) -> list[str]:
     found = []
-    if study.clusters is not None and study.units.count < FEW_CLUSTERS:
+    if study.n_clusters is not None and study.n_clusters < FEW_CLUSTERS:
         found.append(
-            f"There are only {study.units.count} clusters, so the errors are themselves uncertain and the intervals "
+            f"There are only {study.n_clusters} clusters, so the errors are themselves uncertain and the intervals "
             f"may be too narrow. They are dependable from about {FEW_CLUSTERS}."
         )
     squares = np.square(study.problem.weights * analysis.residuals) * ~analysis.decision.errors
     top = int(squares.argmax())
-    if analysis.method == "mean" and analysis.outliers[top] and squares[top] > 0.5 * squares.sum():
+    if options.method == "mean" and analysis.outliers[top] and squares[top] > 0.5 * squares.sum():
         found.append(
             f"Row {sample.rows.label(study.order[top])} alone holds {squares[top] / squares.sum():.0%} of the "
             "residual variance. With a tail this heavy the mean is poorly known, whatever its interval says. "

@@ -42,6 +42,11 @@ class Joint:
         parts = (estimate, spread.se, estimate - margin, estimate + margin, spread.p_value(estimate))
         return Contrast(*(float(part[0]) for part in parts))
 
+    def on_grid(self, reached: Array, level: float) -> tuple[Array, ...]:
+        """The values, their errors and their margins at each grid point."""
+        count, spread = int(reached.sum()), Uncertainty(self.covariance, self.dof)
+        return tuple(on_grid(part[:count], reached, np.nan) for part in (self.values, spread.se, spread.margin(level)))
+
     def _weights(self, point: Array) -> Array:
         weights = np.zeros(len(self.doses))
         same = (np.abs(self.doses - point) <= 1e-9 * np.ptp(self.doses, axis=0)).all(axis=1)

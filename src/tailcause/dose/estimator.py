@@ -9,6 +9,7 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.data.options import refuse_unused
 from tailcause.data.sample import prepare
+from tailcause.data.units import with_units
 from tailcause.dose.assembly import assemble
 from tailcause.dose.cautions import refuse_no_overlap
 from tailcause.dose.grid import Grid
@@ -34,7 +35,7 @@ def dose_response(
     *,
     data: Any = None,
     grid: Any = None,
-    method: str = "auto",
+    method: str | None = None,
     learner: Any = None,
     bandwidth: float | None = None,
     cutoff: float | None = None,
@@ -62,8 +63,8 @@ def dose_response(
 
     Y, T, X: the outcome, one to three doses, and the confounders: values, or column names in `data`.
     grid: the doses at which to estimate, one row for each point. By default, even steps over the bulk of the doses.
-    method: "auto" leads with the inlier curve if the rejected rows look like errors or change nothing, and else with
-        the mean. Or "shift", "mean", "huber", "quantile", "winsor", "tukey", "gnc_fixed".
+    method: "mean" (the default) counts every row. "shift" is SHIFT, the mean of the rows that are not wild, and the
+        default with `published`. Or "huber", "quantile", "winsor", "tukey", "gnc_fixed".
     learner: a scikit-learn regressor in place of the built-in outcome model. It is cross-fitted.
     bandwidth: the Gaussian kernel's standard deviation, in the dose's units. By default it comes from the data.
     cutoff: the rejection limit in robust standard deviations: 3.75, or 3 with `published`.
@@ -73,7 +74,7 @@ def dose_response(
         the rows between a test block and its training rows, and `dose_lags`, `outcome_lags`, `trend` and `season`
         (True for a year, or a length in the units of time) add covariates.
     treated: for a two-valued text treatment, the level coded 1.
-    clusters, sample_weight: rows that share their noise, and sampling weights.
+    clusters, sample_weight: rows that share their noise (one column or two), and sampling weights.
     by: fit each group of rows separately.
     n_folds, n_repeats: cross-fit the outcome model. Without these or a learner, no result depends on `seed`.
 
@@ -81,10 +82,12 @@ def dose_response(
 
     >>> from tailcause import datasets
     >>> d = datasets.dose("sinusoidal", contamination=0.1)
-    >>> curve = dose_response(d.Y, d.T, d.X)
-    >>> curve.method, bool((curve.outliers == d.outliers).mean() > 0.99)
-    ('shift', True)
+    >>> curve = dose_response(d.Y, d.T, d.X, method="shift")
+    >>> bool((curve.outliers == d.outliers).mean() > 0.99)
+    True
     """
+    if method is None:
+        method = "shift" if published else "mean"
     given = locals()
     chosen = {field.name: given[field.name] for field in fields(Options)}
     options = Options(**chosen)
@@ -99,6 +102,7 @@ def dose_response(
         splitting = {"learner": learner, "n_folds": n_folds, "n_repeats": n_repeats if n_repeats > 1 else None}
         refuse_unused("without covariates, since there is no outcome model to fit", **splitting)
 
+    sample = with_units(sample, sample.y, keep_indicators=True)
     study, points = Study.of(sample, options), Grid.of(grid, sample.t, sample.treatments)
     overlap = density_ratio(study.problem)
     refuse_no_overlap(overlap, study, sample)
@@ -125,4 +129,14 @@ def _lay_out(study: Study, grid: Array, overlap: Overlap, options: Options) -> L
         points = np.concatenate([grid, np.setdiff1d(further, grid)[:, None]])
     at_cells, at_points = (Smoother(cells, at, options.bandwidth is not None) for at in (cells.centres, points))
     weights = problem.weights * overlap.ratio
-    return Layout(cells, at_cells, at_points, len(grid), study.units, problem.weights, weights, options.bandwidth)
+    return Layout(
+        cells,
+        at_cells,
+        at_points,
+        len(grid),
+        study.groupings,
+        problem.weights,
+        weights,
+        options.bandwidth,
+        bool(problem.indicators),
+    )

@@ -6,7 +6,8 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.dose.adjustment import Adjusted
-from tailcause.inference.dependence import Units, independent
+from tailcause.inference.dependence import Units, uncertainty
+from tailcause.inference.influence import combined
 from tailcause.robust.losses import Loss
 from tailcause.robust.smoother import Cells, Smoother, choose_bandwidth
 
@@ -20,16 +21,18 @@ class Layout:
     at_points: Smoother
     """At the grid, followed by any further doses at which the curve is kept for contrasts."""
     n_grid: int
-    units: Units
+    groupings: tuple[Units, ...]
     sample_weights: Array
     weights: Array
     """The sample weights times the density ratio."""
     bandwidth: float | None
     """The user's, in the dose's units."""
+    baselines: bool
+    """Whether the outcome model gives each unit its own."""
 
-    def by_unit_and_cell(self, values: Array) -> Array:
-        shape = (self.units.count, len(self.cells.centres))
-        return np.bincount(self.units.codes * shape[1] + self.cells.index, values, np.prod(shape)).reshape(shape)
+    def by_unit_and_cell(self, units: Units, values: Array) -> Array:
+        shape = (units.count, len(self.cells.centres))
+        return np.bincount(units.codes * shape[1] + self.cells.index, values, np.prod(shape)).reshape(shape)
 
 
 class LocalFit:
@@ -43,15 +46,16 @@ class LocalFit:
         moved = adjusted.pilot(cells.centres)[cells.index] + residuals
         self.level = float(np.median(moved))
         self.outcome = moved - self.level
-        self.modes = layout.units.modes(kept * residuals + adjusted.loadings[:, 0])
+        self.modes = layout.groupings[0].modes(kept * residuals + adjusted.loadings[:, 0])
         weights = layout.weights * kept
         if layout.bandwidth is not None or cells.discrete:
             self.bandwidth = layout.bandwidth or 0.0
         else:
-            noise = independent(layout.by_unit_and_cell(weights * residuals), self.modes)
+            sums = (layout.by_unit_and_cell(units, weights * residuals) for units in layout.groupings)
+            noise = combined([uncertainty(each, self.modes) for each in sums]).covariance
             inflation = len(kept) / max(len(kept) - adjusted.fit.ridge.freedom, 1)
             mass, totals = cells.sums(weights), cells.sums(weights * self.outcome)
-            self.bandwidth = choose_bandwidth(layout.at_cells, mass, totals, inflation * noise.T @ noise)
+            self.bandwidth = choose_bandwidth(layout.at_cells, mass, totals, inflation * noise)
         self.refit(kept.astype(float))
 
     def refit(self, robustness: Array) -> Array:

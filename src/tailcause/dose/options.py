@@ -8,7 +8,7 @@ from tailcause.errors import InputError
 from tailcause.robust import losses
 from tailcause.robust.learners import check_learner
 
-METHODS = ("auto", "shift", "mean", "huber", "quantile", "winsor", "tukey", "gnc_fixed")
+METHODS = ("mean", "shift", "huber", "quantile", "winsor", "tukey", "gnc_fixed")
 PUBLISHED_CUTOFF = 3.0
 DEFAULT_FOLDS = 5
 DEFAULT_WINDOW = 50
@@ -17,7 +17,7 @@ MAX_LAGS = 100
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """As the user gave them: None means the default."""
+    """As the user gave them, but for `method`: None means the default."""
 
     method: str
     learner: Any

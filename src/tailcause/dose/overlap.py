@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from tailcause._types import Array
+from tailcause.data.clusters import constant_within
 from tailcause.robust.regression import Problem, least_squares
 
 CAP = 2.5
@@ -58,7 +59,7 @@ def density_ratio(problem: Problem) -> Overlap:
 def _unpredicted(problem: Problem) -> Array:
     """Held-out residuals. Leaving out one row would not do where the rest of its cluster gives its dose away."""
     fit = least_squares(problem)
-    if problem.units is None:
+    if problem.units is None or (problem.indicators and not constant_within(problem.y, problem.units)):
         return fit.held_out()
     folds, residuals = problem.units % FOLDS, np.empty(len(problem.y))
     for fold in np.unique(folds):

@@ -29,7 +29,8 @@ class Analysis:
     inliers: Estimates
     all_rows: Estimates
     headline: Estimates
-    method: str
+    but_errors: Estimates
+    """The curve if the rows that stand apart are errors: the inliers', or beside a real tail the mean of the rest."""
     decision: Decision
     adjusted: Array
     residuals: Array
@@ -85,18 +86,16 @@ def analyse(study: Study, options: Options, layout: Layout, repeat: int) -> Anal
         return estimates_of(LocalFit(layout, Adjusted.of(fit, rest, study.sampled_x, offset), kept), robust.scale)
 
     all_rows = mean_of(np.ones_like(outliers)) if outliers.any() else inliers
-    method = options.method
-    if method == "auto":
-        method = "shift" if decision.use_inliers else "mean"
-    if method == "shift":
-        headline = inliers
-    elif method == "mean":
-        headline = mean_of(~decision.errors) if options.method == "auto" and decision.errors.any() else all_rows
+    method, but_errors = options.method, inliers
+    if method == "mean" and decision.real_tail and decision.errors.any():
+        but_errors = mean_of(~decision.errors)
+    if method in ("shift", "mean"):
+        headline = inliers if method == "shift" else all_rows
     else:
         other = _under_loss(copy(local), method, robust.scale, problem.y, options)
         headline, weights = estimates_of(other, robust.scale), other.robustness
     return Analysis(
-        inliers, all_rows, headline, method, decision, judged.outcome, residuals, first.scale, weights, outliers
+        inliers, all_rows, headline, but_errors, decision, judged.outcome, residuals, first.scale, weights, outliers
     )
 
 

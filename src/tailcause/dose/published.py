@@ -11,7 +11,8 @@ from tailcause.dose.options import Options
 from tailcause.dose.pipeline import Analysis, judge
 from tailcause.dose.study import Study
 from tailcause.dose.variance import Estimates
-from tailcause.inference.influence import Uncertainty
+from tailcause.inference.dependence import Units
+from tailcause.inference.influence import Uncertainty, combined
 from tailcause.robust import losses
 from tailcause.robust.learners import cross_fit
 from tailcause.robust.scale import SMALLEST_SCALE, mad
@@ -57,32 +58,38 @@ def analyse_published(study: Study, options: Options, layout: Layout, repeat: in
         return [_line(y, dose - node, problem.weights, bandwidth, annealing_scale, method, options) for node in nodes]
 
     def curve(found: list[_Line]) -> Estimates:
-        units, (intercepts, slopes) = study.units, np.array([line.coefficients for line in found]).T
-        sums = np.array(
-            [
-                [np.bincount(units.codes[line.rows], part * line.residuals, units.count) for part in line.influence.T]
-                for line in found
-            ]
-        )
-        average = np.bincount(units.codes, problem.weights * (expected_y - level)) / len(y)
-        value_sums = (between @ integral @ sums[:, 1] + sums[:, 0].mean(axis=0) + average).T
+        intercepts, slopes = np.array([line.coefficients for line in found]).T
         at_grid = between[: layout.n_grid]
+
+        def spreads(units: Units) -> tuple[Uncertainty, Uncertainty]:
+            sums = np.array(
+                [
+                    [
+                        np.bincount(units.codes[line.rows], part * line.residuals, units.count)
+                        for part in line.influence.T
+                    ]
+                    for line in found
+                ]
+            )
+            average = np.bincount(units.codes, problem.weights * (expected_y - level)) / len(y)
+            value_sums = (between @ integral @ sums[:, 1] + sums[:, 0].mean(axis=0) + average).T
+            return Uncertainty.of(value_sums), Uncertainty.of((at_grid @ sums[:, 1]).T)
+
         return Estimates(
             [level + intercepts.mean() + between @ integral @ slopes, at_grid @ slopes],
-            [Uncertainty.of(value_sums), Uncertainty.of((at_grid @ sums[:, 1]).T)],
+            [combined(list(each)) for each in zip(*map(spreads, study.groupings), strict=True)],
             at_grid @ [1 / np.square(line.influence[:, 0]).sum() for line in found],
             bandwidth,
         )
 
     shift = lines("shift")
     inliers, all_rows = curve(shift), curve(lines("mean"))
-    method = "shift" if options.method == "auto" else options.method
-    headline = {"shift": inliers, "mean": all_rows}.get(method) or curve(lines(method))
+    headline = {"shift": inliers, "mean": all_rows}.get(options.method) or curve(lines(options.method))
     weights, residuals, scale = _by_row(shift, y)
     outliers = weights < FLAG_WEIGHT
     decision = judge(study, options, residuals, scale, outliers)
     adjusted = problem.y - expected_y + level
-    return Analysis(inliers, all_rows, headline, method, decision, adjusted, residuals, scale, weights, outliers)
+    return Analysis(inliers, all_rows, headline, inliers, decision, adjusted, residuals, scale, weights, outliers)
 
 
 def _expected(study: Study, options: Options, target: Array, repeat: int) -> Array:

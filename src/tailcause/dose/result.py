@@ -16,7 +16,7 @@ from tailcause.dose.curves import Contrast, Curve, Joint
 from tailcause.dose.grid import as_points, snapped, why_unsupported
 from tailcause.errors import InputError
 from tailcause.results.base import INTERNAL, Result
-from tailcause.results.text import interval, number
+from tailcause.results.text import both_readings, interval, number
 
 LINES_SHOWN = 9
 EVENTS_SHOWN = 5
@@ -25,7 +25,7 @@ MEANINGS = {
     "shift": "the inlier mean",
     "gnc_fixed": "the inlier mean",
     "mean": "the mean",
-    "quantile": "the median",
+    "quantile": "the least-absolute-deviations fit",
     "huber": "the Huber mean",
     "tukey": "the Tukey mean",
     "winsor": "the winsorised mean",
@@ -52,7 +52,7 @@ class Observed:
 class DoseResponse(Result):
     """The average outcome if every row were given each dose of `grid`.
 
-    `estimate` and the arrays beside it are the headline curve, fitted by `method`. They are NaN at grid points that
+    `estimate` and the arrays beside it are the curve of `method`. They are NaN at grid points that
     no rows reach. `inliers` and `all_rows` hold the same arrays without and with the rejected rows.
     """
 
@@ -63,7 +63,7 @@ class DoseResponse(Result):
     level: float
     method: str
     reason: str
-    """Why that curve is the headline."""
+    """What the estimate counts, and advice on whether the rejected rows look like errors."""
     grid: Array
     """(g,), or (g, k) for k doses."""
     estimate: Array
@@ -88,6 +88,10 @@ class DoseResponse(Result):
     """For a time series, the runs of rejected rows, largest first."""
     joint: Joint = field(metadata=INTERNAL)
     observed: Observed = field(metadata=INTERNAL)
+    n_doubtful: int = field(default=0, metadata=INTERNAL)
+    """The rows that would be left out as errors, where some stand apart and that would move the curve."""
+    but_errors: Joint | None = field(default=None, metadata=INTERNAL)
+    """The mean without them, where a real tail makes that differ from `inliers`."""
 
     @property
     def supported(self) -> Array:
@@ -141,35 +145,45 @@ class DoseResponse(Result):
         return ", ".join(f"{name} = {value}" for name, value in zip(self.treatments, shown, strict=True))
 
     def headline(self) -> str:
-        points, what = self.points, self.meaning
-        known = np.flatnonzero(self.supported if self.supported.sum() > 1 else np.isfinite(self.estimate))
-        low, high = known[self.estimate[known].argmin()], known[self.estimate[known].argmax()]
+        if not self.n_doubtful:
+            return _sentence(self._finding(self.joint, self.meaning))
+        mean = f"the mean of {self.outcome}"
+        errors, real = (self._finding(j, mean) for j in (self.but_errors or self.inliers.joint, self.all_rows.joint))
+        own = "" if self.method in ("mean", "shift") else f"{_sentence(self._finding(self.joint, self.meaning))} "
+        return own + both_readings(self.n_doubtful, errors, real)
+
+    def _finding(self, joint: Joint, what: str) -> str:
+        """One curve in a clause."""
+        points, (values, errors, margins) = self.points, joint.on_grid(np.isfinite(self.estimate), self.level)
+        known = np.flatnonzero(self.supported if self.supported.sum() > 1 else np.isfinite(values))
+        low, high = known[values[known].argmin()], known[values[known].argmax()]
 
         def at(i: int) -> str:
-            return f"{number(self.estimate[i], self.se[i])} at {self.dose_text(points[i])}"
+            return f"{number(values[i], errors[i])} at {self.dose_text(points[i])}"
 
         if len(known) == 1:
-            limits = interval(self.ci_lower[low], self.ci_upper[low], self.level)
-            return f"{what[0].upper()}{what[1:]} is {at(low)} ({limits})."
+            limits = interval(values[low] - margins[low], values[low] + margins[low], self.level)
+            return f"{what} is {at(low)} ({limits})"
         if len(self.treatments) > 1 and len(known) > 2:
-            return f"Over the grid, {what} is lowest, {at(low)}, and highest, {at(high)}."
+            return f"over the grid, {what} is lowest, {at(low)}, and highest, {at(high)}"
         # The ends are fixed beforehand; an interval between the curve's own extremes would overstate the effect.
         first, last = known[np.argsort(points[known, 0], kind="stable")[[0, -1]]]
-        change = self.joint.contrast(points[first], points[last], self.level)
+        change = joint.contrast(points[first], points[last], self.level)
         turns = [
             f"{word}, {at(i)}"
             for word, i in (("lowest", low), ("highest", high))
-            if all(self.joint.contrast(points[i], points[end], self.level).p_value < 0.01 for end in (first, last))
+            if all(joint.contrast(points[i], points[end], self.level).p_value < 0.01 for end in (first, last))
         ]
-        between = f"; between them it is {' and '.join(turns)}" if turns else ""
+        between = f", and between them it is {' and '.join(turns)}" if turns else ""
         return (
-            f"From {self.dose_text(points[first])} to {self.dose_text(points[last])}, {what} changes by "
-            f"{number(change.estimate, change.se)} ({interval(change.ci_lower, change.ci_upper, self.level)}){between}."
+            f"from {self.dose_text(points[first])} to {self.dose_text(points[last])}, {what} changes by "
+            f"{number(change.estimate, change.se)} ({interval(change.ci_lower, change.ci_upper, self.level)}){between}"
         )
 
     def details(self) -> list[str | pd.DataFrame]:
         facts = self.diagnostics
-        text = f"Rejected {facts['n_rejected']:,} of {plural(facts['n_rows'], 'row')} ({facts['share_rejected']:.1%})"
+        rows = f"{facts['n_rejected']:,} of {plural(facts['n_rows'], 'row')}"
+        text = f"The inlier curve rejects {rows} ({facts['share_rejected']:.1%})"
         if facts["n_rejected"]:
             text += f", which hold {facts['outcome_share_rejected']:.1%} of the total absolute {self.outcome}"
         if "dose_explained" in facts:
@@ -238,6 +252,10 @@ class DoseResponse(Result):
         count = int(self.outliers.sum())
         title = "Rejected rows" if count <= ROWS_LISTED else f"The wildest {ROWS_LISTED} of {count:,} rejected rows"
         return {title: self.flagged_rows().head(ROWS_LISTED)} if count else {}
+
+
+def _sentence(clause: str) -> str:
+    return f"{clause[0].upper()}{clause[1:]}."
 
 
 def _beside(users: dict[str, Array], ours: dict[str, Array]) -> pd.DataFrame:

@@ -35,13 +35,12 @@ class Timeline:
         time, series = sample.time[order], series[order]
         steps = np.diff(time)[np.diff(series) == 0]
         if sample.clusters is None and (steps == 0).any():
-            first = int(np.argmin(steps))
-            when = value_text(as_given(time[first : first + 1], sample.time_is_date)[0])
+            repeated = time[int(np.argmin(steps))]
+            when = value_text(as_given(np.array([repeated]), sample.time_is_date)[0])
             raise InputError(
-                f"The time {when} is repeated, in rows {sample.rows.label(order[first])} and "
-                f"{sample.rows.label(order[first + 1])} ({plural(int((steps == 0).sum()), 'repeat')} in all). If the "
-                "table holds several series, name the column that tells them apart as clusters. Otherwise keep one "
-                "row for each time."
+                f"The time {when} is repeated, in {sample.rows.text(order[time == repeated])} "
+                f"({plural(int((steps == 0).sum()), 'repeat')} in all). If the table holds several series, name the "
+                "column that tells them apart as clusters. Otherwise keep one row for each time."
             )
         steps = steps[steps > 0]
         if len(steps) == 0:

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.data.clusters import among, constant_within
 from tailcause.data.sample import Sample
 from tailcause.dose.options import DEFAULT_FOLDS, DEFAULT_WINDOW, Options
 from tailcause.dose.series import Timeline
 from tailcause.inference.dependence import Units, block_splits, stretches
 from tailcause.inference.folds import assign_folds
+from tailcause.inference.influence import groupings
 from tailcause.robust.learners import Split, splits_of
 from tailcause.robust.regression import Problem
 
@@ -23,7 +25,8 @@ class Study:
     """x with the calendar held constant: dates are not drawn at random, so averaging over them adds no error."""
     covariate_names: tuple[str, ...]
     clusters: Array | None
-    units: Units
+    groupings: tuple[Units, ...]
+    """The units of the errors: one grouping, or two and their cells."""
     timeline: Timeline | None
     window: int | None
     notes: tuple[str, ...]
@@ -31,13 +34,16 @@ class Study:
     @classmethod
     def of(cls, sample: Sample, options: Options) -> "Study":
         n, names = len(sample.y), tuple(sample.encoder.sources)
+        indicators = tuple(sample.indicators.tolist())
         if sample.time is None:
-            problem = Problem(sample.y, sample.x, sample.t, sample.weights, sample.clusters)
-            units = Units.of(n, sample.clusters, serial=False)
+            problem = Problem(sample.y, sample.x, sample.t, sample.weights, _dosed_together(sample), indicators)
+            units = tuple(Units.of(n, each, serial=False) for each in groupings(sample.clusters, sample.crossed))
             return cls(problem, np.arange(n), sample.x, names, sample.clusters, units, None, None, ())
         timeline, order = Timeline.of(sample)
         y, dose = sample.y[order], sample.t[order]
-        clusters = None if sample.clusters is None else sample.clusters[order]
+        clusters, crossed, together = (
+            among(g, order) for g in (sample.clusters, sample.crossed, _dosed_together(sample))
+        )
         lagged = {name: (values, options.dose_lags) for name, values in zip(sample.treatments, dose.T, strict=True)}
         lags, notes = timeline.lags({**lagged, sample.outcome: (y, options.outcome_lags)})
         calendar = timeline.calendar(options.trend, options.season)
@@ -47,9 +53,17 @@ class Study:
         else:
             sampled_x = x.copy()
             sampled_x[:, -len(calendar) :] = x[:, -len(calendar) :].mean(axis=0)
-        problem = Problem(y, x, dose, sample.weights[order], stretches(n) if clusters is None else clusters)
-        units, window = Units.of(n, clusters, serial=True), options.window or DEFAULT_WINDOW
+        problem = Problem(y, x, dose, sample.weights[order], stretches(n) if together is None else together, indicators)
+        units = tuple(Units.of(n, each, serial=True) for each in groupings(clusters, crossed))
+        window = options.window or DEFAULT_WINDOW
         return cls(problem, order, sampled_x, (*names, *lags, *calendar), clusters, units, timeline, window, notes)
+
+    @property
+    def n_clusters(self) -> int | None:
+        """Of two groupings, the count of the smaller. None where rows are not clustered."""
+        if self.problem.units is None or self.groupings[0].serial:
+            return None
+        return min(units.count for units in self.groupings)
 
     def unsorted(self, values: Array) -> Array:
         """Per-row values back in the sample's order."""
@@ -59,9 +73,16 @@ class Study:
 
     def splits(self, options: Options, repeat: int) -> list[Split]:
         n, rng = len(self.order), np.random.default_rng([options.seed, repeat])
-        if not self.units.serial:
-            n_folds = options.n_folds or min(DEFAULT_FOLDS, self.units.count)
-            return splits_of(assign_folds(n, n_folds, rng, clusters=self.clusters))
+        if not self.groupings[0].serial:
+            clusters = None if self.problem.indicators else self.clusters  # a unit's baseline needs its own rows
+            n_folds = options.n_folds or min(DEFAULT_FOLDS, n if clusters is None else int(clusters.max()) + 1)
+            return splits_of(assign_folds(n, n_folds, rng, clusters=clusters))
         lags = max(options.dose_lags or 0, options.outcome_lags or 0)
         buffer = min(int(np.sqrt(n) / 2) + lags, n // 10) if options.buffer is None else options.buffer
         return block_splits(n, options.n_folds or DEFAULT_FOLDS, buffer, rng.uniform(-0.4, 0.4) if repeat else 0.0)
+
+
+def _dosed_together(sample: Sample) -> Array | None:
+    """The grouping whose shared noise the outcome model could mistake for a bend in the curve."""
+    crossed = sample.crossed
+    return crossed if crossed is not None and constant_within(sample.t[:, 0], crossed) else sample.clusters

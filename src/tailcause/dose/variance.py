@@ -12,12 +12,13 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.dose.local import LocalFit
-from tailcause.inference.dependence import grouping, independent, uncertainty
-from tailcause.inference.influence import Uncertainty
+from tailcause.inference.dependence import Units, grouping, independent, uncertainty
+from tailcause.inference.influence import Uncertainty, combined
 from tailcause.robust.basis import chunks
 
 FINER = 0.6
 """Smoothing bias is judged against a fit with this share of the bandwidth."""
+OWN_BASELINE = 0.5
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Estimates:
 
 def estimates_of(local: LocalFit, scale: Array) -> Estimates:
     """`scale` (n,) need only be proportional to the noise."""
-    layout, terms = local.layout, _Terms(local, scale)
+    layout, terms = local.layout, [_Terms(local, units, scale) for units in local.layout.groupings]
     smoother, basis = layout.at_points, local.adjusted.fit.model.basis
     operators = smoother.operator(local.bandwidth, local.mass, slopes=True)
     finer = smoother.operator(FINER * local.bandwidth, local.mass, slopes=True)
@@ -49,7 +50,8 @@ def estimates_of(local: LocalFit, scale: Array) -> Estimates:
     for order, (operator, fine, factor) in enumerate(zip(operators, finer, factors, strict=True)):
         wanted = slice(layout.n_grid if order else None)
         values.append(operator[wanted] @ local.totals + (0 if order else local.level))
-        spreads.append(terms.spread(operator[wanted], fine[wanted], factor[wanted], gain[wanted]))
+        parts = operator[wanted], fine[wanted], factor[wanted], gain[wanted]
+        spreads.append(combined([each.spread(*parts) for each in terms]))
     squares = layout.cells.sums(np.square(layout.weights * local.robustness))
     effective_rows = 1 / np.maximum(np.square(operators[0, : layout.n_grid]) @ squares, 1e-100)
     return Estimates(values, spreads, effective_rows, local.bandwidth)
@@ -58,9 +60,9 @@ def estimates_of(local: LocalFit, scale: Array) -> Estimates:
 class _Terms:
     """The sums by unit and by cell from which the error of any linear function of the cells follows."""
 
-    def __init__(self, local: LocalFit, scale: Array) -> None:
+    def __init__(self, local: LocalFit, units: Units, scale: Array) -> None:
         layout, fit = local.layout, local.adjusted.fit
-        units, cells, ridge = layout.units, layout.cells, fit.ridge
+        cells, ridge = layout.cells, fit.ridge
         split, weights = fit.model.basis.n_dose_columns, layout.weights * local.robustness
         self.local, self.inverse = local, ridge.inverse[split:]
 
@@ -76,13 +78,14 @@ class _Terms:
             unit_design += grouping(codes, units.count, ridge.weights[rows]) @ covariates
 
         # A unit pulls the fit toward itself, so its residuals are scaled to what leaving it out would give.
-        by_cell, tiny = layout.by_unit_and_cell(weights), 1e-100
+        by_cell, tiny = layout.by_unit_and_cell(units, weights), 1e-100
         leverage = ((by_cell @ local.hat) * by_cell).sum(axis=1) / (by_cell.sum(axis=1) + tiny)
-        leverage += ((unit_design @ self.inverse[:, split:]) * unit_design).sum(axis=1) / (
-            np.bincount(units.codes, ridge.weights) + tiny
-        )
+        own = ((unit_design @ self.inverse[:, split:]) * unit_design).sum(axis=1)
+        own /= np.bincount(units.codes, ridge.weights) + tiny
+        # A unit with a baseline of its own fixes that baseline, and hides nothing of its error in the curve by it.
+        leverage += np.where(own > OWN_BASELINE, 0, own) if layout.baselines else own
         left_out = 1 / (1 - np.clip(leverage, 0, 0.75))[:, None]
-        self.noise = layout.by_unit_and_cell(weights * local.residuals) * left_out
+        self.noise = layout.by_unit_and_cell(units, weights * local.residuals) * left_out
         self.scores = scores * left_out
         shares = layout.sample_weights / layout.sample_weights.sum()
         self.average = grouping(units.codes, units.count, shares) @ local.adjusted.loadings

@@ -18,7 +18,7 @@ EXP_SERIES = tuple(1 / factorial(power + 1) for power in range(11))
 """expm1(u) / u in rising powers of u."""
 
 
-def _polynomial(coefficients: tuple[float, ...], u: Any) -> Any:
+def polynomial(coefficients: tuple[float, ...], u: Any) -> Any:
     total: Any = coefficients[-1]
     for coefficient in coefficients[-2::-1]:
         total = total * u + coefficient
@@ -37,7 +37,7 @@ def to_gumbel(z: Any, shape: Any, xp: ModuleType = np) -> Any:
             return np.where(shape == 0, z, np.log1p(np.maximum(u, -1)) / shape)
     small, outside = xp.abs(u) < SERIES_LIMIT, u <= -1
     # Each branch is given harmless arguments where it is not chosen, or its NaN would reach the gradient.
-    series = z * _polynomial(LOG_SERIES, xp.where(small, u, 0.0))
+    series = z * polynomial(LOG_SERIES, xp.where(small, u, 0.0))
     closed = xp.log1p(xp.where(outside, 0.0, u)) / xp.where(small, 1.0, shape + xp.zeros_like(u))
     inside = xp.where(small, series, closed)
     return xp.where(outside & (z > 0), xp.inf, xp.where(outside, -xp.inf, inside))
@@ -50,7 +50,7 @@ def from_gumbel(g: Any, shape: Any, xp: ModuleType = np) -> Any:
         with np.errstate(over="ignore", invalid="ignore"):
             return np.where(shape == 0, g, np.expm1(u) / shape)
     small = xp.abs(u) < SERIES_LIMIT
-    series = g * _polynomial(EXP_SERIES, xp.where(small, u, 0.0))
+    series = g * polynomial(EXP_SERIES, xp.where(small, u, 0.0))
     return xp.where(small, series, xp.expm1(u) / xp.where(small, 1.0, shape + xp.zeros_like(u)))
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from tailcause._types import Array
 from tailcause.data.columns import numeric_column
 from tailcause.data.options import check_choice, check_number, check_shared
-from tailcause.data.rows import value_text
+from tailcause.data.rows import rows_text, value_text
 from tailcause.data.scaling import robust_scale
 from tailcause.errors import FitError, InputError
 from tailcause.extremes.fitted import GevFit, GpdFit
@@ -26,7 +26,7 @@ from tailcause.extremes.simulation import Model
 from tailcause.extremes.thresholds import Tail, mean_excess_table, stability_table, tabulated
 from tailcause.results.base import INTERNAL, Result
 from tailcause.results.grouped import fit_by
-from tailcause.results.text import number, rows_text
+from tailcause.results.text import number
 
 CUTOFF_MADS, DRAWN_MADS, BINS = 3, 40, 80
 
@@ -229,7 +229,7 @@ def tail_diagnostics(
     sign = -1 if tail == "lower" else 1
     shown = np.abs(x) if tail == "absolute" else x
     outward, cut = -x if tail == "lower" else shown, None if threshold is None else sign * float(threshold)
-    top = Tail.of(outward, name, np.inf if cut is None else cut)
+    top = Tail.of(outward, name, np.inf if cut is None else cut, sign)
     if cut is not None and (count := np.count_nonzero(top.values > cut)) < MIN_SAMPLE:
         raise InputError(
             f"The threshold {value_text(threshold)} leaves {count} of the {len(x):,} values of {name} beyond it (the "

@@ -76,7 +76,7 @@ class TailEstimate(Result):
 
 
 def _points(values: Any, name: str, above: float | None = None, below: float | None = None) -> Array:
-    points, _, _, blanks = numeric_column(np.atleast_1d(values), name=name)
+    points, _, _, blanks = numeric_column(np.atleast_1d(values), name=name, measured=False)
     if blanks or len(points) > MAX_POINTS:
         raise InputError(f"{name} has blanks or over {MAX_POINTS:,} entries. Give one number, or a short list.")
     for extreme in (points.min(), points.max()):

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.data.caps import refuse_cap
 from tailcause.data.columns import numeric_column
 from tailcause.data.frames import resolve, shared_index
-from tailcause.data.rows import value_text
+from tailcause.data.rows import rows_text, value_text
 from tailcause.errors import FitError, InputError
 from tailcause.extremes import screening
 from tailcause.extremes.fits import Fits, Samples, fit_samples
@@ -19,7 +20,6 @@ from tailcause.extremes.fitted import GroupedFits, TailFit, parameter_table
 from tailcause.extremes.simulation import Model
 from tailcause.inference.parallel import parallel_map
 from tailcause.results.grouped import Partition, grouped_fields
-from tailcause.results.text import rows_text
 
 GROUPS_PER_TASK = 1_000
 
@@ -61,7 +61,9 @@ def fit_series(model: Model, pick: Picker, seed: int, series: Sequence[tuple[Arr
     picks = {}
     for index, (values, _) in enumerate(series):
         try:
-            picks[index] = chosen = pick(values)
+            chosen = pick(values)
+            refuse_cap(values[chosen.positions], "the sample")
+            picks[index] = chosen
             warnings[index] += chosen.warnings
         except InputError as error:
             errors[index] = error

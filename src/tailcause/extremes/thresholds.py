@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tailcause._types import Array
+from tailcause.data.caps import refuse_cap
 from tailcause.data.columns import numeric_column, plural
 from tailcause.data.options import check_shared
 from tailcause.data.rows import value_text
@@ -38,15 +39,17 @@ class Tail:
     n: int
 
     @classmethod
-    def of(cls, x: Array, name: str, threshold: float = np.inf) -> "Tail":
-        """Enough of `x` for every default table, and all of it above `threshold`."""
+    def of(cls, x: Array, name: str, threshold: float = np.inf, sign: int = 1) -> "Tail":
+        """Enough of `x` for every default table, and all of it above `threshold`. With `sign` -1, `x` was negated."""
         if len(x) < MIN_SAMPLE:
             seen = plural(len(x), "value")
             raise InputError(f"{name} has {seen}, but a tail needs at least {MIN_SAMPLE} to say anything. Use more.")
         if x.min() == x.max():
             raise InputError(f"{name} is constant at {value_text(x[0])}, so it has no tail. Use another column.")
         below = len(x) - max(6 * _first_count(len(x)), 2_000, 1 + int(np.count_nonzero(x > threshold)))
-        return cls(np.sort(np.partition(x, below)[below:] if below > 0 else x), len(x))
+        top = np.sort(np.partition(x, below)[below:] if below > 0 else x)
+        refuse_cap(top, name, sign)
+        return cls(top, len(x))
 
     def ladder(self, most: int, fewest: int, steps: int) -> Array:
         """Rising thresholds that leave from about `most` to `fewest` values above, each midway between two values."""
@@ -173,7 +176,7 @@ def _read(values: Any, data: Any, thresholds: Any, level: float) -> tuple[Tail, 
     x, _, name, notes = numeric_column(values, data)
     given = None
     if thresholds is not None:
-        given = np.unique(numeric_column(np.atleast_1d(thresholds), name="thresholds")[0])
+        given = np.unique(numeric_column(np.atleast_1d(thresholds), name="thresholds", measured=False)[0])
         if len(given) > MAX_THRESHOLDS:
             raise InputError(f"There are {len(given):,} thresholds; the limit is {MAX_THRESHOLDS:,}. Give fewer.")
         check_threshold(given[-1], x, name)

@@ -1,4 +1,4 @@
-"""Choose the headline, and gather it with its diagnostics and warnings into a result."""
+"""Gather the answers, with their diagnostics and warnings into a result."""
 
 from typing import Any
 
@@ -8,16 +8,16 @@ import pandas as pd
 from tailcause._types import Array
 from tailcause.heterogeneous.pipeline import Estimated, Pipeline
 from tailcause.heterogeneous.rejection import Outcome
-from tailcause.heterogeneous.result import CateResult
+from tailcause.heterogeneous.result import Answer, CateResult
 from tailcause.heterogeneous.variation import find_variation, profile
 from tailcause.heterogeneous.verdict import judge, rejection_warnings, wildest
 from tailcause.results.scores import Scores
-from tailcause.robust.decision import Decision
+from tailcause.robust.decision import NEGLIGIBLE, Decision
 
-REQUESTED = {
-    "shift": "The headline is the inlier effect, as method='shift' asks.",
-    "huber": "The headline is the Huber effect, which bounds the pull of wild rows, as asked.",
-    "mean": "The headline is the mean of all rows, as method='mean' asks.",
+COUNTED = {
+    "mean": "The estimate is the effect on the mean of all rows.",
+    "shift": "The estimate is the inlier effect, as method='shift' asks.",
+    "huber": "The estimate is the Huber effect, which bounds the pull of wild rows, as asked.",
 }
 
 
@@ -27,21 +27,22 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
     balance = np.abs(pipeline.overlap.balancing_weights(pipeline.propensity, pipeline.treated, every, sample.weights))
     balance *= sample.weights * population
     decision = judge(pipeline, balance)
-    asked = method
-    without_errors = method == "auto" and not decision.use_inliers and bool(decision.errors.any())
-    if method == "auto":
-        method = "shift" if decision.use_inliers else "mean"
-
     outcomes = {"mean": Outcome(sample.y, every)}
     if rejection.outliers.any():
         outcomes["shift"] = Outcome(rejection.inlier_outcome, ~rejection.outliers)
     if method == "huber":
         outcomes["huber"] = Outcome(rejection.huber_outcome, every)
-    if without_errors:
+    if method == "mean" and decision.real_tail and decision.errors.any():
         outcomes["without errors"] = Outcome(sample.y, ~decision.errors)
     found = dict(zip(outcomes, pipeline.estimate(list(outcomes.values()), level), strict=True))
     found.setdefault("shift", found["mean"])
-    chosen = found["without errors" if without_errors else method]
+    chosen, but_errors = found[method], found.get("without errors")
+    doubtful = decision.errors if but_errors else rejection.outliers
+    differ = (
+        decision.matters
+        and decision.errors.any()
+        and _differ((but_errors or found["shift"]).answer, found["mean"].answer)
+    )
 
     rows, averaged = sample.rows, sample.rows.keep(population)
     psi, weights = chosen.psi[population], sample.weights[population]
@@ -59,15 +60,18 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
             pipeline.overlap.riesz_square(pipeline.propensity, pipeline.treated)[population],
             chosen.residual_square[population],
             pipeline.treated[population],
+            pipeline.crossed,
         ),
         outcome=sample.outcome,
         treatment=sample.treatments[0],
         arms=sample.arms,
         method=method,
-        reason=_reason(pipeline, asked, decision, found),
+        reason=f"{COUNTED[method]} {_advice(pipeline, decision, found)}",
         inliers=found["shift"].answer,
         all_rows=found["mean"].answer,
         chosen=chosen.answer,
+        n_doubtful=int(doubtful.sum()) if differ else 0,
+        but_errors=but_errors.answer if but_errors else None,
         effects=rows.expand(chosen.effects),
         propensity=rows.expand(pipeline.propensity),
         weights=rows.expand(rejection.weights),
@@ -86,19 +90,24 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
     )
 
 
-def _reason(pipeline: Pipeline, asked: str, decision: Decision, found: dict[str, Estimated]) -> str:
-    if asked != "auto":
-        return REQUESTED[asked]
+def _differ(without: Answer, every: Answer) -> bool:
+    """Whether either end of the interval moves by enough to matter."""
+    moves = (every.ci_lower - without.ci_lower, every.ci_upper - without.ci_upper)
+    return max(map(abs, moves)) > NEGLIGIBLE * without.se
+
+
+def _advice(pipeline: Pipeline, decision: Decision, found: dict[str, Estimated]) -> str:
     if pipeline.two_valued:
         return "The outcome has two values, so no row counts as wild."
     mean, inliers = found["mean"].answer, found["shift"].answer
     # A tail can move both arms' means and leave their difference alone.
-    if not decision.use_inliers and not decision.errors.any() and abs(mean.estimate - inliers.estimate) < mean.se / 2:
-        return (
-            "The headline is the mean of all rows, because the rejected values continue from the bulk as a real tail "
-            "would; here the inlier effect is close to it."
-        )
-    return decision.reason
+    if (
+        decision.real_tail
+        and not decision.errors.any()
+        and abs(mean.estimate - inliers.estimate) < NEGLIGIBLE * mean.se
+    ):
+        return "The rejected values continue from the bulk as a real tail would; here the two effects are close."
+    return decision.advice
 
 
 def _variation(pipeline: Pipeline, chosen: Estimated, level: float) -> tuple[float, pd.DataFrame, pd.DataFrame]:
@@ -107,11 +116,13 @@ def _variation(pipeline: Pipeline, chosen: Estimated, level: float) -> tuple[flo
     x = sample.x if population.all() else sample.x[population]
     # A score's variance is inverse to e (1 - e), so this weighting gives the test most power.
     chance = np.clip(pipeline.propensity[population], *pipeline.overlap.limits)
-    variation = find_variation(psi, x, weights * chance * (1 - chance), pipeline.clusters)
+    variation = find_variation(psi, x, weights * chance * (1 - chance), pipeline.clusters, pipeline.crossed)
     order = np.lexsort((-variation.strength, variation.p_values))
     adjusted = np.minimum(variation.p_values[order] * len(order), 1)
     modifiers = pd.DataFrame({"covariate": np.array(sample.encoder.names)[order], "p_value": adjusted})
-    bands = profile(psi, chosen.effects[population], x[:, order[0]], weights, pipeline.clusters, level)
+    bands = profile(
+        psi, chosen.effects[population], x[:, order[0]], weights, pipeline.clusters, pipeline.crossed, level
+    )
     return variation.p_value, modifiers, bands
 
 
@@ -127,6 +138,7 @@ def _diagnostics(pipeline: Pipeline, chosen: Estimated, balance: Array) -> dict[
         "rejected_share_of_outcome": float(size[outliers].sum() / size.sum()),
         "n_clusters": None if sample.clusters is None else int(sample.clusters.max()) + 1,
         "cross_fitting": "leave one out" if pipeline.n_folds is None else f"{pipeline.n_folds} folds",
+        "unmatched_share": pipeline.overlap.unmatched,
         "two_valued_outcome": pipeline.two_valued,
         "repeat_estimates": chosen.repeats,
     }

@@ -7,15 +7,15 @@ import numpy as np
 
 from tailcause.data.options import check_choice, check_number, check_shared, quoted
 from tailcause.data.sample import Sample, prepare
+from tailcause.data.units import with_units
 from tailcause.errors import InputError
 from tailcause.heterogeneous.assemble import assemble
 from tailcause.heterogeneous.models import Learners
 from tailcause.heterogeneous.pipeline import Pipeline
 from tailcause.results.grouped import fit_by
-from tailcause.results.text import rows_text
 from tailcause.robust.learners import check_learner
 
-METHODS = ("auto", "shift", "huber", "mean")
+METHODS = ("mean", "shift", "huber")
 ABSURD_DISTANCE = 200.0
 """In widths of the middle 96% of a covariate."""
 
@@ -26,7 +26,7 @@ def cate(
     X: Any = None,
     *,
     data: Any = None,
-    method: str = "auto",
+    method: str | None = None,
     learner: Any = None,
     effect_learner: Any = None,
     propensity_learner: Any = None,
@@ -48,18 +48,20 @@ def cate(
     Each of `Y`, `T`, `X`, `clusters`, `sample_weight` and `by` is values, or column names in `data`.
     Returns a `CateResult`, or with `by` a `GroupedResult` of them.
 
-    method: "shift" rejects wild rows and refits; "huber" bounds their pull; "mean" keeps them in full; "auto" is
-        "shift" where the rejected rows look like errors or do not matter, and otherwise "mean".
+    method: "mean" (the default) counts every row in full; "shift" is SHIFT, which rejects wild rows and refits;
+        "huber" bounds their pull, and is the default with `published`.
     learner, effect_learner, propensity_learner: scikit-learn regressors for the outcome in each arm and for the
         effect, and a classifier for the treatment. Each defaults to penalised splines with pairwise terms.
-    trim: leave out of the average the rows whose chance of treatment is below this or above 1 minus this; 0 keeps
-        all. By default rows are trimmed only where more than 5% lack overlap.
+    trim: leave out of the average the rows whose chance of treatment is below this or above 1 minus this. Without it
+        no row is left out, and data in which much of the sample has no counterpart are refused; 0 fits those too.
     published: the source's recipe, which is the Huber X-learner on five folds with no trimming.
     treated: the level of `T` that counts as treated.
     n_folds: by default the splines leave out one row at a time, or one of 20 folds with `clusters` or `n_repeats`;
         a user's learner gets 5 folds.
     """
     check_shared(seed=seed, level=level, n_folds=n_folds, n_repeats=n_repeats, n_jobs=n_jobs)
+    if method is None:
+        method = "huber" if published else "mean"
     check_choice("method", method, METHODS)
     learners = {"learner": learner, "effect_learner": effect_learner, "propensity_learner": propensity_learner}
     for name, given in learners.items():
@@ -67,7 +69,7 @@ def cate(
             check_learner(name, given, "predict_proba" if name == "propensity_learner" else "predict")
     if trim is not None and trim != 0:
         check_number("trim", trim, above=0, below=0.5)
-    if published and method not in ("auto", "huber"):
+    if published and method != "huber":
         raise InputError(f"method is {method!r}, but published=True is the Huber X-learner. Leave one of them out.")
     if X is None:
         raise InputError("X is missing, but cate needs covariates for the effect to vary with. Give at least one.")
@@ -81,9 +83,9 @@ def cate(
     sample = prepare(**rows, treated=treated)
     _check_sample(sample)
     if published:
-        method, trim, n_folds = "huber", trim or 0, n_folds or 5
+        trim, n_folds = trim or 0, n_folds or 5
     pipeline = Pipeline(
-        _without_absurd_covariates(sample),
+        with_units(_without_absurd_covariates(sample), sample.y, keep_indicators=False),
         Learners(learner, effect_learner, propensity_learner),
         huber=method == "huber",
         trim=trim,
@@ -93,14 +95,18 @@ def cate(
         n_jobs=n_jobs,
         progress=progress,
     )
-    named = {name: value for name, value in rows.items() if isinstance(value, str) and name not in "YTX"}
+    named = {name: value for name, value in rows.items() if _is_names(value) and name not in "YTX"}
     settings |= {name: repr(given) for name, given in learners.items() if given is not None} | named
     settings |= {"covariates": tuple(covariate.name for covariate in sample.encoder.covariates)}
     return assemble(pipeline, method, level, settings | {"treated": sample.arms and sample.arms[1]})
 
 
+def _is_names(value: Any) -> bool:
+    return isinstance(value, str) or (isinstance(value, list) and len(value) <= 2)
+
+
 def _without_absurd_covariates(sample: Sample) -> Sample:
-    """A code such as 99999 would give its row an extreme propensity and an extreme residual at once."""
+    """A slipped digit would give its row an extreme propensity and an extreme residual at once."""
     low, high = np.quantile(sample.x[:: 1 + len(sample.x) // 20_000], [0.02, 0.98], axis=0, method="nearest")
     reach = np.where(high > low, ABSURD_DISTANCE * (high - low), np.inf)
     absurd = (sample.x < low - reach) | (sample.x > high + reach)
@@ -109,7 +115,7 @@ def _without_absurd_covariates(sample: Sample) -> Sample:
     rows, columns = (np.flatnonzero(absurd.any(axis=axis)) for axis in (1, 0))
     note = (
         f"Values of {quoted(sample.encoder.names[j] for j in columns)} far beyond all others were pulled in to the "
-        f"rest, in {rows_text(sample.rows.labels[sample.rows.kept[rows]])}. Make them blanks if they are codes."
+        f"rest, in {sample.rows.text(rows)}. Make them blanks if they are codes."
     )
     return replace(sample, x=np.where(absurd, np.clip(sample.x, low, high), sample.x), notes=(*sample.notes, note))
 

@@ -7,14 +7,13 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.data.columns import plural
 from tailcause.data.sample import Sample
+from tailcause.errors import InputError
 from tailcause.results.text import number
 
 SCARCE = 0.04
 """An arm is scarce where its chance is below this share of its overall chance: 2% when the arms are equal."""
-TOLERATED_SHARE = 0.05
-"""Up to this share of rows may lack overlap and stay in the average, carried by the outcome models."""
-THIN = 0.1
-"""Once rows must be trimmed the population changes anyway, so the limit moves in to where errors are reliable."""
+NOTABLE, TOO_MUCH = 0.025, 0.25
+"""The shares of the sample without a counterpart from which the average is warned of, and refused."""
 
 
 @dataclass(frozen=True)
@@ -25,20 +24,22 @@ class Overlap:
     """The rows whose propensity lies beyond the limits."""
     population: Array
     """The rows that the average is over."""
+    unmatched: float
+    """The share of that population for which the other arm's clipped weights fall short: the outcome models alone
+    speak for it. A row counts in full where its chance is 0, and not at all at the limit."""
 
     @classmethod
     def of(cls, propensity: Array, treated: Array, weights: Array, trim: float | None) -> "Overlap":
-        share = float(np.average(treated, weights=weights))
-
-        def beyond(limits: tuple[float, float]) -> Array:
-            return (propensity < limits[0]) | (propensity > limits[1])
-
-        limits = (trim, 1 - trim) if trim else (SCARCE * share, 1 - SCARCE * (1 - share))
-        if trim is None and np.average(beyond(limits), weights=weights) > TOLERATED_SHARE:
-            limits = (THIN * share, 1 - THIN * (1 - share))
-        elif not trim:
-            return cls(limits, beyond(limits), np.ones(len(treated), dtype=bool))
-        return cls(limits, beyond(limits), ~beyond(limits))
+        share, n = float(np.average(treated, weights=weights)), len(treated)
+        # In a large arm even a small chance gives counterparts. With equal arms this is 5 / (√n log n), the bound of
+        # Gruber, Phillips, Lee and van der Laan (2022).
+        sizes = 2.0 * np.array([treated.sum(), n - treated.sum()])
+        scarce = np.minimum(SCARCE, 10 / (np.sqrt(sizes) * np.log(sizes))) * [share, 1 - share]
+        low, high = (trim, 1 - trim) if trim else (float(scarce[0]), float(1 - scarce[1]))
+        short = np.maximum(1 - np.minimum(propensity / low, (1 - propensity) / (1 - high)), 0)
+        if trim:
+            return cls((low, high), short > 0, short == 0, 0.0)
+        return cls((low, high), short > 0, np.ones(n, dtype=bool), float(np.average(short, weights=weights)))
 
     def inverse_chance(self, propensity: Array, treated: Array) -> Array:
         chance = np.clip(propensity, *self.limits)
@@ -59,20 +60,33 @@ class Overlap:
     def limits_text(self) -> str:
         return f"{100 * self.limits[0]:.3g}% to {100 * self.limits[1]:.4g}%"
 
+    def _found(self, sample: Sample) -> str:
+        rows = f"{plural(int(self.outside.sum()), 'row')} ({np.average(self.outside, weights=sample.weights):.1%})"
+        return f"For {rows} the chance of treatment is outside {self.limits_text}"
+
+    def refuse_unidentified(self, sample: Sample, propensity: Array) -> None:
+        if self.unmatched > TOO_MUCH:
+            column = self.telling_column(sample.x, propensity)
+            raise InputError(
+                f"There is too little overlap. {self._found(sample)}, chiefly through "
+                f"{sample.encoder.sources[column]!r}, so much of the sample has no counterpart in the other arm, and "
+                "the average effect over everyone is not identified. Pass trim=0.05 (--trim 0.05) for the effect among "
+                "the rows that have counterparts, or drop covariates that affect only the treatment."
+                + _cluster_hint(sample, sample.encoder.names[column], sample.x[:, column])
+            )
+
     def describe(self, sample: Sample, propensity: Array) -> tuple[list[str], list[str]]:
         """Notes and warnings."""
         if not self.outside.any():
             return [], []
-        share = np.average(self.outside, weights=sample.weights)
-        rows = f"{plural(int(self.outside.sum()), 'row')} ({share:.1%})"
-        found = f"For {rows} the chance of treatment is outside {self.limits_text}"
-        if self.population.all():
-            kept = f"{found}; their weights were capped, so their effects rest on the outcome models."
-            if share <= TOLERATED_SHARE:
-                return [kept], []
-            return [], [f"{kept} The interval may be too narrow: trim them, as the default does."]
-        column = self.telling_column(sample.x, propensity)
+        found, column = self._found(sample), self.telling_column(sample.x, propensity)
         name, values = sample.encoder.names[column], sample.x[:, column]
+        if self.population.all():
+            kept = f"{found}. Their effects rest on the outcome models, and the interval is wider for that."
+            if self.unmatched <= NOTABLE:
+                return [kept], []
+            advice = "trim=0.05 gives the effect among the rows that have counterparts."
+            return [], [f"Overlap is poor. {kept} {advice}{_cluster_hint(sample, name, values)}"]
         return [], [
             f"{found}, so they have too few counterparts in the other arm and were trimmed. The average is for the "
             f"{plural(int(self.population.sum()), 'row')} left, {self._who_remains(name, values)}. "
@@ -80,7 +94,7 @@ class Overlap:
         ]
 
     def telling_column(self, x: Array, propensity: Array) -> int:
-        """The covariate whose value, or whose distance from its median, has most to do with being trimmed."""
+        """The covariate whose value, or whose distance from its median, has most to do with lacking overlap."""
         step = 1 + len(propensity) // 20_000
         x, outside, low = x[::step], self.outside[::step], propensity[::step] <= self.limits[0]
         sides = np.array([outside & low, outside & ~low], dtype=float)

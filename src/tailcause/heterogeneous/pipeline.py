@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.data.clusters import among
 from tailcause.data.columns import plural
 from tailcause.data.sample import Sample
 from tailcause.errors import InputError
@@ -17,7 +18,7 @@ from tailcause.heterogeneous.rejection import Outcome, Rejection, judge_arm
 from tailcause.heterogeneous.result import Answer
 from tailcause.heterogeneous.xlearner import Learnt, x_learner
 from tailcause.inference.folds import assign_folds
-from tailcause.inference.influence import Uncertainty, average, pool_repeats
+from tailcause.inference.influence import Uncertainty, average, pool_repeats, unseen_variance
 from tailcause.inference.parallel import parallel_map
 
 FEWEST_ROWS = 10
@@ -86,11 +87,11 @@ class Pipeline:
         self.propensities: list[Prediction] = self._each(fit_propensity, self.fitters, "Fitting the propensity")
         self.propensity = np.mean([found.held_out for found in self.propensities], axis=0)
         self.overlap = Overlap.of(self.propensity, treated, sample.weights, trim)
+        if trim is None:
+            self.overlap.refuse_unidentified(sample, self.propensity)
         self.smaller_arm = smaller_arm if self.overlap.population.all() else self._check_trimmed()
         self.population = population = self.overlap.population
-        self.clusters = (
-            None if sample.clusters is None else np.unique(sample.clusters[population], return_inverse=True)[1]
-        )
+        self.clusters, self.crossed = among(sample.clusters, population), among(sample.crossed, population)
 
     def estimate(self, outcomes: Sequence[Outcome], level: float) -> list[Estimated]:
         splits = list(zip(self.fitters, self.propensities, strict=True))
@@ -139,13 +140,28 @@ class Pipeline:
             return [work(item) for item in items]
         return parallel_map(work, items, n_jobs=self.n_jobs, progress=label if self.progress else None)
 
+    def _allowance(self, split: Learnt, used: Array) -> float:
+        """The variance that the scores cannot show: from rare values that an arm missed, and from want of overlap.
+
+        Where a row has no counterpart, nothing checks the model of its other outcome. That model may be out by as much
+        as rows like it differ anyway: by their noise, and by the spread of their effects.
+        """
+        rows, weights = self.population & used, self.sample.weights
+        shares = (weights * split.balance)[rows] / (weights @ self.population)
+        unchecked = np.average(split.residuals[rows] ** 2, weights=weights[rows]) + split.effects[rows].var()
+        return (
+            unseen_variance(shares, split.residuals[rows], self.treated[rows]) + self.overlap.unmatched**2 * unchecked
+        )
+
     def _pool(self, learnt: list[Learnt], outcome: Outcome, level: float) -> Estimated:
         weights = self.sample.weights[self.population]
         estimates, parts = zip(*(average(split.psi[self.population], weights) for split in learnt), strict=True)
         repeats = np.array(estimates)
-        estimate, spread = pool_repeats(repeats[:, None], [Uncertainty.of(part, self.clusters) for part in parts])
+        spreads = [Uncertainty.of(part, self.clusters, self.crossed) for part in parts]
+        estimate, spread = pool_repeats(repeats[:, None], spreads)
+        allowance = np.mean([self._allowance(split, outcome.used) for split in learnt])
         # The smaller arm's share of the variance is known no better than its size allows.
-        spread = Uncertainty(spread.covariance, np.minimum(spread.dof, self.smaller_arm - 1))
+        spread = Uncertainty(spread.covariance + allowance, np.minimum(spread.dof, self.smaller_arm - 1))
         answer = Answer(
             estimate=estimate.item(),
             se=spread.se.item(),

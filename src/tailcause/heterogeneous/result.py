@@ -8,10 +8,11 @@ import pandas as pd
 
 from tailcause._types import Array
 from tailcause.data.encoding import Encoder
+from tailcause.data.rows import rows_text
 from tailcause.heterogeneous.xlearner import EffectModel
 from tailcause.results.average import AverageEffect
 from tailcause.results.base import INTERNAL
-from tailcause.results.text import interval, number, p_text, rows_text
+from tailcause.results.text import both_readings, interval, number, p_text
 
 ROWS_LISTED = 20
 
@@ -45,8 +46,9 @@ class CateResult(AverageEffect):
     arms: tuple[str, str]
     """The labels of the control and the treated level."""
     method: str
-    """The method behind the headline: "shift", "huber" or "mean"."""
+    """What `estimate` is: "mean", "shift" or "huber"."""
     reason: str
+    """What the estimate counts, and advice on whether the rejected rows look like errors."""
     inliers: Answer
     """Without the rejected rows."""
     all_rows: Answer
@@ -71,6 +73,10 @@ class CateResult(AverageEffect):
     """Of the robust fit, in its standard deviations."""
     rejected: pd.DataFrame = field(metadata=INTERNAL)
     """The wildest rows."""
+    n_doubtful: int = field(default=0, metadata=INTERNAL)
+    """The rows that would be left out as errors, where some stand apart and that would move the answer."""
+    but_errors: Answer | None = field(default=None, metadata=INTERNAL)
+    """The effect on the mean without them, where a real tail makes that differ from `inliers`."""
 
     def predict(self, X: Any) -> Array:
         """The effect for each row of `X`: a table, matched by name, or an array, matched by position."""
@@ -79,21 +85,29 @@ class CateResult(AverageEffect):
     def headline(self) -> str:
         whom = f" for the {len(self.scores.weights):,} rows with overlap" if self.trimmed.any() else ""
         kind = {"shift": " among inliers" if self.outliers.any() else "", "huber": " under Huber loss", "mean": ""}
-        return (
-            f"The average effect of {self.treatment} = {self.arms[1]} (against {self.arms[0]}) on {self.outcome}"
-            f"{kind[self.method]}{whom} is {number(self.estimate, self.se)} "
-            f"({interval(self.ci_lower, self.ci_upper, self.level)})."
-        )
+        effect = f"average effect of {self.treatment} = {self.arms[1]} (against {self.arms[0]}) on {self.outcome}"
+
+        def value(answer: Answer) -> str:
+            return f"{number(answer.estimate, answer.se)} ({interval(answer.ci_lower, answer.ci_upper, self.level)})"
+
+        own = f"The {effect}{kind[self.method]}{whom} is {value(self.chosen)}."
+        if not self.n_doubtful:
+            return own
+        errors, real = value(self.but_errors or self.inliers), value(self.all_rows)
+        both = both_readings(self.n_doubtful, f"the {effect}{whom} is {errors}", f"it is {real}")
+        return f"{own} {both}" if self.method == "huber" else both
 
     def details(self) -> list[str | pd.DataFrame]:
         parts = [self.reason, self.answers(), self._rejection(), self._variation(), self._overlap(), self._repeats()]
         return [part for part in parts if part is not None] + self.further_details()
 
     def answers(self) -> pd.DataFrame:
-        """Both answers, and the headline too where it is neither."""
+        """Both answers, and any other that the headline gives."""
         lines = {"inliers": self.inliers, "all rows": self.all_rows}
         if self.estimate not in (self.inliers.estimate, self.all_rows.estimate):
             lines = {"Huber" if self.method == "huber" else "all rows but errors": self.chosen, **lines}
+        if self.but_errors:
+            lines["all rows but errors"] = self.but_errors
         columns = ("estimate", "se", "ci_lower", "ci_upper")
         return pd.DataFrame([{"answer": k, **{c: getattr(line, c) for c in columns}} for k, line in lines.items()])
 

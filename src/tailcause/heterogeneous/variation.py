@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import special
 
 from tailcause._types import Array
-from tailcause.inference.groups import group_means
-from tailcause.inference.influence import unit_sums
+from tailcause.data.clusters import among
+from tailcause.inference.groups import group_means, score_test
 from tailcause.robust.variables import Variables
 
 PAIRED_COVARIATES = 10
@@ -25,7 +25,9 @@ class Variation:
     """Each covariate's chi-square, which still ranks them where the p-values underflow."""
 
 
-def find_variation(psi: Array, x: Array, weights: Array, clusters: Array | None) -> Variation:
+def find_variation(
+    psi: Array, x: Array, weights: Array, clusters: Array | None, crossed: Array | None = None
+) -> Variation:
     """Score tests of a constant effect against shapes fixed in advance, so that no fitted model can flatter them.
 
     The alternatives are a curve in one covariate, a line in all of them, and a product of two. Bonferroni joins them.
@@ -35,11 +37,7 @@ def find_variation(psi: Array, x: Array, weights: Array, clusters: Array | None)
     variables, share, width = Variables.of(x[:: 1 + len(x) // SETUP_ROWS]), weights / weights.sum(), x.shape[1]
 
     def chi_square(columns: Array) -> tuple[float, int]:
-        columns = columns - share @ columns
-        sums = unit_sums(columns * score[:, None], clusters)
-        values, vectors = np.linalg.eigh(sums.T @ sums)
-        real = values > max(1e-4 * values[-1], 1e-300)
-        return float(np.sum(np.square(sums.sum(axis=0) @ vectors[:, real]) / values[real])), max(int(real.sum()), 1)
+        return score_test((columns - share @ columns) * score[:, None], clusters, crossed)
 
     def p_value(columns: Array) -> float:
         statistic, rank = chi_square(columns)
@@ -64,7 +62,13 @@ def find_variation(psi: Array, x: Array, weights: Array, clusters: Array | None)
 
 
 def profile(
-    psi: Array, effects: Array, values: Array, weights: Array, clusters: Array | None, level: float
+    psi: Array,
+    effects: Array,
+    values: Array,
+    weights: Array,
+    clusters: Array | None,
+    crossed: Array | None,
+    level: float,
 ) -> pd.DataFrame:
     """The doubly robust effect, and the model's, in a few bands of one covariate."""
     distinct = np.unique(values)
@@ -75,7 +79,7 @@ def profile(
         return pd.DataFrame({name: np.empty(0) for name in ("value", "estimate", "ci_lower", "ci_upper", "model")})
     rows = usable[band]
     band, weights = (np.cumsum(usable) - 1)[band[rows]], weights[rows]
-    estimate, spread = group_means(psi[rows], band, weights, None if clusters is None else clusters[rows])
+    estimate, spread = group_means(psi[rows], band, weights, among(clusters, rows), among(crossed, rows))
     value, model = (np.bincount(band, weights * v[rows]) / np.bincount(band, weights) for v in (values, effects))
     margin = spread.margin(level)
     return pd.DataFrame(

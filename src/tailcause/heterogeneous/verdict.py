@@ -8,13 +8,14 @@ from scipy.special import expit
 
 from tailcause._types import Array
 from tailcause.data.columns import plural
+from tailcause.data.rows import rows_text
 from tailcause.heterogeneous.models import problem_on
 from tailcause.heterogeneous.pipeline import Estimated, Pipeline
 from tailcause.heterogeneous.result import ROWS_LISTED
 from tailcause.heterogeneous.splines import held_out, logistic_spline
 from tailcause.inference.influence import Uncertainty
-from tailcause.results.text import number, rows_text
-from tailcause.robust.decision import HANDFUL, Decision, decide
+from tailcause.results.text import number
+from tailcause.robust.decision import HANDFUL, Decision, decide, real_tail_advice
 
 CLEAR_GATHERING = 0.002
 """The p-value below which rows are said to gather in one arm."""
@@ -34,7 +35,7 @@ def judge(pipeline: Pipeline, balance: Array) -> Decision:
 def _keeping_stretched_tail(pipeline: Pipeline, decision: Decision) -> Decision:
     """Where the tail is real, a treatment that stretches it opens a gap in one arm, and that gap is the effect."""
     found = pipeline.rejection
-    if decision.use_inliers or not decision.errors.any():
+    if not decision.real_tail or not decision.errors.any():
         return decision
     rest, beyond = found.residuals[~decision.errors], decision.errors
     near = beyond & (found.residuals <= TAIL_REACH * rest.max()) & (found.residuals >= TAIL_REACH * rest.min())
@@ -67,9 +68,7 @@ def _keeping_subgroup(pipeline: Pipeline, decision: Decision) -> Decision:
 
 def _keeping(decision: Decision, real: Array, why: str) -> Decision:
     errors = decision.errors & ~real
-    but = f" except {errors.sum():,} far apart" if errors.any() else ""
-    reason = f"The headline is the mean of all rows{but}, because {why}, and leaving them out would move the effect."
-    return replace(decision, use_inliers=False, errors=errors, reason=reason)
+    return replace(decision, real_tail=True, errors=errors, advice=real_tail_advice(why, errors, "effect"))
 
 
 def wildest(pipeline: Pipeline, among: Array) -> pd.DataFrame:
@@ -88,32 +87,30 @@ def wildest(pipeline: Pipeline, among: Array) -> pd.DataFrame:
 
 
 def rejection_warnings(pipeline: Pipeline, decision: Decision, method: str, found: dict[str, Estimated]) -> list[str]:
-    """`method` is the headline's, and `found` has the answers under "mean", "shift" and perhaps "without errors"."""
+    """`found` has the answers under "mean" and "shift"."""
     if not decision.matters:
         return []
     mean, inliers = (number(found[name].answer.estimate, found[name].answer.se) for name in ("mean", "shift"))
-    keeps_all = method == "mean" and "without errors" not in found
     warnings = []
-    if method != "mean" and not decision.use_inliers:
+    if method != "mean" and decision.real_tail:
         warnings.append(
-            "The rejected values continue from the bulk, as a real tail would, so the headline is not the effect on "
-            f"the mean, which is {mean}. If totals matter, use method='auto' or 'mean'."
+            "The rejected values continue from the bulk, as a real tail would, so the estimate is not the effect on "
+            f"the mean, which is {mean}. If totals matter, use method='mean'."
         )
     if count := int(decision.errors.sum()):
         named = rows_text(wildest(pipeline, decision.errors)["row"].head(5))
-        advice = (
-            f"They are in the headline. If they are errors, use method='auto'; the inlier effect is {inliers}."
-            if keeps_all
-            else f"Check the data: if such values are real, the effect on the mean is {mean} (method='mean')."
-        )
+        advice = f"Check the data: if such values are real, the effect on the mean is {mean} (method='mean')."
+        if method == "mean":
+            remedy = "make them blank" if decision.real_tail else f"use method='shift', which gives {inliers}"
+            advice = f"The estimate includes such values. Check them: if they are errors, {remedy}."
         warnings.append(
             f"{plural(count, 'row')} {'stands' if count == 1 else 'stand'} far apart from the rest, as errors do: "
             f"{'among them ' * (count > 5)}{named}. {advice}"
         )
-    left_out = decision.errors if method == "mean" else pipeline.rejection.outliers
-    if not keeps_all and (arm := _gathering_arm(pipeline, left_out, CLEAR_GATHERING)):
+    doubted = decision.errors if method == "mean" else pipeline.rejection.outliers
+    if doubted.any() and (arm := _gathering_arm(pipeline, doubted, CLEAR_GATHERING)):
         warnings.append(
-            f"The rows left out gather in the {arm} arm, so they may be the effect itself rather than errors. "
+            f"The wild rows gather in the {arm} arm, so they may be the effect itself rather than errors. "
             f"With them the effect is {mean}: report that if they are real."
         )
     return warnings

@@ -36,6 +36,8 @@ class Learnt:
     effects: Array
     residuals: Array
     """0 for rows that were not used."""
+    balance: Array
+    """The weight that each residual has in its score."""
     psi: Array
     """Doubly robust scores: their mean, in any group set by the covariates, estimates the effect there."""
 
@@ -59,7 +61,7 @@ def x_learner(
     balance = overlap.balancing_weights(chance, treated, outcome.used, fitter.weights)
     balance = _calibrated(balance, fitter, overlap.population)
     model = EffectModel(from_control.model, from_treated.model, propensity.model)
-    return Learnt(model, effects, residuals, effects + balance * residuals)
+    return Learnt(model, effects, residuals, balance, effects + balance * residuals)
 
 
 def _calibrated(balance: Array, fitter: CrossFitter, population: Array) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from tailcause._types import Array
-from tailcause.inference.influence import Uncertainty, unit_sums
+from tailcause.inference.influence import Uncertainty, combined, groupings, two_way, unit_sums
 
 LARGEST_LEVERAGE = 0.9
 
@@ -14,8 +14,13 @@ def _undo_leverage(leverage: Array) -> Array:
     return 1 / np.sqrt(1 - np.minimum(leverage, LARGEST_LEVERAGE))
 
 
-def group_means(psi: Array, codes: Array, weights: Array, clusters: Array | None) -> tuple[Array, Uncertainty]:
+def group_means(
+    psi: Array, codes: Array, weights: Array, clusters: Array | None, crossed: Array | None = None
+) -> tuple[Array, Uncertainty]:
     """The weighted mean of `psi` in each group (codes from 0). Every group needs two independent units or more."""
+    if crossed is not None:
+        found = [group_means(psi, codes, weights, each) for each in groupings(clusters, crossed)]
+        return found[0][0], combined([spread for _, spread in found])
     k = int(codes.max()) + 1
     share = weights / np.bincount(codes, weights)[codes]
     means = np.bincount(codes, share * psi)
@@ -30,10 +35,12 @@ def group_means(psi: Array, codes: Array, weights: Array, clusters: Array | None
     leverage = np.bincount(cell, share, cells).reshape(-1, k)
     sums = np.bincount(cell, contributions, cells).reshape(-1, k) * _undo_leverage(leverage)
     spread = Uncertainty.of(sums * np.sqrt(1 - 1 / len(sums)))
-    return means, Uncertainty(spread.covariance, np.minimum(spread.dof, (leverage > 0).sum(axis=0) - 1))
+    return means, Uncertainty(spread.covariance, np.clip((leverage > 0).sum(axis=0) - 1, 1, spread.dof))
 
 
-def project(psi: Array, x: Array, weights: Array, clusters: Array | None) -> tuple[Array, Uncertainty]:
+def project(
+    psi: Array, x: Array, weights: Array, clusters: Array | None, crossed: Array | None = None
+) -> tuple[Array, Uncertainty]:
     """Weighted least squares of `psi` on an intercept and `x` (rows, k), whose columns must be independent."""
     share = weights / weights.sum()
     centre = share @ x
@@ -41,12 +48,31 @@ def project(psi: Array, x: Array, weights: Array, clusters: Array | None) -> tup
     design = np.column_stack([np.ones(len(x)), (x - centre) / spread])
     pull = (design * share[:, None]) @ np.linalg.inv((design.T * share) @ design)
     coefficients = psi @ pull
-    leverage = unit_sums(np.einsum("ij,ij->i", pull, design), clusters)
-    sums = unit_sums(pull * (psi - design @ coefficients)[:, None], clusters)
-    sums *= (_undo_leverage(leverage) * np.sqrt(1 - 1 / len(sums)))[:, None]
     to_user_units = np.diag(np.r_[1.0, 1 / spread])
     to_user_units[1:, 0] = -centre / spread
-    return coefficients @ to_user_units, Uncertainty.of(sums @ to_user_units)
+
+    def spread_by(units: Array | None) -> Uncertainty:
+        leverage = unit_sums(np.einsum("ij,ij->i", pull, design), units)
+        sums = unit_sums(pull * (psi - design @ coefficients)[:, None], units)
+        return Uncertainty.of(sums * (_undo_leverage(leverage) * np.sqrt(1 - 1 / len(sums)))[:, None] @ to_user_units)
+
+    return coefficients @ to_user_units, two_way(spread_by, clusters, crossed)
+
+
+def score_test(contributions: Array, clusters: Array | None, crossed: Array | None) -> tuple[float, int]:
+    """The chi-square for the column sums of `contributions` being zero, and its degrees of freedom.
+
+    Under two groupings it is the lesser of the two.
+    """
+    found = []
+    for units in groupings(clusters, crossed)[:2]:
+        sums = unit_sums(contributions, units)
+        values, vectors = np.linalg.eigh(sums.T @ sums)
+        real = values > max(1e-4 * values[-1], 1e-300)
+        found.append(
+            (float(np.sum((sums.sum(axis=0) @ vectors[:, real]) ** 2 / values[real])), max(int(real.sum()), 1))
+        )
+    return min(found)
 
 
 def joint_p_value(contrasts: Array, estimates: Array, spread: Uncertainty, units: int) -> float:

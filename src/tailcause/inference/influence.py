@@ -4,6 +4,7 @@ A *contribution* is one row's share of an estimate's error: estimate - truth is 
 Arrays of them are (rows,) or (rows, estimates).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,7 +38,10 @@ class Uncertainty:
     dof: Array
 
     @classmethod
-    def of(cls, contributions: Array, clusters: Array | None = None) -> "Uncertainty":
+    def of(cls, contributions: Array, clusters: Array | None = None, crossed: Array | None = None) -> "Uncertainty":
+        """Rows are independent unless they share a cluster, or a code of the second grouping, `crossed`."""
+        if crossed is not None:
+            return two_way(lambda codes: cls.of(contributions, codes), clusters, crossed)
         sums = unit_sums(contributions.reshape(len(contributions), -1), clusters)
         units = len(sums)
         # Satterthwaite: a variance that rests on a few units is itself uncertain. Normal sums give `units` again.
@@ -65,6 +69,64 @@ class Uncertainty:
         draws = np.random.default_rng(seed).standard_normal((BAND_DRAWS, len(se))) @ root
         tail = min(special.ndtr(-np.quantile(np.abs(draws).max(axis=1), level)), (1 - level) / 2)
         return -special.stdtrit(self.dof, tail) * self.se
+
+
+def groupings(clusters: Array | None, crossed: Array | None) -> list[Array | None]:
+    """The one grouping by which errors are clustered; or the two, and then the cells in which they meet."""
+    if clusters is None or crossed is None:
+        return [crossed if clusters is None else clusters]
+    return [clusters, crossed, np.unique(clusters * (crossed.max() + 1) + crossed, return_inverse=True)[1]]
+
+
+def two_way(
+    spread_by: Callable[[Array | None], Uncertainty], clusters: Array | None, crossed: Array | None
+) -> Uncertainty:
+    """`spread_by` gives the uncertainty under any one grouping."""
+    return combined([spread_by(codes) for codes in groupings(clusters, crossed)])
+
+
+def combined(spreads: list[Uncertainty]) -> Uncertainty:
+    """One uncertainty for each of `groupings`, joined as V1 + V2 - V12 (Cameron, Gelbach and Miller 2011).
+
+    That difference can be too small by chance, or negative. So no variance is less than that under either grouping
+    alone, and the correlations are made positive semi-definite.
+    """
+    if len(spreads) == 1:
+        return spreads[0]
+    first, second, cells = (np.diag(spread.covariance) for spread in spreads)
+    variance = np.maximum.reduce([first + second - cells, first, second])
+    size = np.sqrt(variance) + 1e-150
+    total = spreads[0].covariance + spreads[1].covariance - spreads[2].covariance
+    values, vectors = np.linalg.eigh(total / np.outer(size, size))
+    shape = (vectors * np.maximum(values, 0)) @ vectors.T + 1e-12 * np.eye(len(size))
+    stretch = size / np.sqrt(np.diag(shape))
+    dofs = spreads[0].dof, spreads[1].dof
+    noise = (first / size**2) ** 2 / dofs[0] + (second / size**2) ** 2 / dofs[1]
+    return Uncertainty(shape * np.outer(stretch, stretch), np.clip(1 / (noise + 1e-300), np.minimum(*dofs), sum(dofs)))
+
+
+def design_effect(values: Array, clusters: Array | None, crossed: Array | None) -> float:
+    """How many times the variance of the mean of `values` exceeds what independent rows would give; at least 1."""
+    centred = values - values.mean()
+    if (clusters is None and crossed is None) or not centred.any():
+        return 1.0
+    return max(Uncertainty.of(centred, clusters, crossed).covariance.item() / (centred @ centred), 1.0)
+
+
+def unseen_variance(shares: Array, residuals: Array, treated: Array) -> float:
+    """What the variance of sum(shares * residuals) lacks where an arm has by chance drawn few rare, large values.
+
+    An arm without events has no variance of its own. So each arm is given up to two more of the residuals that make
+    the variance in both arms, as in Agresti and Coull's interval, but never more than would bring it level with
+    them. With noise that is anything like normal, this is about six rows' worth.
+    """
+    squares = np.square(residuals / (unit := np.abs(residuals).max() or 1.0))
+    event, total = squares @ squares / (squares.sum() or 1.0), 0.0
+    for arm in (treated, ~treated):
+        weights = np.square(shares[arm])
+        shortfall = weights.sum() * squares.mean() - weights @ squares[arm]
+        total += np.clip(shortfall, 0, 2 * event * (weights @ weights) / (weights.sum() or 1.0))
+    return float(total * unit**2)
 
 
 def pool_repeats(estimates: Array, spreads: list[Uncertainty]) -> tuple[Array, Uncertainty]:

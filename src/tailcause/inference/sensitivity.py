@@ -47,6 +47,7 @@ class BiasBound:
         residual_square: Array,
         weights: Array,
         clusters: Array | None,
+        crossed: Array | None = None,
         *,
         se: float,
         interval: tuple[float, float],
@@ -55,7 +56,7 @@ class BiasBound:
         (estimate, riesz, residual), parts = average(np.column_stack([psi, riesz_square, residual_square]), weights)
         bias = float(np.sqrt(riesz) * np.sqrt(residual))
         bias_parts = bias / 2 * (parts[:, 1] / riesz + parts[:, 2] / residual)
-        spread = Uncertainty.of(np.column_stack([parts[:, 0], bias_parts]), clusters)
+        spread = Uncertainty.of(np.column_stack([parts[:, 0], bias_parts]), clusters, crossed)
         stretch = np.array([se / spread.se[0], 1.0])
         reach = (float(estimate - interval[0]) / se, float(interval[1] - estimate) / se)
         return cls(float(estimate), bias, spread.covariance * np.outer(stretch, stretch), reach)

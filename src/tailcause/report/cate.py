@@ -26,7 +26,7 @@ def _effect_label(result: CateResult) -> str:
 def _averages(panel: Any, result: CateResult) -> str:
     answers = result.answers()
     chosen = np.arange(len(answers)) == np.argmax(answers["estimate"] == result.estimate)
-    names = [f"{name} (headline)" if first else name for name, first in zip(answers["answer"], chosen, strict=True)]
+    names = [f"{name} (estimate)" if first else name for name, first in zip(answers["answer"], chosen, strict=True)]
     panel.axvline(0, color=GREY, linewidth=1)
     forest(panel, names, answers["estimate"], answers["ci_lower"], answers["ci_upper"], np.where(chosen, BLUE, ORANGE))
     panel.set_xlabel(_effect_label(result))

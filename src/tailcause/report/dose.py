@@ -71,7 +71,7 @@ def _draw_curves(panel: Axes, result: DoseResponse, curves: list[tuple[str, Arra
             panel.fill_between(result.grid[order], *ends, color=colour, alpha=alpha, linewidth=0, label=label)
     low, high = np.nanmin(result.band_lower), np.nanmax(result.band_upper)
     room = 3 * (high - low)
-    _line(panel, result, result.estimate, color=colour, linewidth=2, label=f"{name} (headline)")
+    _line(panel, result, result.estimate, color=colour, linewidth=2, label=f"{name} (estimate)")
     for name, values, colour in curves[1:]:
         if np.nanmin(values) < low - room or np.nanmax(values) > high + room:
             name += " (off scale, see below)"

@@ -104,6 +104,7 @@ class AverageEffect(Result):
             scores.residual_square,
             scores.weights,
             scores.clusters,
+            scores.crossed,
             se=self.se,
             interval=(self.ci_lower, self.ci_upper),
         )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tailcause._types import Array
+from tailcause.data.clusters import among
 from tailcause.data.columns import plural
 from tailcause.data.encoding import fit_encoder
 from tailcause.data.frames import Columns, resolve
@@ -100,7 +101,13 @@ def _on_kept_rows(values: Any, data: Any, scores: Scores, argument: str) -> Colu
 
 
 def _units(scores: Scores) -> Array:
-    return np.arange(len(scores.weights)) if scores.clusters is None else scores.clusters
+    """Of two groupings, the one with fewer units."""
+    given = [codes for codes in (scores.clusters, scores.crossed) if codes is not None]
+    return min(given, key=np.max, default=np.arange(len(scores.weights)))
+
+
+def _unit_name(scores: Scores) -> str:
+    return "rows" if scores.clusters is None and scores.crossed is None else "clusters"
 
 
 def _supported(codes: Array, count: int, scores: Scores) -> Array:
@@ -114,10 +121,10 @@ def _supported(codes: Array, count: int, scores: Scores) -> Array:
 
 
 def _too_few(scores: Scores) -> str:
-    units = f"{FEWEST_UNITS} {'rows' if scores.clusters is None else 'clusters'}"
+    units = f"{FEWEST_UNITS} {_unit_name(scores)}"
     if scores.treated is not None:
         return f"fewer than {FEWEST_ROWS} rows, or than {units} in each arm"
-    return f"fewer than {FEWEST_ROWS} rows" + ("" if scores.clusters is None else f", or than {units}")
+    return f"fewer than {FEWEST_ROWS} rows" + ("" if _unit_name(scores) == "rows" else f", or than {units}")
 
 
 def by_group(psi_values: Array, scores: Scores, level: float, groups: Any, data: Any) -> Breakdown:
@@ -134,9 +141,14 @@ def by_group(psi_values: Array, scores: Scores, level: float, groups: Any, data:
     if not known.any():
         raise InputError(f"Every group of {quoted(variables)} has {_too_few(scores)}. Merge some of the groups.")
     used = (codes >= 0) & known[codes]
-    clusters = None if scores.clusters is None else np.unique(scores.clusters[used], return_inverse=True)[1]
     psi = psi_values[scores.rows.kept][used]
-    means, spread = group_means(psi, (np.cumsum(known) - 1)[codes[used]], scores.weights[used], clusters)
+    means, spread = group_means(
+        psi,
+        (np.cumsum(known) - 1)[codes[used]],
+        scores.weights[used],
+        among(scores.clusters, used),
+        among(scores.crossed, used),
+    )
     differences = np.diff(np.eye(len(means)), axis=0)
     small = f"No effect is given for {quoted(names[~known])} of {quoted(variables)}: {_too_few(scores)}."
     blanks = int(np.count_nonzero(codes < 0))
@@ -162,10 +174,10 @@ def by_projection(psi_values: Array, scores: Scores, level: float, covariates: A
     if terms > (most := min(MAX_TERMS, units // FEWEST_UNITS)):
         raise InputError(
             f"{quoted(variables)} makes {plural(terms, 'term')}, but {units:,} independent "
-            f"{'rows' if scores.clusters is None else 'clusters'} allow at most {most}. Project on fewer covariates."
+            f"{_unit_name(scores)} allow at most {most}. Project on fewer covariates."
         )
     _check_independent(x, encoder.names)
-    coefficients, spread = project(psi_values[scores.rows.kept], x, scores.weights, scores.clusters)
+    coefficients, spread = project(psi_values[scores.rows.kept], x, scores.weights, scores.clusters, scores.crossed)
     # A slope on an indicator compares two groups, and needs what they would need.
     thin = [
         name

@@ -8,6 +8,7 @@ RECORDS = {
     "rows": "data.rows.Rows",
     "covariate": "data.encoding.Covariate",
     "encoder": "data.encoding.Encoder",
+    "unit summaries": "data.encoding.Summaries",
     "scores": "results.scores.Scores",
     "breakdown": "results.breakdown.Breakdown",
     "sensitivity": "results.sensitivity.Sensitivity",

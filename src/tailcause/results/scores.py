@@ -19,3 +19,5 @@ class Scores:
     """The squared residual that the representer multiplies in the score."""
     treated: Array | None = None
     """For a yes/no treatment, the mask of treated rows, so that a group without both arms is noticed."""
+    crossed: Array | None = None
+    """The second grouping by which errors are clustered."""

@@ -1,7 +1,6 @@
 """Numbers and rows as a reader should see them."""
 
 import math
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -45,15 +44,11 @@ def _p_cell(p_value: float) -> str:
     return "<0.0001" if p_value < 1e-4 else ">0.99" if p_value > 0.99 else f"{p_value:.2g}"
 
 
-def rows_text(labels: Iterable[Any], most: int = 5) -> str:
-    """For example "row 7", "rows 7 and 9" or "rows 1, 2, 3, 4, 5 and 20 more"."""
-    every = list(labels)
-    names = [value_text(label) for label in every[:most]]
-    if len(every) > most:
-        names.append(f"{len(every) - most:,} more")
-    if len(names) < 2:
-        return f"row {names[0]}" if names else "no rows"
-    return f"rows {', '.join(names[:-1])} and {names[-1]}"
+def both_readings(count: int, if_errors: str, if_real: str) -> str:
+    """Two answers on equal terms, where only the user can know which holds."""
+    rows, they = ("this row is an error", "it is") if count == 1 else (f"these {count:,} rows are errors", "they are")
+    apart = "One row stands" if count == 1 else "Some rows stand"
+    return f"{apart} apart from the rest: if {rows}, {if_errors}; if {they} real, {if_real}."
 
 
 def cell(value: Any) -> str:
@@ -71,6 +66,8 @@ def table_cells(table: pd.DataFrame) -> pd.DataFrame:
     if "se" in table and pd.api.types.is_float_dtype(table["se"]):
         for name in table.columns.intersection(["estimate", "se", "ci_lower", "ci_upper", "band_lower", "band_upper"]):
             cells[name] = [number(value, se) for value, se in zip(table[name], table["se"], strict=True)]
+    for name in table.columns.intersection(["log likelihood", "AIC"]):  # only their differences count
+        cells[name] = table[name].map("{:,.1f}".format)
     if "p_value" in table and pd.api.types.is_float_dtype(table["p_value"]):
         cells["p_value"] = table["p_value"].map(_p_cell)
     return cells

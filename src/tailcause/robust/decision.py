@@ -1,4 +1,4 @@
-"""Are the rejected rows errors, to be set aside, or real extremes that belong in the mean?"""
+"""Do the rejected rows look like errors, or like real extremes? This is advice: it never changes an estimate."""
 
 from dataclasses import dataclass
 
@@ -17,13 +17,13 @@ SIGNIFICANT = 3.7
 
 @dataclass(frozen=True)
 class Decision:
-    use_inliers: bool
-    """Whether the headline is the answer from the kept rows. If not, it is the mean of all rows but the `errors`."""
+    real_tail: bool
+    """Whether rejected rows that continue from the bulk move the answer, so that the inliers' is not the mean."""
     errors: Array
     """The rejected rows that stand apart from the bulk."""
     matters: bool
     """Whether rejection moves the answer by more than NEGLIGIBLE."""
-    reason: str
+    advice: str
     """One sentence."""
 
 
@@ -45,7 +45,7 @@ def decide(
     """
     count = int(outliers.sum())
     if count == 0:
-        return Decision(True, outliers, False, f"No row was rejected, so the two {noun}s are the same.")
+        return Decision(False, outliers, False, f"No row was rejected, so the two {noun}s are the same.")
     lean = _lean(residuals[~outliers] / scale[~outliers])
     errors = _errors(residuals, scale, outliers, cutoff, lean)
     for values in dose.T:
@@ -65,29 +65,30 @@ def decide(
         above = int((residuals[rows] > 0).sum())
         return bool(min(above, rows.sum() - above) >= max(0.2 * rows.sum(), 2) and evidence.max() < SIGNIFICANT)
 
-    use_inliers = shift(tail) < NEGLIGIBLE or (lean == 0 and (cancel(tail) or cancel(outliers)))
+    real_tail = not (shift(tail) < NEGLIGIBLE or (lean == 0 and (cancel(tail) or cancel(outliers))))
     matters = shift(outliers) >= NEGLIGIBLE
 
     rejected = "the 1 rejected row" if count == 1 else f"the {count:,} rejected rows"
-    far = f"{errors.sum():,} that {'stands' if errors.sum() == 1 else 'stand'} far apart"
-    if not use_inliers:
-        but = f" except {far}" if errors.any() else ""
-        reason = (
-            f"The headline is the mean of all rows{but}, because the rejected values continue from the bulk as a real "
-            f"tail would and leaving them out would move the {noun}."
-        )
+    if real_tail:
+        advice = real_tail_advice("the rejected values continue from the bulk as a real tail would", errors, noun)
     elif matters and errors.sum() >= tail.sum():
-        reason = (
-            f"The headline is the inlier {noun}, because {rejected} stand{'s' * (count == 1)} apart from the bulk "
-            "as errors do."
+        advice = (
+            f"{rejected.capitalize()} stand{'s' * (count == 1)} apart from the bulk, as errors do. If that is what "
+            f"{'it is' if count == 1 else 'they are'}, the inlier {noun} (method='shift') is the one to report."
         )
     else:
-        but = f" but for {far}" if matters and errors.any() else ""
-        reason = (
-            f"The headline is the inlier {noun}, because the two {noun}s agree within sampling error{but}, so "
-            f"leaving out {rejected} only buys precision."
-        )
-    return Decision(use_inliers, errors, matters, reason)
+        but = f", but for {_far(errors)}" if matters and errors.any() else ""
+        advice = f"The two {noun}s agree within sampling error{but}; leaving out {rejected} only buys precision."
+    return Decision(real_tail, errors, matters, advice)
+
+
+def real_tail_advice(why: str, errors: Array, noun: str) -> str:
+    but = f", apart from {_far(errors)}" if errors.any() else ""
+    return f"The inlier {noun} is not the mean: {why}{but}."
+
+
+def _far(errors: Array) -> str:
+    return f"{errors.sum():,} that {'stands' if errors.sum() == 1 else 'stand'} far apart"
 
 
 def _whole_ranges(dose: Array, outliers: Array) -> Array:

@@ -45,6 +45,8 @@ class Problem:
     weights: Array
     units: Array | None = None
     """Codes from 0 for rows that share their noise: clusters, or stretches of time."""
+    indicators: tuple[int, ...] = ()
+    """The columns of x that give each unit its own baseline, and so are never shrunk."""
 
     @classmethod
     def of(
@@ -66,7 +68,7 @@ class Problem:
 
     def linear_basis(self, bounded_y: Array) -> Basis:
         n_units = len(self.y) if self.units is None else len(np.unique(self.units))
-        return linear_basis(bounded_y, self.x, self.dose, n_units).centred(self.x, self.weights)
+        return linear_basis(bounded_y, self.x, self.dose, n_units, self.indicators).centred(self.x, self.weights)
 
     def ridge(self, basis: Basis) -> Ridge:
         return Ridge(basis.design(self.x, self.dose), basis.groups)

@@ -27,9 +27,10 @@ class Ridge:
         """Discount each group's evidence by its design effect, where rows of one unit share their noise."""
         if units is None:
             return
-        stop = min(len(residuals), 50_000)
-        scores = self.design[:stop] * residuals[:stop, None]
-        together = np.bincount(self.groups, np.square(unit_sums(scores, units[:stop])).sum(axis=0))
+        # Whole units, since a part of each would show only part of what they share.
+        rows = units <= np.quantile(units, min(1, 50_000 / len(units)), method="lower")
+        scores = self.design[rows] * residuals[rows, None]
+        together = np.bincount(self.groups, np.square(unit_sums(scores, units[rows])).sum(axis=0))
         self.dependence = np.maximum(together / (np.bincount(self.groups, np.square(scores).sum(axis=0)) + 1e-300), 1)
 
     def fit(self, y: Array, weights: Array, tuning_steps: int = 0) -> Array:

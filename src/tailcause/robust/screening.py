@@ -27,13 +27,16 @@ def heaps_of(dose: Array) -> Array:
     return values[counts == first] if first >= max(0.1 * len(dose), 2 * second, 10) else np.empty(0)
 
 
-def linear_basis(y: Array, x: Array, dose: Array, n_units: int) -> Basis:
+def linear_basis(y: Array, x: Array, dose: Array, n_units: int, indicators: tuple[int, ...]) -> Basis:
     """Splines in the doses and a line in each covariate. `y` should already be bounded."""
     n, k = dose.shape
     doses, covariates = Variables.of(dose), Variables.of(x)
     # Shrinking a confounder's slope leaves part of its confounding in, so only the least relevant are ever shrunk.
-    free = np.zeros(x.shape[1], dtype=bool)
-    free[_by_relevance(covariates.standard(x), y, doses.standard(dose))[: min(n // 8, n_units // 4)]] = True
+    free, ranked = (
+        np.isin(np.arange(x.shape[1]), indicators),
+        _by_relevance(covariates.standard(x), y, doses.standard(dose)),
+    )
+    free[ranked[~free[ranked]][: min(n // 8, n_units // 4)]] = True
     resolution = int(2.2 * n**0.2)
     heaps, no_pairs = heaps_of(dose), np.empty((0, 2), dtype=int)
     return Basis(

@@ -8,13 +8,20 @@ import pandas as pd
 from scipy import special
 
 from tailcause._types import Array
-from tailcause.inference.influence import Uncertainty, average, pool_repeats
+from tailcause.inference.influence import Uncertainty, average, pool_repeats, unseen_variance
 from tailcause.results.scores import Scores
 from tailcause.structural import wording
-from tailcause.structural.checks import Fitted, outside_range, run_checks, survival
+from tailcause.structural.adequacy import outside_range, survival
+from tailcause.structural.checks import run_checks
+from tailcause.structural.coefficients import coefficient_table
+from tailcause.structural.findings import Fitted
+from tailcause.structural.problem import Problem
 from tailcause.structural.result import Predictor, StructuralResult
 from tailcause.structural.rungs import Split
 from tailcause.structural.sandwich import Influence
+
+LEAST_CHANCE = 1e-12
+"""No interval for a chance claims to resolve less than this."""
 
 
 def build_result(
@@ -31,10 +38,7 @@ def build_result(
     weights, rows, published = model.problem.weights, sample.rows, settings["published"]
     repeats = [[split.influences[k] for split in splits] for k in range(len(question.targets))]
     allowance = float(np.mean([split.remainder for split in splits]))
-    tables = [_pool(each, weights, sample.clusters, settings["level"], published, allowance) for each in repeats]
-    if question.name == "exceedance":
-        for table in tables:
-            table.loc[table.index[-len(question.treatments) :], ["ci_lower", "ci_upper"]] = table.clip(0, 1)
+    tables = [_pool(fitted, each, settings["level"], published, allowance) for each in repeats]
     headline = pd.concat([table[:1] for table in tables])
     if len(question.treatments) == 1:
         headline["p_value"] = np.nan  # a level has no natural null value
@@ -52,7 +56,7 @@ def build_result(
     outside = outside_range(model, theta, chances)
     diagnostics, warnings = run_checks(replace(fitted, split=replace(fitted.split, theta=theta)), chances, outside)
     diagnostics["min_lambda_eigenvalue"] = min(split.min_eigenvalue for split in splits)
-    diagnostics["se_naive"] = shaped(Uncertainty.of(naive_contributions, sample.clusters).se)
+    diagnostics["se_naive"] = shaped(model.problem.uncertainty(naive_contributions).se)
     fits = tuple(fit for split in splits for fit in split.fits)
     if form == "network":
         diagnostics["bias_allowance"] = allowance
@@ -66,7 +70,12 @@ def build_result(
         level=settings["level"],
         psi_values=rows.expand(psi if several else psi[:, 0]),
         scores=Scores(
-            rows, weights, sample.clusters, *bound, sample.t[:, 0] == sample.t.max() if sample.binary else None
+            rows,
+            weights,
+            sample.clusters,
+            *bound,
+            sample.t[:, 0] == sample.t.max() if sample.binary else None,
+            sample.crossed,
         ),
         mu_naive=shaped(naive),
         theta_hat=rows.expand(model.user_theta(theta)),
@@ -74,6 +83,8 @@ def build_result(
         family="custom" if model.family is None else model.family.name,
         target=question.name,
         model=form,
+        effect=model.effect,
+        coefficients=_coefficients(fitted, splits, headline, x_scale[1], settings["level"]),
         periods=question.periods,
         levels=_levels(fitted, tables),
         outside_range=rows.expand(outside, False),
@@ -90,18 +101,50 @@ def build_result(
     )
 
 
-def _pool(
-    repeats: list[Influence], weights: Array, clusters: Array | None, level: float, normal: bool, allowance: float
-) -> pd.DataFrame:
+def _pool(fitted: Fitted, repeats: list[Influence], level: float, normal: bool, allowance: float) -> pd.DataFrame:
     """One row for the estimate, and for a contrast one more for each level."""
-    means, contributions = zip(*(average(each.psi, weights) for each in repeats), strict=True)
-    estimate, spread = pool_repeats(np.array(means), [Uncertainty.of(each, clusters) for each in contributions])
-    spread = replace(spread, covariance=spread.covariance * (1 + allowance**2))
-    if normal:
-        spread = replace(spread, dof=np.full(len(estimate), 1e12))
-    below, above = spread.margin(level) * np.mean([each.lopsided for each in repeats], axis=0)
-    limits = {"ci_lower": estimate - below, "ci_upper": estimate + above}
-    return pd.DataFrame({"estimate": estimate, "se": spread.se, **limits, "p_value": spread.p_value(estimate)})
+    problem, first = fitted.model.problem, repeats[0]
+    means, contributions = zip(*(average(each.psi, problem.weights) for each in repeats), strict=True)
+    spreads = [problem.uncertainty(each) for each in contributions]
+    estimate, spread = pool_repeats(np.array(means), spreads)
+    covariance = spread.covariance * (1 + allowance**2)
+    if fitted.sample.binary and len(fitted.question.treatments) != 1 and first.riesz_square is not None:
+        covariance[0, 0] += _unseen(problem, first)
+    spread = Uncertainty(covariance, np.full(len(estimate), 1e12) if normal else spread.dof)
+    se, margin, p_value = spread.se, spread.margin(level), spread.p_value(estimate)
+
+    # A profile interval is widened as the symmetric one has been.
+    own = np.mean([each.se for each in spreads], axis=0)
+    arms = np.mean([each.arms for each in repeats], axis=0) * np.divide(se, own, out=np.ones(len(se)), where=own > 0)
+    below, above = np.where(np.isnan(arms), margin, arms)
+    lower, upper = estimate - below, estimate + above
+    if fitted.question.name == "exceedance":
+        least = np.where(np.arange(len(estimate)) < len(estimate) - len(fitted.question.treatments), -1, 0)
+        lower = np.clip(np.minimum(lower, estimate - LEAST_CHANCE), least, 1)
+        upper = np.clip(np.maximum(upper, estimate + LEAST_CHANCE), least, 1)
+        critical = special.stdtrit(spread.dof, (1 + level) / 2)
+        # The p-value follows the limit that faces zero, and a chance of exactly 0 or 1 has no error of its own.
+        toward = np.maximum(np.where(estimate > 0, estimate - lower, upper - estimate), LEAST_CHANCE)
+        p_value = 2 * special.stdtr(spread.dof, -critical * np.abs(estimate) / toward)
+        se = np.where(se > 0, se, (upper - lower) / (2 * critical))
+    return pd.DataFrame({"estimate": estimate, "se": se, "ci_lower": lower, "ci_upper": upper, "p_value": p_value})
+
+
+def _unseen(problem: Problem, influence: Influence) -> float:
+    assert influence.riesz_square is not None and influence.residual_square is not None
+    shares = problem.weights * np.sqrt(influence.riesz_square) / problem.weights.sum()
+    return unseen_variance(shares, np.sqrt(influence.residual_square), problem.t == problem.t.max())
+
+
+def _coefficients(
+    fitted: Fitted, splits: list[Split], headline: pd.DataFrame, x_spread: Array, level: float
+) -> pd.DataFrame:
+    """Where the target is a coefficient, its line is the answer itself."""
+    names = fitted.model.names
+    table = coefficient_table(fitted.sample, fitted.model, [split.coefficients for split in splits], x_spread, level)
+    if fitted.question.name in names:
+        table.loc[names.index(fitted.question.name), headline.columns] = headline.iloc[0]
+    return table
 
 
 def _levels(fitted: Fitted, tables: list[pd.DataFrame]) -> pd.DataFrame | None:

@@ -1,70 +1,23 @@
 """Checks on a finished fit. Each gives its diagnostics, and a warning only if the estimate may mislead."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from scipy import special
 
 from tailcause._types import Array
-from tailcause.data.sample import Sample
 from tailcause.errors import FitError
-from tailcause.inference.influence import Uncertainty, average, unit_sums
-from tailcause.results.text import number, p_text, rows_text
-from tailcause.structural.likelihoods import HIGH, LOW
-from tailcause.structural.model import Model
+from tailcause.inference.groups import score_test
+from tailcause.inference.influence import average
+from tailcause.results.text import number, p_text
+from tailcause.structural.adequacy import family_findings
+from tailcause.structural.findings import ALARM, Finding, Fitted
+from tailcause.structural.laws import Extreme
 from tailcause.structural.newton import UNFIT
 from tailcause.structural.problem import Layout
-from tailcause.structural.rungs import Split
 from tailcause.structural.screening import WILD_SPREADS, isolated
-from tailcause.structural.targets import TAIL_TARGETS, Question
 from tailcause.structural.treatment import MIN_PROPENSITY
-
-Finding: TypeAlias = tuple[dict[str, Any], str | None]
-
-ALARM = 5e-4
-"""The p-value below which a check warns. Several checks run on every fit, and clean data must stay quiet."""
-MAX_OUTSIDE = 0.2
-_NORMAL_L_KURTOSIS = 0.1226
-
-
-@dataclass(frozen=True)
-class Fitted:
-    sample: Sample
-    model: Model
-    question: Question
-    split: Split
-    x: Array
-    """The standardised covariates."""
-
-    def labels(self, rows: Array) -> list[str]:
-        return [self.sample.rows.label(i) for i in rows]
-
-
-def survival(model: Model, theta: Array) -> Array | None:
-    """Each row's fitted chance of a larger outcome: uniform if the family is right. Ties at an atom are spread out."""
-    if model.family is None or "exceedance" not in model.family.targets:
-        return None
-    y, law = model.problem.y, model.law(theta, model.problem.t)
-    above = law.sf(y)
-    if model.family.outcomes.whole_line:
-        return above
-    return above + np.random.default_rng(0).random(len(y)) * (law.sf(y - 1e-9 * np.maximum(y, 1e-290)) - above)
-
-
-def outside_range(model: Model, theta: Array, chances: Array | None) -> Array:
-    """The rows that were set aside, or that lie well beyond anything the fitted distribution would give."""
-    problem = model.problem
-    outside = problem.weights == 0
-    rare = 0.01 / len(outside)
-    if chances is not None and len(suspects := np.flatnonzero(np.minimum(chances, 1 - chances) < rare)):
-        law, y = model.law(theta[suspects], problem.t[suspects]), problem.y[suspects]
-        # Where the fitted noise is narrow, error in θ alone can look wild, so a typical row's room is the least.
-        typical = model.law(np.median(theta, axis=0), float(np.median(problem.t)))
-        room = 2 * np.maximum(*(each.isf(0.25) - each.isf(0.75) for each in (law, typical)))
-        outside[suspects] |= (y > law.isf(rare) + room) | (y < law.isf(1 - rare) - room)
-    return outside
+from tailcause.structural.wording import treatment_names
 
 
 def run_checks(fitted: Fitted, chances: Array | None, outside: Array) -> tuple[dict[str, Any], tuple[str, ...]]:
@@ -74,11 +27,10 @@ def run_checks(fitted: Fitted, chances: Array | None, outside: Array) -> tuple[d
         _intricacy(fitted),
         *_wild_covariates(fitted),
         *_extrapolation(fitted),
+        _end_point(fitted),
     ]
     if fitted.model.family is not None:
-        findings += [_range(fitted, chances, outside), _linearity(fitted), _discreteness(fitted)]
-    if chances is not None:
-        findings += [_shape(fitted, chances[~outside]), _fixed_spread(fitted, chances[~outside])]
+        findings += [_discreteness(fitted), *family_findings(fitted, chances, outside), _linearity(fitted)]
     diagnostics = {name: value for found, _ in findings for name, value in found.items()}
     return diagnostics, tuple(text for _, text in findings if text)
 
@@ -133,93 +85,6 @@ def _dominance(fitted: Fitted) -> Finding:
     )
 
 
-def _range(fitted: Fitted, chances: Array | None, outside: Array) -> Finding:
-    family, rows = fitted.model.family, np.flatnonzero(outside)
-    assert family is not None
-    layout = fitted.model.problem.loss
-    assert isinstance(layout, Layout)
-    bounded = family.bounded_loss is not None and not layout.exact
-    rows = rows[np.argsort(-np.abs(fitted.sample.y[rows] - np.median(fitted.sample.y)), kind="stable")]
-    found: dict[str, Any] = {"n_outside_range": len(rows), "rows_outside_range": tuple(fitted.labels(rows[:100]))}
-    if bounded and chances is not None:
-        limits = -np.expm1(-np.exp([-HIGH, -LOW]))
-        found["n_bounded_scores"] = int(((chances < limits[0]) | (chances > limits[1])).sum())
-    if not len(rows):
-        return found, None
-    if len(rows) > max(MAX_OUTSIDE * len(outside), 3) and not layout.exact:
-        raise FitError(
-            f"{len(rows):,} of {len(outside):,} rows are far outside the fitted {family.name} model. {UNFIT}"
-        )
-    if (fitted.model.problem.weights[rows] == 0).all():
-        handling = "were left out"
-    else:
-        handling = "were given little weight" if bounded else "were kept, and may decide the estimate"
-    if family.outcomes.whole_line and fitted.question.name == "beta":
-        mean, se = found["mean_effect_all_rows"], found["mean_effect_all_rows_se"] = _mean_effect(fitted)
-        handling += (
-            f"; with every row counted in full, the effect on the mean is {number(mean, se)} (se {number(se, se)})"
-        )
-    instead = "the gev family for a heavy tail, or " if family.maxima and len(family.indices) == 2 else ""
-    return found, (
-        f"{fitted.sample.outcome} is far outside the range of the fitted {family.name} model in "
-        f"{rows_text(fitted.sample.rows.labels[fitted.sample.rows.kept[rows]])} (the furthest is "
-        f"{number(fitted.sample.y[rows[0]])}). Such values {handling}. Check whether they are errors; if they are real "
-        f"and part of the question, use {instead}cate or dose_response."
-    )
-
-
-def _mean_effect(fitted: Fitted) -> tuple[float, float]:
-    """The fitted slope plus the least-squares slope of every row's residual on its unexplained treatment."""
-    sample, model, theta = fitted.sample, fitted.model, fitted.split.theta
-    residual = model.y.standardise(sample.y) - theta[:, 0] - theta[:, 1] * model.problem.t
-    part = fitted.split.treatment.residual
-    psi = theta[:, 1] + part * (residual - residual.mean()) / np.average(part**2, weights=sample.weights)
-    mean, contributions = average(psi * model.matrix[1, 1], sample.weights)
-    return float(mean), float(Uncertainty.of(contributions, sample.clusters).se[0])
-
-
-def _shape(fitted: Fitted, chances: Array) -> Finding:
-    """The L-skewness and L-kurtosis of the normal scores, against those of a normal sample."""
-    family, n = fitted.model.family, len(chances)
-    assert family is not None
-    scores, rank = np.sort(-special.ndtri(np.clip(chances, 1e-5, 1 - 1e-5))), (2 * np.arange(n) + 1) / n - 1
-    second, third, fourth = np.polynomial.legendre.legvander(rank, 3)[:, 1:].T @ (scores - scores.mean())
-    gaps = np.array([third, fourth]) / (second or 1) - [0, _NORMAL_L_KURTOSIS]
-    p_value = float(np.exp(-n * (gaps**2 / [0.19, 0.09]).sum() / 2))  # the ratios' variances in a normal sample
-    found = {"shape_check": {"skewness_gap": float(gaps[0]), "kurtosis_gap": float(gaps[1]), "p_value": p_value}}
-    tail = fitted.question.name in TAIL_TARGETS
-    # Error in θ blurs the residuals a little at any size, so the gap must matter as well as be significant.
-    if p_value > ALARM / 5 or np.abs(gaps).max() < (0.06 if tail else 0.09):
-        return found, None
-    if abs(gaps[0]) > abs(gaps[1]):
-        how = "more skewed to the extreme side" if gaps[0] > 0 else "less skewed to the extreme side"
-    else:
-        how = "heavier in the tails" if gaps[1] > 0 else "lighter in the tails"
-    matter = (
-        "This target depends on that shape" if tail else "A shift of the whole distribution is still estimated well"
-    )
-    other = "family='gev'" if family.maxima and len(family.indices) == 2 else "another family"
-    return found, (
-        f"The residuals do not have the {family.name} shape: they are {how} ({p_text(p_value)}). {matter}. "
-        f"Look at the QQ plot, and compare with {other}."
-    )
-
-
-def _fixed_spread(fitted: Fitted, chances: Array) -> Finding:
-    layout = fitted.model.problem.loss
-    assert isinstance(layout, Layout)
-    held = [index.option for j, index in enumerate(layout.family.indices) if j not in layout.index and index.log]
-    if not held:
-        return {}, None
-    ratio = float(np.ptp(np.quantile(special.ndtri(np.clip(chances, 1e-300, 1 - 1e-16)), [0.25, 0.75])) / 1.349)
-    if abs(np.log(ratio + 1e-9)) < np.log(1.3) + 4 / np.sqrt(len(chances)):
-        return {"residual_spread": ratio}, None
-    return {"residual_spread": ratio}, (
-        f"The residuals are {number(ratio, ratio / 5)} times as wide as the fixed {held[0]} implies, which makes the "
-        f"estimate unreliable. Leave {held[0]} out, and it is learned."
-    )
-
-
 def _linearity(fitted: Fitted) -> Finding:
     """A score test for the square and the cube of the part of T that X does not explain."""
     if fitted.sample.binary:
@@ -234,8 +99,9 @@ def _linearity(fitted: Fitted) -> Finding:
     line, held = np.column_stack([np.ones(len(part)), part, variance / variance.mean()]), np.clip(part, -4, 4)
     bends = np.column_stack([held**2, held**3])
     bends -= line @ np.linalg.lstsq(line * root, bends * root, rcond=1e-8)[0]
-    sums = unit_sums(bends * (split.gradient[:, 0] * problem.weights)[:, None], problem.clusters)
-    p_value = float(np.exp(-(sums @ np.linalg.lstsq(sums, np.ones(len(sums)), rcond=1e-8)[0]).sum() / 2))
+    scores = bends * (split.gradient[:, 0] * problem.weights)[:, None]
+    statistic = score_test(scores / (np.linalg.norm(scores, axis=0) + 1e-300), problem.clusters, problem.crossed)[0]
+    p_value = float(np.exp(-statistic / 2))
     if p_value > ALARM:
         return {"linearity_p_value": p_value}, None
     return {"linearity_p_value": p_value}, (
@@ -274,7 +140,7 @@ def _wild_covariates(fitted: Fitted) -> Iterator[Finding]:
             yield (
                 {},
                 (
-                    f"{sample.encoder.names[a]} is {number(sample.x[rows[0], a])} in {rows_text(fitted.labels(rows))}, "
+                    f"{sample.encoder.names[a]} is {number(sample.x[rows[0], a])} in {sample.rows.text(rows)}, "
                     "far from its other values, which weakens the adjustment for it. If that is a code for a missing "
                     "value, blank it."
                 ),
@@ -292,3 +158,20 @@ def _extrapolation(fitted: Fitted) -> Iterator[Finding]:
                     f"{number(high)}. The answer rests on the straight line alone. Choose a value in that range."
                 ),
             )
+
+
+def _end_point(fitted: Fitted) -> Finding:
+    model, question = fitted.model, fitted.question
+    if question.threshold is None or model.family is None or not model.family.ends:
+        return {}, None
+    for name, value in zip(treatment_names(fitted.sample, question), question.treatments, strict=True):
+        law = model.law(fitted.split.theta, model.t.standardise(value))
+        assert isinstance(law, Extreme)
+        ends = law.location - law.scale / np.minimum(law.shape, -1e-9)
+        if ends.max() <= model.y.standardise(question.threshold):
+            return {}, (
+                f"At {name} the fitted tail ends at {number(model.y.restore(ends.max()))}, short of "
+                f"{question.threshold:g}, so that chance is estimated as 0. Fitted ends are often passed: quote the "
+                "upper limit, which allows for a tail that goes on."
+            )
+    return {}, None

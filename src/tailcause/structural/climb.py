@@ -10,7 +10,8 @@ from tailcause._types import Array
 from tailcause.structural.crossfit import Recipe, cross_fit
 from tailcause.structural.problem import Layout, Problem
 from tailcause.structural.rungs import Split, choose_terms, effect_form, fit_whole, linear_start
-from tailcause.structural.series import Series
+from tailcause.structural.series import Entry, Series
+from tailcause.structural.support import wild
 from tailcause.structural.targets import Question
 from tailcause.structural.terms import CONSTANT, LINEAR
 from tailcause.structural.treatment import fit_treatment
@@ -26,15 +27,16 @@ def climb(
     recipe: Recipe | None,
     *,
     binary: bool,
+    required: list[Entry],
     model: str,
     level: float,
     n_jobs: int | None,
     progress: bool,
-) -> tuple[str, list[Split]]:
-    """The name of the rung that was reached, and its splits."""
+) -> tuple[str, list[Split], Series]:
+    """The name of the rung that was reached, its splits, and the terms that were chosen."""
     treatment = fit_treatment(problem, x, binary)
     published = recipe is not None and recipe.published
-    start = linear_start(problem, x) if published else choose_terms(problem, x, treatment, model)
+    start = linear_start(problem, x) if published else choose_terms(problem, x, treatment, model, required)
     if recipe is not None:
         run: Callable[..., list[Split]] = partial(cross_fit, problem, x, level=level, n_jobs=n_jobs, progress=progress)
         usual = not published and isinstance(problem.loss, Layout)
@@ -61,9 +63,17 @@ def climb(
             excess = problem.weights * (_held_out_loss(problem, rivals) - _held_out_loss(problem, splits))
             if excess.mean() < 2 * excess.std() / np.sqrt(len(x)):
                 splits = rivals
-        if not recipe.on_trial or _mostly_kept(splits):
-            return "network", splits
-    return effect_form(start), [fit_whole(problem, x, start, treatment, question, level)]
+        if not recipe.on_trial or (_mostly_kept(splits) and _reaches_record(problem, splits[0].theta)):
+            return "network", splits, start
+    return effect_form(start), [fit_whole(problem, x, start, treatment, question, level)], start
+
+
+def _reaches_record(problem: Problem, theta: Array) -> bool:
+    """Whether some row's law allows the largest outcome. Out of fold, nothing makes a bounded tail do so."""
+    layout = problem.loss
+    if not (isinstance(layout, Layout) and layout.family.ends):
+        return True
+    return bool(layout.law(theta, problem.t, problem.constants).sf(problem.y[~wild(problem, theta)].max()).any())
 
 
 def _straight(series: Series) -> Series:

@@ -9,11 +9,12 @@ from tailcause._types import Array
 from tailcause.errors import FitError
 from tailcause.inference.folds import assign_folds
 from tailcause.inference.parallel import parallel_map
+from tailcause.structural.coefficients import Coefficients
 from tailcause.structural.curvature import expected_curvature, observed_curvature
 from tailcause.structural.fitted import ThetaFit
 from tailcause.structural.learning import learn
 from tailcause.structural.network import Training
-from tailcause.structural.newton import UNFIT, Design, minimise
+from tailcause.structural.newton import UNFIT, Design, Objective, minimise
 from tailcause.structural.problem import Layout, Problem
 from tailcause.structural.remainder import remainder
 from tailcause.structural.rungs import Split, smallest_eigenvalue
@@ -64,7 +65,7 @@ def cross_fit(
             len(x),
             recipe.n_folds,
             np.random.default_rng([recipe.seed, repeat]),
-            clusters=problem.clusters,
+            clusters=problem.kept_whole,
             strata=strata,
         ).astype(np.int8)
         for repeat in range(recipe.n_repeats)
@@ -87,7 +88,7 @@ def _fit_fold(
     rows, new_x = np.flatnonzero(folds != fold), x[folds == fold]
     first = second = rows
     if recipe.three_way:
-        fifth = assign_folds(len(rows), 5, rng, clusters=problem.take(rows).clusters)
+        fifth = assign_folds(len(rows), 5, rng, clusters=problem.take(rows).kept_whole)
         first, second = rows[fifth < 3], rows[fifth >= 3]
     fit = learn(problem.take(first), x[first], start, recipe.training, rng)
     observed = recipe.published or not isinstance(problem.loss, Layout)
@@ -124,6 +125,7 @@ def _assemble(
     del hessian
     gap = None if assigned.second_opinion is None else assigned.second_opinion - treatment.residual
     influences, smallest = [], smallest_eigenvalue(curvature)
+    coefficients = Coefficients.of(problem, theta - np.linalg.solve(curvature, score[:, :, None])[:, :, 0])
     for target in question.targets:
         directions = np.linalg.solve(curvature, _mean_gradients(target, theta, problem.t, treatment))
         if target is question.targets[-1]:
@@ -134,7 +136,7 @@ def _assemble(
             influences.append(_targeted(problem, target, theta, directions, gap, level))
     fits = tuple(part.fit for part in parts)
     left = remainder(list(fits), [part.treatment_fit for part in parts], x)
-    return Split(theta, score, fits, treatment, tuple(influences), smallest, left)
+    return Split(problem, theta, score, fits, treatment, tuple(influences), coefficients, smallest, left)
 
 
 def _mean_gradients(target: Target, theta: Array, t: Array, treatment: TreatmentLaw) -> Array:
@@ -151,7 +153,7 @@ def _one_step(target: Target, theta: Array, t: Array, score: Array, directions: 
     """The published ψ = target - gradient' Λ⁻¹ score."""
     values = row_targets(target, theta, t)
     psi = values - with_contrast(np.einsum("nj,njk->nk", score, directions))
-    return Influence(psi, values[:, 0], None, None, np.ones((2, psi.shape[1])))
+    return Influence(psi, values[:, 0], None, None, np.full((2, psi.shape[1]), np.nan))
 
 
 def _targeted(
@@ -176,7 +178,7 @@ def _targeted(
     design, zero = Design(columns, coordinate, d, np.eye(shared[-1] + 1)[shared]), np.zeros(shared[-1] + 1)
     # A faint prior picks one answer where a direction is itself a constant, or a dispersion has no information.
     precision = np.r_[np.full(parts, 1e-6), np.where(problem.main, 1e-4, 1.0), np.ones(len(extra))]
-    solution = minimise(problem, design, zero, centre=zero, precision=precision, offset=theta, tolerance=1e-7)
+    solution = minimise(Objective(problem, design, zero, precision, offset=theta), zero, 1e-7)
     if not solution.converged:
         raise FitError(f"The influence-function step did not converge. {UNFIT}")
     return influence_of(problem, solution, target, level, plug_in=row_targets(target, theta, problem.t)[:, 0])

@@ -73,6 +73,7 @@ def observed_curvature(
         constant_sd=np.full(size, 3.0),
         term_sd=np.where(first, 3.0, 0.3),
         main=first,
+        baselines=problem.baselines,
     )
     upper, logs = loss.factors(learn(second, x, select_series(second, x), training, rng)(new_x), np)
     factor = root @ np.swapaxes(np.linalg.inv(upper), 1, 2) * np.exp(-logs / 2)[:, None, :]

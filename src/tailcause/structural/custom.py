@@ -15,6 +15,7 @@ from tailcause.structural.model import Model
 from tailcause.structural.problem import Problem, positive
 from tailcause.structural.selection import always_entered, thinned
 from tailcause.structural.series import fit_series, pilot
+from tailcause.structural.tracing import traced
 
 MAX_THETA = 12
 
@@ -31,17 +32,6 @@ class CustomLoss:
         return self.function(y, t, shift + matrix @ theta) / dispersion
 
 
-def check_traceable(name: str, signature: str, function: Callable[..., Any], *shapes: tuple[int, ...]) -> None:
-    """Refuse a function that JAX cannot trace on one row, or that returns more than one number."""
-    advice = f"Write it as {signature} for one row, in jax.numpy, with jnp.where in place of if."
-    try:
-        answer = jax.eval_shape(function, *(jax.ShapeDtypeStruct(shape, np.float32) for shape in shapes))
-    except Exception as error:
-        raise InputError(f"{name} failed on one row ({str(error).partition(chr(10))[0]}). {advice}") from error
-    if getattr(answer, "shape", None) != ():
-        raise InputError(f"{name} returned shape {getattr(answer, 'shape', None)}, not one number. {advice}")
-
-
 def custom_model(
     sample: Sample, x: Array, loss_fn: Callable[..., Any], theta_dim: int | None, theta_start: Any
 ) -> Model:
@@ -50,7 +40,7 @@ def custom_model(
     shift = np.zeros(d) if theta_start is None else np.asarray(theta_start, dtype=float)
     if shift.shape != (d,):
         raise InputError(f"theta_start has shape {shift.shape}, but theta_dim is {d}. Give one value per parameter.")
-    check_traceable("loss_fn", "loss_fn(y, t, theta)", loss_fn, (), (), (d,))
+    loss_fn = traced("loss_fn", "loss_fn(y, t, theta)", loss_fn, (), (), (d,))
     _check_dimension(loss_fn, d)
 
     matrix, dispersion, sd = np.eye(d), 1.0, np.full(d, 100.0)
@@ -65,6 +55,8 @@ def custom_model(
         constant_sd=sd,
         term_sd=sd,
         main=np.arange(d) < 2,
+        crossed=sample.crossed,
+        baselines=tuple(sample.indicators.tolist()),
     )
     rows = thinned(len(x), 10_000)
     theta = np.tile(_best_constant(problem.take(rows)), (len(rows), 1))

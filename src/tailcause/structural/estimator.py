@@ -1,6 +1,7 @@
 """`structural_dml`: the options, checked, and the choice of rung."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,19 +10,24 @@ from tailcause._types import Array
 from tailcause.data.options import check_shared, nearest, refuse_unused
 from tailcause.data.sample import prepare
 from tailcause.data.scaling import robust_scale
+from tailcause.data.units import with_units
 from tailcause.errors import FitError, InputError
 from tailcause.results.grouped import fit_by
 from tailcause.structural.assembly import build_result
-from tailcause.structural.checks import Fitted
 from tailcause.structural.climb import climb
+from tailcause.structural.comparison import compare_effects
 from tailcause.structural.custom import custom_model
+from tailcause.structural.effects import check_effect
 from tailcause.structural.families import FAMILIES, get_family
+from tailcause.structural.family import Family
+from tailcause.structural.findings import Fitted
 from tailcause.structural.model import Model, family_model
 from tailcause.structural.newton import UNFIT
 from tailcause.structural.plan import plan
-from tailcause.structural.screening import check_treatment
+from tailcause.structural.rungs import unit_entries
+from tailcause.structural.screening import check_outcome, check_treatment, check_uncapped
 from tailcause.structural.selection import always_entered
-from tailcause.structural.targets import TAIL_TARGETS, ask
+from tailcause.structural.targets import TAIL_TARGETS, Question, ask
 
 MIN_ROWS = 15
 _ROW_ARGUMENTS = ("Y", "T", "X", "data", "clusters", "sample_weight")
@@ -35,6 +41,7 @@ def structural_dml(
     *,
     data: Any = None,
     target: str | None = None,
+    effect: str = "both",
     period: float | Sequence[float] | None = None,
     threshold: float | None = None,
     contrast: Sequence[Any] | None = None,
@@ -67,6 +74,8 @@ def structural_dml(
         Y, T, X: The outcome, the treatment and the covariates: values, or column names in `data`.
         family: "gumbel" (the default), "gev" (the default for tail targets), or another registered family.
         target: "beta" (the default), "mean", "ame", "return_level", "exceedance" or "expected_shortfall".
+        effect: What the treatment moves: "both" the location and the scale; the location alone ("shift"); or the
+            whole outcome, by a factor ("proportional").
         period: The return period in blocks, or a list of them. `threshold` is the exceedance's.
         contrast: Two treatments to compare; by default the two arms, or the quartiles. `at` asks for one level.
         minima: The outcome is a block minimum. The answer is in the outcome's own direction.
@@ -90,30 +99,46 @@ def structural_dml(
 
     sample = prepare(**row_arguments, treated=treated, min_rows=MIN_ROWS)
     check_treatment(sample)
-    x_scale = robust_scale(sample.x)
-    x = sample.x - x_scale[0]
-    x /= x_scale[1]
     given = {name: value for name, value in fixed.items() if value is not None}
+    chosen = None
     if loss_fn is None:
         refuse_unused("without loss_fn", theta_dim=theta_dim, theta_start=theta_start)
         chosen = get_family(("gev" if target in TAIL_TARGETS else "gumbel") if family is None else family)
         if not chosen.maxima:
             refuse_unused(f"to the {chosen.name} family, which does not describe extremes", minima=minima or None)
-        fit = family_model(sample, x, chosen, given, minima=minima, published=published)
+        check_effect(chosen, effect)
+        check_outcome(sample, chosen)
+        check_uncapped(sample, chosen, tail=target in TAIL_TARGETS, minima=minima)
+        sample = with_units(sample, _spread_scale(sample.y, chosen, effect), keep_indicators=True)
         options["family"] = chosen.name
     else:
-        refuse_unused("with loss_fn", family=family, minima=minima or None, **given)
-        fit = custom_model(sample, x, loss_fn, theta_dim, theta_start)
-    question = ask(fit, sample, target, target_fn, contrast=contrast, at=at, period=period, threshold=threshold)
+        refuse_unused("with loss_fn", family=family, minima=minima or None, effect=effect != "both" or None, **given)
+    x_scale = robust_scale(sample.x)
+    x = sample.x - x_scale[0]
+    x /= x_scale[1]
 
+    def model_of(effect: str) -> Model:
+        if chosen is None:
+            assert loss_fn is not None
+            return custom_model(sample, x, loss_fn, theta_dim, theta_start)
+        return family_model(sample, x, chosen, given, effect, minima=minima, published=published)
+
+    def question_of(fit: Model) -> Question:
+        return ask(fit, sample, target, target_fn, contrast=contrast, at=at, period=period, threshold=threshold)
+
+    fit = model_of(effect)
+    question = question_of(fit)
+    if sample.nested and question.name == "beta" and chosen is not None and chosen.outcomes.yes_no:
+        fit = replace(fit, problem=replace(fit.problem, firth=True))
     problem, (recipe, reason) = fit.problem, plan(fit, x.shape[1], options)
     try:
-        form, splits = climb(
+        form, splits, terms = climb(
             problem,
             x,
             question,
             recipe,
             binary=sample.binary,
+            required=unit_entries(fit, sample, model),
             model=model,
             level=level,
             n_jobs=n_jobs,
@@ -121,9 +146,23 @@ def structural_dml(
         )
     except np.linalg.LinAlgError as error:
         raise FitError(f"The loss has no curvature left in some direction. {UNFIT}") from error
-    fitted = Fitted(sample, fit, question, splits[0], x)
+    fitted = Fitted(sample, replace(fit, problem=splits[0].problem), question, splits[0], x)
     settings = {name: _setting(value) for name, value in options.items() if value is not None and name != "progress"}
-    return build_result(fitted, splits, x_scale, form=form, reason=reason, notes=_notes(fit, x), settings=settings)
+    result = build_result(fitted, splits, x_scale, form=form, reason=reason, notes=_notes(fit, x), settings=settings)
+    if published:
+        return result
+    answered = question_of if form != "network" and target_fn is None else None
+    outside = result.outside_range[sample.rows.kept]
+    return replace(result, models=compare_effects(fit, terms, x, outside, model_of, answered))
+
+
+def _spread_scale(y: Array, family: Family, effect: str) -> Array | None:
+    """The outcome on the scale on which the family's second index is a spread, if it has one."""
+    if family.indices[0].units == "none" or len(family.indices) == 1:
+        return None
+    if family.indices[0].units == "outcome" and effect != "proportional":
+        return y
+    return np.log(np.maximum(y, y[y > 0].min(initial=np.abs(y).max())))
 
 
 def _check_fixed_names(fixed: dict[str, Any], options: dict[str, Any]) -> None:
@@ -141,7 +180,7 @@ def _setting(value: Any) -> Any:
 
 
 def _notes(fit: Model, x: Array) -> tuple[str, ...]:
-    if not x.shape[1] or always_entered(fit.problem, x.shape[1]):
+    if len(always_entered(fit.problem, x.shape[1])) == x.shape[1]:
         return ()
     return (
         f"The data are too few for all {x.shape[1]:,} covariate columns, so only those that predict the outcome or the "

@@ -11,6 +11,7 @@ from tailcause.errors import InputError
 from tailcause.structural import likelihoods
 from tailcause.structural.family import Family, Index, Outcomes
 from tailcause.structural.laws import CensoredNormal, Extreme, ZeroInflated, scipy_law
+from tailcause.structural.tracing import traced
 
 FAMILIES: dict[str, Family] = {}
 
@@ -25,7 +26,11 @@ def register_family(family: Family) -> None:
 def get_family(name: str) -> Family:
     """The registered family of this name."""
     check_choice("family", name, tuple(FAMILIES))
-    return FAMILIES[name]
+    family = FAMILIES[name]
+    if getattr(family.loss, "__module__", None) == likelihoods.__name__:
+        return family
+    shapes = [()] * (1 + len(family.indices))
+    return replace(family, program=traced(f"The loss of {name!r}", "loss(y, *indices)", family.loss, *shapes).program)
 
 
 _REAL = Outcomes("any number", np.isfinite, whole_line=True)
@@ -64,10 +69,13 @@ for _family in (
         (_LOCATION, _LOG_SCALE, Index("shape", ("shape",), "shape", log=False, prior=0.5)),
         likelihoods.gev,
         bounded_loss=likelihoods.bounded_gev,
+        ends=True,
         start=lambda y: (0, 0, 0),
         outcomes=_REAL,
         law=lambda m, s, shape: Extreme(m, exp(s), shape),
-        information=lambda m, s, shape: (exp(-2 * s), 1, 1),
+        # An end point tells the location closely. The information, (1 + ξ)² Γ(1 + 2ξ), rises below a shape of -0.2. A
+        # sample shows about half of that rise, as the rest is owed to rows nearer the end than any that it holds.
+        information=lambda m, s, shape: (exp(7 * np.clip(shape + 0.2, -1, 0) ** 2 - 2 * s), 1, 1),
         targets=_TAILS,
         maxima=True,
     ),

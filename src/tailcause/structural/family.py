@@ -36,10 +36,18 @@ class Outcomes:
     holds: Callable[[Array], Array]
     whole_line: bool = False
 
+    @property
+    def continuous(self) -> bool:
+        return bool(self.holds(np.array([0.5]))[0])
+
+    @property
+    def yes_no(self) -> bool:
+        return not self.holds(np.array([0.5, 2.0])).any()
+
 
 @dataclass(frozen=True)
 class Family:
-    """A likelihood. Families are equal when their names are, so that compiled code is found again in any process."""
+    """A likelihood. Families of one name and program are equal, so compiled code is found again in any process."""
 
     name: str
     indices: tuple[Index, ...] = field(compare=False)
@@ -54,7 +62,12 @@ class Family:
     targets: tuple[str, ...] = field(compare=False)
     aliases: Mapping[str, str] = field(default_factory=dict, compare=False)
     bounded_loss: Callable[..., Any] | None = field(default=None, compare=False)
-    """A loss with a bounded score, used in place of `loss` unless `published=True`."""
+    """A proper loss of (y, *indices, power) that wild values barely move, used unless `published=True`."""
+    ends: bool = field(default=False, compare=False)
+    """The last index is a shape that gives the support an end. A fit without folds then finishes on the likelihood,
+    under which no row that is kept can lie beyond it."""
+    program: str = ""
+    """For a user's family, what its loss traces to now."""
     maxima: bool = field(default=False, compare=False)
     fragile: bool = field(default=False, compare=False)
     """One wild value can decide the fit, so isolated wild values are set aside first."""

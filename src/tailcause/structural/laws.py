@@ -38,10 +38,14 @@ class Extreme:
         standard = np.expm1(special.gammaln(1 - shape)) / shape
         return np.where(finite, self.location + self.scale * standard, np.inf)
 
-    def sf(self, y: Any) -> Array:
+    def sf(self, y: Any, edge: float | None = None) -> Array:
+        """With `edge`, a bounded tail does not end: beyond the level with that chance it falls at a constant rate."""
         z = (y - self.location) / self.scale
+        last = np.inf if edge is None else np.where(self.shape < 0, from_gumbel(-np.log(edge), self.shape), np.inf)
+        z, past = np.minimum(z, last), np.maximum(z - last, 0)
         inside = 1 + self.shape * z > 0
         g = np.where(inside, to_gumbel(np.where(inside, z, 0.0), self.shape), np.copysign(np.inf, z))
+        g = g + past / np.maximum(1 + self.shape * z, 1e-12)
         return -np.expm1(-np.exp(-np.maximum(g, -50)))
 
     def isf(self, chance: Any) -> Array:

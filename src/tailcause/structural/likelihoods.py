@@ -3,53 +3,54 @@
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax.nn import log_sigmoid, sigmoid, softplus
 from jax.scipy.special import gammaln, log_ndtr
+from scipy.special import zeta
 
-from tailcause.extremes.densities import gev_logpdf, gumbel_logpdf, to_gumbel
+from tailcause.extremes.densities import gev_logpdf, gumbel_logpdf, polynomial, to_gumbel
 
-LOW, HIGH = -2.0, 8.0
-"""The bounded losses are the likelihood between these Gumbel-scale residuals, which hold 999 rows in 1,000."""
-SUPPORT_MARGIN = 0.15
-"""Where 1 + shape * z falls below this, the bounded GEV loss goes straight on across the end of the support."""
+POWER, NO_POWER = 0.1, 1e-13
+"""The power of the density in the bounded losses; 0.1 widens a Gumbel shift's error by under 1%. As it vanishes they
+become the likelihood, and a row beyond the support costs its inverse, so one compiled program serves for both."""
+_FLOOR = -40.0
+"""A Gumbel-scale residual this low has a density of zero. Held there, it cannot overflow."""
+_LOG_GAMMA = (-np.euler_gamma, *((-1) ** k * float(zeta(k)) / k for k in range(2, 14)))
+"""log Γ(1 + u) / u in rising powers of u. JAX's own is slow to differentiate twice."""
 
 
 def _standardise(y: Any, location: Any, log_scale: Any) -> Any:
     return (y - location) * jnp.exp(-log_scale)
 
 
-def _level_off(z: Any, g: Any, shape: Any) -> Any:
-    """The GEV loss of the Gumbel-scale residual `g`, continued beyond LOW and HIGH with a slope that fades to zero.
+def _divergence(log_density: Any, log_scale: Any, shape: Any, power: Any) -> Any:
+    """Density power divergence (Basu, Harris, Hjort and Jones 1998), ∫f^(1+a) - (1 + 1/a) f(y)^a, up to a constant.
 
-    Far out it grows as log|z|, which cancels the log scale: such a row then says nothing about any parameter.
+    It is a proper score, so it is least in expectation at the truth for every shape, and a row's pull fades with its
+    density. For the GEV the integral is scale^-a Γ(k) (1 + a)^-k, with k = 1 + a (1 + shape).
     """
-    edge = jnp.clip(g, LOW, HIGH)
-    limit = jnp.where(g > 0, HIGH, LOW)
-    gone = (g - edge) / jnp.where(edge == g, limit, g)  # 0 within the limits, and 1 far beyond them
-    body = (1 - jnp.exp(-edge)) * limit * gone - gumbel_logpdf(edge, jnp)
-    return body + shape * (edge + limit * gone) * (1 - gone**2) + jnp.log1p((z * gone / HIGH) ** 2) / 2
+    u = power * (1 + shape)
+    log_integral = u * polynomial(_LOG_GAMMA, u) - (1 + u) * jnp.log1p(power) - power * log_scale
+    return jnp.expm1(log_integral) - (1 + 1 / power) * jnp.expm1(power * (log_density - log_scale))
 
 
 def gumbel(y: Any, location: Any, log_scale: Any) -> Any:
     return log_scale - gumbel_logpdf(_standardise(y, location, log_scale), jnp)
 
 
-def bounded_gumbel(y: Any, location: Any, log_scale: Any) -> Any:
-    z = _standardise(y, location, log_scale)
-    return log_scale + _level_off(z, z, 0.0)
+def bounded_gumbel(y: Any, location: Any, log_scale: Any, power: Any) -> Any:
+    z = jnp.maximum(_standardise(y, location, log_scale), _FLOOR)
+    return _divergence(gumbel_logpdf(z, jnp), log_scale, 0.0, power)
 
 
 def gev(y: Any, location: Any, log_scale: Any, shape: Any) -> Any:
     return log_scale - gev_logpdf(_standardise(y, location, log_scale), shape, jnp)
 
 
-def bounded_gev(y: Any, location: Any, log_scale: Any, shape: Any) -> Any:
-    z = _standardise(y, location, log_scale)
-    inside = 1 + shape * z > SUPPORT_MARGIN
-    held = jnp.where(inside, z, (SUPPORT_MARGIN - 1) / jnp.where(inside, 1.0, shape))
-    past = jnp.where(inside, 0.0, z - held)
-    barrier = 100 * jnp.maximum(0, -0.5 - shape) ** 3  # below -0.5 the likelihood has no standard errors
-    return log_scale + _level_off(z, to_gumbel(held, shape, jnp) + past / SUPPORT_MARGIN, shape) + barrier
+def bounded_gev(y: Any, location: Any, log_scale: Any, shape: Any, power: Any) -> Any:
+    g = to_gumbel(_standardise(y, location, log_scale), shape, jnp)
+    g = jnp.where(jnp.isinf(g), _FLOOR, jnp.maximum(g, _FLOOR))
+    return _divergence(gumbel_logpdf(g, jnp) - shape * g, log_scale, shape, power)
 
 
 def squared_error(y: Any, mean: Any) -> Any:

@@ -1,7 +1,6 @@
 """A family on standardised data, with the way back to the user's units."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,12 @@ from tailcause.data.options import check_number, quoted
 from tailcause.data.sample import Sample
 from tailcause.data.scaling import robust_scale
 from tailcause.errors import InputError
+from tailcause.structural.effects import as_factors, needs_factor
 from tailcause.structural.family import Family
 from tailcause.structural.fitted import ThetaFit
 from tailcause.structural.laws import Law
 from tailcause.structural.problem import Layout, Problem, family_problem
-from tailcause.structural.screening import check_outcome, isolated
+from tailcause.structural.screening import check_proportional, isolated
 from tailcause.structural.selection import always_entered, thinned
 from tailcause.structural.series import pilot
 
@@ -48,6 +48,7 @@ class Model:
     matrix: Array
     y: Scaling = Scaling()
     t: Scaling = Scaling()
+    effect: str = "both"
 
     def user_theta(self, theta: Array) -> Array:
         return self.shift + theta @ self.matrix.T
@@ -56,17 +57,20 @@ class Model:
         """The distribution of each row's standardised outcome at the standardised treatment `t`."""
         layout = self.problem.loss
         assert isinstance(layout, Layout)
-        return layout.family.law(*layout.indices(theta, t, self.problem.constants))
+        return layout.law(theta, t, self.problem.constants)
 
 
 def family_model(
-    sample: Sample, x: Array, family: Family, given: dict[str, Any], *, minima: bool, published: bool
+    sample: Sample, x: Array, family: Family, given: dict[str, Any], effect: str, *, minima: bool, published: bool
 ) -> Model:
     """`given` holds the user's fixed values, such as `scale`, in the user's units."""
-    check_outcome(sample, family)
-    if family.outcomes.whole_line:
+    named, sign = family, -1 if minima else 1
+    if factor := sign * needs_factor(family, effect):
+        check_proportional(sample, given)
+        family, y = as_factors(family), Scaling(0.0, sign * float(np.median(sample.y[sample.y > 0])))
+    elif family.outcomes.whole_line:
         centre, spread = robust_scale(sample.y)
-        y = Scaling(float(centre), float(-spread if minima else spread))
+        y = Scaling(float(centre), sign * float(spread))
     elif any(index.units != "none" for index in family.indices):
         y = Scaling(0.0, float(np.median(sample.y[sample.y > 0])))
     else:
@@ -76,10 +80,17 @@ def family_model(
     outcome, fixed = y.standardise(sample.y), _fixed_indices(family, given, y, published)
     if family.outcomes.whole_line and not published:
         outcome += ROUNDING * np.random.default_rng(0).gumbel(size=len(outcome))
-    pose = partial(family_problem, family, t=t.standardise(sample.t[:, 0]), clusters=sample.clusters, fixed=fixed)
-    problem = pose(y=outcome, weights=sample.weights, exact=published)
+
+    def pose(values: Array, weights: Array) -> Problem:
+        doses, first_only = t.standardise(sample.t[:, 0]), effect != "both"
+        posed = family_problem(
+            family, values, doses, weights, sample.clusters, fixed, published, first_only=first_only, factor=factor
+        )
+        return replace(posed, crossed=sample.crossed, baselines=tuple(sample.indicators.tolist()))
+
+    problem = pose(outcome, sample.weights)
     if family.fragile and not published and (wild := _wild_rows(problem, x, sample.y)).any():
-        problem = pose(y=np.where(wild, np.median(outcome), outcome), weights=np.where(wild, 0.0, sample.weights))
+        problem = pose(np.where(wild, np.median(outcome), outcome), np.where(wild, 0.0, sample.weights))
 
     assert isinstance(problem.loss, Layout)
     names, shift, matrix = [], np.zeros(len(problem.start)), np.eye(len(problem.start))
@@ -92,7 +103,7 @@ def family_model(
             matrix[k - 1, k] = -t.centre * matrix[k, k]
         else:
             shift[k] = {"outcome": y.centre, "log outcome": np.log(abs(y.spread)), "none": 0}[index.units]
-    return Model(problem, family, tuple(names), shift, matrix, y, t)
+    return Model(problem, named, tuple(names), shift, matrix, y, t, effect)
 
 
 def _wild_rows(problem: Problem, x: Array, y: Array) -> Array:
@@ -102,7 +113,8 @@ def _wild_rows(problem: Problem, x: Array, y: Array) -> Array:
         theta = ThetaFit.of(
             pilot(problem.take(rows), x[rows], always_entered(problem, x.shape[1])), len(problem.start)
         )(x)
-        residuals = problem.y - theta[:, 0] - theta[:, 1] * problem.t
+        assert isinstance(problem.loss, Layout)
+        residuals = problem.y - problem.loss.indices(theta, problem.t, problem.constants)[0]
     wild = isolated(residuals)
     return wild & (len(np.unique(y[wild])) <= max(2, len(y) // 1000))
 

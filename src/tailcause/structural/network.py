@@ -81,9 +81,9 @@ def train(
 ) -> Network | None:
     """Fit a correction to `offset`, (n, d). `noise` is the change in each coordinate that one row could detect."""
     n, d = offset.shape
-    units = n if problem.clusters is None else int(problem.clusters.max()) + 1
+    units = n if problem.kept_whole is None else int(problem.kept_whole.max()) + 1
     parts = min(units, max(6, n // MAX_VALIDATION))
-    held = assign_folds(n, parts, rng, clusters=problem.clusters) == 0
+    held = assign_folds(n, parts, rng, clusters=problem.kept_whole) == 0
     inputs, check, rows = network_inputs(x), problem.take(np.flatnonzero(held)), np.flatnonzero(~held)
     check_inputs, check_offset = inputs[held], offset[held]
     widths = (inputs.shape[1], *training.hidden_dims, d)

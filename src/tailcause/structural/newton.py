@@ -14,6 +14,7 @@ UNFIT = (
     "The model does not suit these data: look for wild values and for many tied outcomes, check that any fixed scale "
     "is in the outcome's units, or try fewer covariates or the linear family."
 )
+_NOT_FINITE = f"The loss or its curvature is not finite at the fitted values. {UNFIT}"
 
 
 @dataclass(frozen=True)
@@ -46,60 +47,84 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Solution:
-    """The minimum, with each row's derivatives there. `precision` is the prior's, one per coefficient."""
+class Objective:
+    """The weighted loss plus a prior, as a function of the coefficients.
 
+    The prior is normal, with one `centre` and `precision` per coefficient. `offset` is added to θ, and `adjustment` to
+    the loss.
+    """
+
+    problem: Problem
     design: Design
-    coefficients: Array
+    centre: Array
     precision: Array
+    offset: Array | float = 0.0
+    adjustment: Adjustment | None = None
+
+    def theta(self, coefficients: Array) -> Array:
+        return self.offset + self.design.theta(coefficients)
+
+    def value(self, coefficients: Array) -> tuple[float, Array]:
+        """The objective, and θ."""
+        problem, theta = self.problem, self.theta(coefficients)
+        with np.errstate(over="ignore", invalid="ignore"):
+            value = problem.weights @ problem.values(theta) + self.precision @ (coefficients - self.centre) ** 2 / 2
+        value += problem.shape_penalty(theta)[1]
+        return value + (self.adjustment.value(theta) if self.adjustment and value < 1e12 else 0), theta
+
+    def derivatives(self, coefficients: Array, theta: Array) -> tuple[Array, Array, Array, Array]:
+        """Each row's gradient and Hessian in θ, then the objective's in the coefficients."""
+        problem = self.problem
+        gradient, hessian = problem.derivatives(theta)
+        if self.adjustment is not None:
+            tilt, bend = self.adjustment.derivatives(theta)
+            gradient, hessian = gradient + tilt, hessian + bend
+        if not np.isfinite(hessian.sum()):
+            raise FitError(_NOT_FINITE)
+        k, _, push, stiffness = problem.shape_penalty(theta)
+        if push:
+            gradient[:, k] += push / problem.weights.sum()
+            hessian[:, k, k] += stiffness / problem.weights.sum()
+        slope = self.design.total(gradient * problem.weights[:, None]) + self.precision * (coefficients - self.centre)
+        return gradient, hessian, slope, self.design.gram(hessian, problem.weights) + np.diag(self.precision)
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The minimum, with each row's derivatives in θ there, and the objective's `curvature` in the coefficients."""
+
+    objective: Objective
+    coefficients: Array
+    value: float
     theta: Array
     gradient: Array
     hessian: Array
+    curvature: Array
     converged: bool
 
+    @property
+    def design(self) -> Design:
+        return self.objective.design
 
-def minimise(
-    problem: Problem,
-    design: Design,
-    start: Array,
-    *,
-    centre: Array,
-    precision: Array,
-    offset: Array | float = 0.0,
-    adjustment: Adjustment | None = None,
-    tolerance: float = 1e-12,
-) -> Solution:
-    """Newton's method on the weighted loss plus a normal prior. `tolerance` is in units of the log likelihood.
 
-    `offset` is added to θ, and `adjustment` to the loss.
-    """
-
-    def objective(coefficients: Array) -> tuple[float, Array]:
-        theta = offset + design.theta(coefficients)
-        with np.errstate(over="ignore", invalid="ignore"):
-            value = problem.weights @ problem.values(theta) + precision @ (coefficients - centre) ** 2 / 2
-        return value + (adjustment.value(theta) if adjustment and np.isfinite(value) else 0), theta
-
+def minimise(objective: Objective, start: Array, tolerance: float) -> Solution:
+    """Newton's method. `tolerance` is in units of the log likelihood."""
     coefficients, converged = start, False
-    value, theta = objective(start)
+    value, theta = objective.value(start)
+    if not np.isfinite(value):
+        raise FitError(_NOT_FINITE)
     for attempt in range(MAX_STEPS + 1):
-        gradient, hessian = problem.derivatives(theta)
-        if adjustment is not None:
-            tilt, bend = adjustment.derivatives(theta)
-            gradient, hessian = gradient + tilt, hessian + bend
-        if not (np.isfinite(value) and np.isfinite(hessian.sum())):
-            raise FitError(f"The loss or its curvature is not finite at the fitted values. {UNFIT}")
-        slope = design.total(gradient * problem.weights[:, None]) + precision * (coefficients - centre)
-        step = -solve_positive(design.gram(hessian, problem.weights) + np.diag(precision), slope)
-        gain = -slope @ step
+        gradient, hessian, slope, curvature = objective.derivatives(coefficients, theta)
+        step = -solve_positive(curvature, slope)
+        gain = float(-slope @ step)
         converged = gain < tolerance
         if converged or attempt == MAX_STEPS:
             break
         # A bounded loss has false minima at tiny scales. Short steps in scale and shape stay in the proper basin.
-        moves = design.theta(step)[:, ~problem.main]
+        moves = objective.design.theta(step)[:, ~objective.problem.main]
         length = 1 / max(1.0, 3 * np.sqrt(np.mean(moves**2, axis=0)).max(initial=0))
         for _ in range(40):
-            trial, moved = objective(coefficients + length * step)
+            trial, moved = objective.value(coefficients + length * step)
             if trial <= value - 1e-4 * length * gain + 1e-13 * abs(value):
                 break
             length /= 2
@@ -110,7 +135,7 @@ def minimise(
         coefficients, value, theta = coefficients + length * step, trial, moved
         tolerance = max(tolerance, 1e-6 * stalled)
         hessian = np.empty(0)  # frees the largest array of a fit before the next one is made
-    return Solution(design, coefficients, precision, theta, gradient, hessian, bool(converged))
+    return Solution(objective, coefficients, value, theta, gradient, hessian, curvature, converged)
 
 
 def solve_positive(matrix: Array, right: Array) -> Array:

@@ -17,7 +17,8 @@ MODELS = ("auto", "constant", "linear", "network")
 NETWORK_ROWS, NETWORK_ARM, NETWORK_CLUSTERS = 400, 40, 100
 """By default the network is tried with this many informative rows, rows in the smaller arm, and clusters."""
 ALWAYS_CROSS_FIT = 1000
-"""Below this, cross-fitting costs precision, and stands only if validation kept the network in most folds."""
+"""Below this, cross-fitting costs precision, and stands only if validation kept the network in most folds. So it is
+at any size for the GEV: noise in held-out locations blurs the end of its tail."""
 FEWEST_ROWS, FEWEST_CLUSTERS = 50, 15
 """The least on which the network is fitted when it is asked for."""
 PUBLISHED = Training(hidden_dims=(64, 32), lr=0.01)
@@ -38,11 +39,13 @@ def plan(fit: Model, p: int, options: dict[str, Any]) -> tuple[Recipe | None, st
         refuse_unused(f"to model={model!r}, which has no network and no folds", **asked)
         return None, f"model={model!r} was asked for"
     optional = model == "auto" and all(value is None for value in asked.values())
+    if optional and problem.baselines:
+        return None, "no fold could learn the baseline of a unit that it has not seen"
     if optional and not _supports_network(problem):
         return None, "the data support no more, and are too few for the network"
 
     n = len(problem.y)
-    units = n if problem.clusters is None else int(problem.clusters.max()) + 1
+    units = n if problem.kept_whole is None else int(problem.kept_whole.max()) + 1
     for what, count, fewest in (("rows", n, FEWEST_ROWS), ("clusters", units, FEWEST_CLUSTERS)):
         if count < fewest:
             raise InputError(
@@ -58,13 +61,13 @@ def plan(fit: Model, p: int, options: dict[str, Any]) -> tuple[Recipe | None, st
         seed=options["seed"],
         published=published,
         three_way=published and (fit.family is None or fit.family.hessian_depends_on_theta()),
-        on_trial=optional and n < ALWAYS_CROSS_FIT,
+        on_trial=optional and (n < ALWAYS_CROSS_FIT or (fit.family is not None and fit.family.ends)),
     )
     return recipe, "the network did no better on held-out rows"
 
 
 def _supports_network(problem: Problem) -> bool:
-    clusters = np.inf if problem.clusters is None else problem.clusters.max() + 1
+    clusters = min((g.max() + 1 for g in (problem.clusters, problem.crossed) if g is not None), default=np.inf)
     varied = len(problem.t) - np.unique(problem.t, return_counts=True)[1].max()
     return informative_rows(problem) >= NETWORK_ROWS and varied >= NETWORK_ARM and clusters >= NETWORK_CLUSTERS
 

@@ -3,14 +3,21 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.data.clusters import among
+from tailcause.inference.influence import Uncertainty
 from tailcause.structural.compiled import Loss, row_derivatives, row_values
 from tailcause.structural.family import Family
+from tailcause.structural.laws import Law
+from tailcause.structural.likelihoods import NO_POWER, POWER
 
 MANY_ROWS = 200_000
 """Beyond this, the rows' Hessians are held in single precision, and their common pattern comes from this many."""
+REGULAR, STEEPNESS = -0.5, 100.0
+"""Below this shape the prior falls away, to nothing at -1, where the likelihood ceases to have a maximum."""
 
 
 @dataclass(frozen=True)
@@ -21,21 +28,32 @@ class Layout:
     index: tuple[int, ...]
     times_t: tuple[bool, ...]
     exact: bool = False
+    factor: int = 0
+    """Where θ holds the logs of the location and of the scale over it, the location's sign."""
 
-    def indices(self, theta: Any, t: Any, fixed: Any) -> list[Any]:
+    def indices(self, theta: Any, t: Any, fixed: Any, xp: Any = np) -> list[Any]:
         """The family's indices for θ of shape (..., d). `fixed` holds those the user gave, and zero for the rest."""
         found = [fixed[j] + 0 * theta[..., 0] for j in range(len(self.family.indices))]
         for k, (j, times_t) in enumerate(zip(self.index, self.times_t, strict=True)):
             found[j] = found[j] + (theta[..., k] * t if times_t else theta[..., k])
+        if self.factor:
+            return [self.factor * xp.exp(found[0]), *(found[0] + log for log in found[1:2]), *found[2:]]
         return found
 
     def __call__(self, theta: Any, y: Any, t: Any, fixed: Any) -> Any:
-        loss = self.family.loss if self.exact else self.family.bounded_loss or self.family.loss
-        return loss(y, *self.indices(theta, t, fixed))
+        """The last of `fixed` is the bounded loss's power."""
+        indices, bounded = self.indices(theta, t, fixed, jnp), self.family.bounded_loss
+        return self.family.loss(y, *indices) if self.exact or not bounded else bounded(y, *indices, fixed[-1])
+
+    def law(self, theta: Array, t: Any, fixed: Array) -> Law:
+        return self.family.law(*self.indices(theta, t, fixed))
 
     def leverage(self, theta: Array, t: Array, fixed: Array) -> Array:
         """The root of each coordinate's information, signed as T is, (n, d)."""
-        information = self.family.information(*(np.clip(i, -30, 30) for i in self.indices(theta, t, fixed)))
+        indices = self.indices(theta, t, fixed)
+        information = list(self.family.information(*(np.clip(i, -30, 30) for i in indices)))
+        if self.factor:
+            information[0] = information[0] * indices[0] ** 2 + sum(information[1:2])
         roots = np.empty_like(theta)
         for k, (j, times_t) in enumerate(zip(self.index, self.times_t, strict=True)):
             roots[:, k] = np.sqrt(information[j] + 1e-12) * (t if times_t else 1)
@@ -59,19 +77,72 @@ class Problem:
     """The prior sd of a covariate's coefficient; zero where the coordinate does not depend on X."""
     main: Array
     """Whether each coordinate belongs to the first index. The others get simpler functions of X."""
+    crossed: Array | None = None
+    """A second grouping, which the errors follow too."""
+    baselines: tuple[int, ...] = ()
+    """The covariates that are indicators of the clusters' own units. They always enter α, and enter nothing else."""
+    firth: bool = False
+    """Whether a fit of terms takes Firth's penalty, which mends a slope but draws fitted chances towards a half."""
 
     def take(self, rows: Array) -> "Problem":
-        clusters = None if self.clusters is None else np.unique(self.clusters[rows], return_inverse=True)[1]
-        return replace(self, y=self.y[rows], t=self.t[rows], weights=self.weights[rows], clusters=clusters)
+        clusters, crossed = among(self.clusters, rows), among(self.crossed, rows)
+        return replace(
+            self, y=self.y[rows], t=self.t[rows], weights=self.weights[rows], clusters=clusters, crossed=crossed
+        )
+
+    @property
+    def kept_whole(self) -> Array | None:
+        """The clusters that a fold may not split. A unit's baseline can only be learned from its own rows."""
+        return None if self.baselines else self.clusters
+
+    def uncertainty(self, contributions: Array) -> Uncertainty:
+        spread = Uncertainty.of(contributions, self.clusters, self.crossed)
+        if not self.is_likelihood:
+            return spread
+        # The variance is the model's, so it is no less sure for falling on a few rows.
+        rows = self.weights.sum() ** 2 / (self.weights @ self.weights) - len(self.start)
+        dof = min([rows, *(codes.max() for codes in (self.clusters, self.crossed) if codes is not None)])
+        return replace(spread, dof=np.full(len(spread.dof), max(dof, 1)))
+
+    @property
+    def grouped(self) -> bool:
+        return self.clusters is not None or self.crossed is not None
+
+    def coordinate(self, index: int) -> int | None:
+        """Where θ holds the constant of one of a family's indices, unless that is fixed."""
+        return self.loss.index.index(index) if isinstance(self.loss, Layout) and index in self.loss.index else None
+
+    def likelihood(self) -> "Problem":
+        """With a family's exact likelihood in place of its bounded loss."""
+        return replace(self, constants=np.append(self.constants[:-1], NO_POWER))
+
+    @property
+    def is_likelihood(self) -> bool:
+        return isinstance(self.loss, Layout) and bool(self.constants[-1] == NO_POWER)
+
+    @property
+    def bounded(self) -> bool:
+        layout = self.loss
+        return (
+            isinstance(layout, Layout) and bool(layout.family.bounded_loss) and not (layout.exact or self.is_likelihood)
+        )
 
     def values(self, theta: Array) -> Array:
         return row_values(*self._on_indices(theta), self.y, self.t)
 
     def derivatives(self, theta: Array) -> tuple[Array, Array]:
         """Each row's gradient (n, d) and Hessian (n, d, d)."""
-        gradient, hessian = row_derivatives(*self._on_indices(theta), self.y, self.t)
+        loss, constants, indices = self._on_indices(theta)
+        gradient, hessian = row_derivatives(loss, constants, indices, self.y, self.t)
         if not isinstance(self.loss, Layout):
             return gradient, hessian
+        if self.loss.factor:
+            along = np.zeros_like(gradient)  # how the indices move with the log of the location
+            along[:, 0], along[:, 1:2] = indices[:, 0], 1
+            hessian[:, 0] = np.einsum("nj,njk->nk", along, hessian)
+            hessian[:, :, 0] = np.einsum("njk,nk->nj", hessian, along)
+            hessian[:, 0, 0] += gradient[:, 0] * indices[:, 0]
+            gradient[:, 0] = np.einsum("nj,nj->n", along, gradient)
         index, factor = np.array(self.loss.index), np.where(self.loss.times_t, self.t[:, None], 1.0)
         hessian = hessian.astype(np.float32 if len(theta) > MANY_ROWS else float)[:, index[:, None], index]
         hessian *= factor[:, :, None]
@@ -84,8 +155,25 @@ class Problem:
         if not isinstance(layout, Layout):
             return layout, self.constants, theta
         m = len(layout.family.indices)
-        plain = replace(layout, index=tuple(range(m)), times_t=(False,) * m)
-        return plain, np.zeros(m), np.column_stack(layout.indices(theta, self.t, self.constants))
+        plain = replace(layout, index=tuple(range(m)), times_t=(False,) * m, factor=0)
+        constants = np.append(np.zeros(m), self.constants[-1])
+        return plain, constants, np.column_stack(layout.indices(theta, self.t, self.constants))
+
+    def shape_penalty(self, theta: Array) -> tuple[int, float, float, float]:
+        """The coordinate of a shape, and the value and two derivatives of its prior's wall, c (-1/2 - ξ)³ / (1 + ξ)."""
+        layout = self.loss
+        k = (
+            self.coordinate(len(layout.family.indices) - 1)
+            if isinstance(layout, Layout) and layout.family.ends
+            else None
+        )
+        if k is None or (past := REGULAR - theta[:, k].mean()) <= 0:
+            return 0, 0.0, 0.0, 0.0
+        if (left := 1 + REGULAR - past) <= 0:
+            return k, np.inf, 0.0, 0.0
+        value = STEEPNESS * past**3 / left
+        rate = 3 / past + 1 / left
+        return k, value, -value * rate, value * (rate**2 - 3 / past**2 + 1 / left**2)
 
     def pattern(self, theta: Array, hessian: Array) -> Array:
         """M, (d, d), such that a row's expected Hessian is M times the outer product of its `Layout.leverage`.
@@ -136,12 +224,18 @@ def family_problem(
     clusters: Array | None,
     fixed: dict[int, float],
     exact: bool = False,
+    *,
+    first_only: bool = False,
+    factor: int = 0,
 ) -> Problem:
-    """The problem of `family`, with the indices in `fixed` held. Without `t`, no index has a slope."""
+    """The problem of `family`, with the indices in `fixed` held.
+
+    Without `t` no index has a slope, and with `first_only` only the first has.
+    """
     coordinates = [
         (j, k == 1)
         for j, index in enumerate(family.indices)
-        for k in range(1 if t is None else len(index.coefficients))
+        for k in range(1 if t is None or (j and first_only) else len(index.coefficients))
         if j not in fixed
     ]
     index, times_t = (np.array(part) for part in zip(*coordinates, strict=True))
@@ -149,8 +243,8 @@ def family_problem(
     varies = np.array([len(family.indices[j].coefficients) > 1 for j in index])
     free_level = np.array([j == 0 or family.indices[j].units != "none" for j in index])
     return Problem(
-        Layout(family, tuple(index.tolist()), tuple(times_t.tolist()), exact),
-        np.array([fixed.get(j, 0.0) for j in range(len(family.indices))]),
+        Layout(family, tuple(index.tolist()), tuple(times_t.tolist()), exact, factor),
+        np.array([*(fixed.get(j, 0.0) for j in range(len(family.indices))), POWER]),
         y,
         np.zeros(len(y)) if t is None else t,
         weights,

@@ -1,7 +1,10 @@
 """Cox and Reid's (1987) adjustment of the likelihood, which for a normal model is REML.
 
 It adds half the log determinant of the information on the first index's coefficients. Without it a fitted scale is
-too small, and can collapse onto a row of high leverage that the fit passes through.
+too small, and can collapse onto a row of high leverage that the fit passes through; and a bounded tail ends too soon.
+
+With the other sign, and the first index free, it is Firth's (1993) penalty. A yes/no outcome with a baseline for each
+unit needs that: with five rows to a unit, its log odds ratio would be a fifth too large however many units there were.
 """
 
 from dataclasses import dataclass
@@ -17,15 +20,19 @@ _STEP = 1e-4
 
 @dataclass(frozen=True)
 class Adjustment:
-    """`columns` (n, k) and `precision` (k,) are those of the first index, which is held at its value in `anchor`."""
+    """`columns` (n, k) and `precision` (k,) are those of the first index, which is held at its value in `anchor`.
+
+    Without an anchor, the adjustment is Firth's.
+    """
 
     problem: Problem
     columns: Array
     precision: Array
-    anchor: Array
+    anchor: Array | None
 
     def _log_root(self, theta: Array) -> Array:
-        layout, held = self.problem.loss, np.where(self.problem.main, self.anchor, theta)
+        layout = self.problem.loss
+        held = theta if self.anchor is None else np.where(self.problem.main, self.anchor, theta)
         assert isinstance(layout, Layout)
         return np.log(layout.leverage(held, self.problem.t, self.problem.constants)[:, 0])
 
@@ -34,16 +41,21 @@ class Adjustment:
         gram = (scaled.T * self.problem.weights) @ scaled + np.diag(self.precision)
         return scaled, np.linalg.cholesky(gram * (1 + 1e-10 * np.eye(len(gram))))
 
+    @property
+    def sign(self) -> int:
+        return -1 if self.anchor is None else 1
+
     def value(self, theta: Array) -> float:
-        return float(np.log(np.diag(self._factor(theta)[1])).sum())
+        return self.sign * float(np.log(np.diag(self._factor(theta)[1])).sum())
 
     def derivatives(self, theta: Array) -> tuple[Array, Array]:
         """Each row's share of the gradient, and of the Hessian without its terms between rows."""
         scaled, root = self._factor(theta)
         hat = (solve_triangular(root, scaled.T, lower=True) ** 2).sum(axis=0)
-        slope = np.zeros_like(theta)
-        for k in np.flatnonzero(~self.problem.main):
-            step = _STEP * np.eye(theta.shape[1])[k]
-            slope[:, k] = (self._log_root(theta + step) - self._log_root(theta - step)) / (2 * _STEP)
-        bend = 2 * hat * np.maximum(1 - hat * self.problem.weights, 0)
-        return hat[:, None] * slope, bend[:, None, None] * slope[:, :, None] * slope[:, None, :]
+        slope, curve, here = np.zeros_like(theta), np.zeros_like(theta), self._log_root(theta)
+        for k in np.flatnonzero(self.problem.main == (self.anchor is None)):
+            up, down = (self._log_root(theta + side * _STEP * np.eye(theta.shape[1])[k]) for side in (1, -1))
+            slope[:, k], curve[:, k] = (up - down) / (2 * _STEP), (up + down - 2 * here) / _STEP**2
+        own = np.maximum(self.sign * hat[:, None] * curve, 0)[:, :, None] * np.eye(theta.shape[1])
+        bend = 2 * hat * np.maximum(1 - hat * self.problem.weights, 0) * (self.sign > 0)
+        return self.sign * hat[:, None] * slope, own + bend[:, None, None] * slope[:, :, None] * slope[:, None, :]

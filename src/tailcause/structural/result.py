@@ -15,6 +15,10 @@ from tailcause.results.breakdown import Breakdown
 from tailcause.results.text import interval, number, p_text
 from tailcause.structural.fitted import ThetaFit
 
+CLEAR_AIC = 4.0
+MAX_COMPARED = 10_000
+"""The most rows on which the kinds of effect are compared."""
+
 
 @dataclass(frozen=True)
 class Predictor:
@@ -64,6 +68,12 @@ class StructuralResult(AverageEffect):
     """Of the kept rows, on the standard Gumbel scale for maxima and the standard normal scale otherwise."""
     residual_scale: str = field(metadata=INTERNAL)
     predictor: Predictor = field(metadata=INTERNAL)
+    effect: str = "both"
+    """What the treatment moves: "both", "shift" or "proportional"."""
+    coefficients: pd.DataFrame | None = None
+    """Each parameter, averaged over the rows; then, without the network, the slope on each plain covariate."""
+    models: pd.DataFrame | None = None
+    """The fit under each kind of effect, with its likelihood."""
 
     @property
     def mu_hat(self) -> float:
@@ -93,11 +103,41 @@ class StructuralResult(AverageEffect):
                 "These figures average each unit's own return level, given its covariates. That is not the return "
                 "level of all units pooled. A block is the span that one row covers, such as a year."
             )
-        parts.append(self.method)
+        parts += [*self._reading(), self.method]
+        if self.coefficients is not None:
+            averaged = ", averaged over the rows" * bool(self.predictor.encoder.covariates)
+            parts += [f"The model's coefficients{averaged}:", self.coefficients]
+        if self.models is not None:
+            parts += [self._verdict(self.models), self.models]
         if len(splits := self.diagnostics.get("split_estimates", ())) > 1:
             low, high = (number(value, np.ravel(self.se)[0]) for value in (min(splits), max(splits)))
             parts.append(f"The {len(splits)} repeated splits gave {low} to {high}. The error includes their spread.")
         return [*parts, *self.further_details()]
+
+    def _reading(self) -> list[str]:
+        """What a slope of the first index is, and is not."""
+        if self.target == "beta" and self.effect == "proportional":
+            change, low, high = 100 * np.expm1(np.minimum([self.estimate, self.ci_lower, self.ci_upper], 50))
+            size = number(change, (high - low) / 4)
+            return [f"In percent, that is a change of {size} ({interval(low, high, self.level)})."]
+        if "mean_effect_all_rows" not in self.diagnostics or self.family in ("linear", "gaussian"):
+            return []
+        mean, se = (self.diagnostics[f"mean_effect_all_rows{end}"] for end in ("", "_se"))
+        return [
+            f"A shift of the location is not the effect on the mean. That, with every row counted in full, is "
+            f"{number(mean, se)} (se {number(se, se)})."
+        ]
+
+    def _verdict(self, models: pd.DataFrame) -> str:
+        terms = "" if "estimate" in models else f", from the terms alone on at most {MAX_COMPARED:,} rows"
+        aic = models.set_index("effect")["AIC"]
+        if self.scores.clusters is not None or self.scores.crossed is not None:
+            finding = "AIC takes the rows as independent, so it overstates any difference."
+        elif aic.get(self.effect, np.inf) - aic.min() > CLEAR_AIC:
+            finding = f"By AIC, effect={aic.idxmin()!r} fits clearly better."
+        else:
+            finding = "By AIC, no other fits clearly better."
+        return f"The answer is for effect={self.effect!r}. Here is each kind{terms}. {finding}"
 
     def to_frame(self) -> pd.DataFrame:
         columns = {

@@ -5,14 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.data.sample import Sample
+from tailcause.data.units import LOG_SPREAD, SPREAD, summary_columns
 from tailcause.errors import FitError
+from tailcause.structural.coefficients import Coefficients
 from tailcause.structural.curvature import expected_curvature
 from tailcause.structural.fitted import ThetaFit
-from tailcause.structural.newton import UNFIT
+from tailcause.structural.model import Model
+from tailcause.structural.newton import UNFIT, Solution
 from tailcause.structural.problem import Layout, Problem, positive
 from tailcause.structural.sandwich import Influence, influence_of
-from tailcause.structural.selection import always_entered, informative_rows, linear_entries, select_series
-from tailcause.structural.series import Series, fit_series, pilot
+from tailcause.structural.selection import always_entered, informative_rows, linear_entries, ordinary, select_series
+from tailcause.structural.series import Entry, Series, fit_series, pilot
+from tailcause.structural.support import feasible, wild, without
 from tailcause.structural.targets import Question
 from tailcause.structural.terms import CONSTANT, LINEAR
 from tailcause.structural.treatment import TreatmentLaw, TreatmentModel
@@ -22,21 +27,34 @@ from tailcause.structural.treatment import TreatmentLaw, TreatmentModel
 class Split:
     """One answer: from all rows at once, or from one way of dealing them into folds. θ is standardised."""
 
+    problem: Problem
+    """As it was finally solved: rows that were set aside have no weight."""
     theta: Array
     gradient: Array
     fits: tuple[ThetaFit, ...]
     treatment: TreatmentLaw
     influences: tuple[Influence, ...]
+    coefficients: Coefficients
     min_eigenvalue: float
     remainder: float = 0.0
     """The allowance for half-learned confounding, in standard errors."""
 
 
-def choose_terms(problem: Problem, x: Array, treatment: TreatmentModel, model: str) -> Series:
-    required = [entry for entry in treatment.series if entry[0] == 0]
+def unit_entries(fit: Model, sample: Sample, model: str) -> list[Entry]:
+    """Where units differ in spread, each gets its own scale, and a shift may grow with it."""
+    if (scale := fit.problem.coordinate(1)) is None or not isinstance(layout := fit.problem.loss, Layout):
+        return []
+    grows = model != "constant" and layout.family.indices[0].units == "outcome"
+    return linear_entries(scale, summary_columns(sample, LOG_SPREAD)) + grows * linear_entries(
+        1, summary_columns(sample, SPREAD)
+    )
+
+
+def choose_terms(problem: Problem, x: Array, treatment: TreatmentModel, model: str, given: list[Entry]) -> Series:
+    required = [entry for entry in treatment.series if entry[0] == 0] + given
     slopes = list(range(1, len(problem.start)))[:1]
     if model == "linear":
-        required += [entry for j in slopes for entry in linear_entries(j, x.shape[1])]
+        required += [entry for j in slopes for entry in linear_entries(j, ordinary(problem, x.shape[1]))]
     elif model != "constant" and x.shape[1]:
         unbalanced = _unbalanced(problem, x, treatment.in_sample(x, problem.t).residual)
         required += [(j, (LINEAR, a, -1)) for j in slopes for a in unbalanced]
@@ -53,6 +71,7 @@ def _unbalanced(problem: Problem, x: Array, residual: Array) -> list[int]:
     shift = (counted / counted.sum() - problem.weights / problem.weights.sum()) @ x
     units = len(x) if problem.clusters is None else problem.clusters.max() + 1
     size = units * shift**2 / (x.var(axis=0) + 1e-300)
+    size[list(problem.baselines)] = 0
     largest = np.argsort(-size, kind="stable")[: int(min(informative_rows(problem) // 20, 20))]
     return [int(a) for a in largest if size[a] > 4 * np.log(x.shape[1]) + 4]
 
@@ -68,13 +87,23 @@ def effect_form(series: Series) -> str:
     return "constant" if not degrees else "linear" if degrees == {LINEAR} else "curved"
 
 
-def fit_whole(
-    problem: Problem, x: Array, start: Series, treatment: TreatmentModel, question: Question, level: float
-) -> Split:
-    """The lower rungs. Nothing in them is random."""
+def solve(problem: Problem, x: Array, start: Series) -> tuple[Problem, Series, Solution]:
+    """The fit to all rows, and the problem that it solves. Nothing in it is random."""
+    if isinstance(problem.loss, Layout) and problem.loss.family.ends:
+        start, robust = fit_series(problem, x, start, tolerance=0.1)
+        problem = without(problem, wild(problem, robust.theta), robust.theta).likelihood()
+        start = feasible(problem, x, start)
     series, solution = fit_series(problem, x, start, tolerance=1e-10)
     if not solution.converged:
         raise FitError(f"The fit of {len(series)} coefficients to {len(x):,} rows did not converge. {UNFIT}")
+    return problem, series, solution
+
+
+def fit_whole(
+    problem: Problem, x: Array, start: Series, treatment: TreatmentModel, question: Question, level: float
+) -> Split:
+    """The lower rungs."""
+    problem, series, solution = solve(problem, x, start)
     law = treatment.in_sample(x, problem.t)
     if isinstance(problem.loss, Layout):
         curvature = expected_curvature(problem, solution.theta, solution.hessian, law)
@@ -82,7 +111,10 @@ def fit_whole(
         curvature = positive(solution.hessian.mean(axis=0), 0.0)[None]
     influences = tuple(influence_of(problem, solution, target, level) for target in question.targets)
     fits = (ThetaFit.of(series, len(problem.start)),)
-    return Split(solution.theta, solution.gradient, fits, law, influences, smallest_eigenvalue(curvature))
+    coefficients = Coefficients.of_series(problem, series, solution)
+    return Split(
+        problem, solution.theta, solution.gradient, fits, law, influences, coefficients, smallest_eigenvalue(curvature)
+    )
 
 
 def smallest_eigenvalue(curvature: Array) -> float:

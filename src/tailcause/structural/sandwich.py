@@ -3,15 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from tailcause._types import Array
-from tailcause.inference.influence import Uncertainty, average, unit_sums
+from tailcause.inference.influence import average, unit_sums
 from tailcause.structural.newton import Solution, solve_positive
-from tailcause.structural.problem import Problem, positive
-from tailcause.structural.targets import Target, gradient
+from tailcause.structural.problem import Layout, Problem, positive
+from tailcause.structural.profile import furthest
+from tailcause.structural.targets import Part, Target, gradient
 
 MAX_JACKKNIFE_CELLS = 20_000_000
 """Units times coefficients squared. Beyond it no single unit has leverage enough to matter."""
+MAX_PROFILE_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -25,8 +28,8 @@ class Influence:
     riesz_square: Array | None
     """(n,): the information that each row has on the estimate. The correction is its root times a residual."""
     residual_square: Array | None
-    lopsided: Array
-    """(2, columns): the lower and the upper arm of each interval, as multiples of the symmetric one."""
+    arms: Array
+    """(2, columns): how far each profile interval reaches below and above its estimate; NaN where it is symmetric."""
 
 
 def with_contrast(values: Array) -> Array:
@@ -45,56 +48,96 @@ def influence_of(
 ) -> Influence:
     """ψ = target - direction' score, where the direction is the one in which the solution's error moves the target."""
     design, weights = solution.design, problem.weights
-    slopes = [design.total(gradient(part, solution.theta, problem.t) * weights[:, None]) for part in target.parts]
-    slope = with_contrast(np.column_stack(slopes))
-    direction = solve_positive(design.gram(solution.hessian, weights) + np.diag(solution.precision), slope)
-
-    correction = _corrections(problem, solution, direction)
+    slope = with_contrast(np.column_stack([_slope(solution, part, solution.theta) for part in target.parts]))
+    direction = solve_positive(solution.curvature, slope)
+    correction = corrections(problem, solution, direction)
     values = row_targets(target, solution.theta, problem.t)
     psi = values - (correction - weights @ correction / weights.sum())
 
-    lopsided = np.ones((2, psi.shape[1]))
+    arms = np.full((2, psi.shape[1]), np.nan)
     if target.is_level:
-        # A level's interval follows the target along that direction, as a profile interval does.
-        estimate, contributions = average(psi, weights)
-        margin = Uncertainty.of(contributions, problem.clusters).margin(level)
-        for k in range(-len(target.parts), 0):
-            if (reach := slope[:, k] @ direction[:, k] / weights.sum()) > 0 and margin[k] > 0:
-                move = design.theta(direction[:, k]) * margin[k] / reach
-                with np.errstate(all="ignore"):
-                    ends = [row_targets(target, solution.theta + side * move, problem.t)[:, k] for side in (-1, 1)]
-                    arms = (np.array(ends) @ weights / weights.sum() - estimate[k]) * [-1, 1] / margin[k]
-                lopsided[:, k] = np.where(np.isfinite(arms) & (arms > 0), arms, 1)
+        # The loss may rise by what gives the sandwich's interval where all is quadratic. For maxima that is never less
+        # than a true likelihood allows: a short record's sandwich is too noisy to be believed when it is the narrower.
+        spread, normal = problem.uncertainty(average(psi, weights)[1]), special.ndtri((1 + level) / 2)
+        margin = normal * spread.se if problem.is_likelihood and not problem.grouped else spread.margin(level)
+        variance = np.einsum("kc,kc->c", slope, direction) / weights.sum() ** 2
+        rise = np.divide(margin**2, 2 * variance, out=np.zeros(len(margin)), where=variance > 1e-290)
+        if isinstance(problem.loss, Layout) and (problem.loss.family.maxima or not rise.all()):
+            rise = np.maximum(rise, normal**2 / 2)
+        signs = with_contrast(np.eye(len(target.parts)))
+        for k in range(0 if target.unbounded else psi.shape[1] - len(signs), psi.shape[1]):
+            arms[:, k] = [_reach(solution, target, side * signs[:, k], rise[k], plug_in is None) for side in (-1, 1)]
 
     move = design.theta(direction[:, 0])
     riesz_square = problem.information_along(move, solution.theta, solution.hessian)
     residual_square = np.einsum("nj,nj->n", move, solution.gradient) ** 2 / np.maximum(riesz_square, 1e-300)
-    return Influence(psi, values[:, 0] if plug_in is None else plug_in, riesz_square, residual_square, lopsided)
+    return Influence(psi, values[:, 0] if plug_in is None else plug_in, riesz_square, residual_square, arms)
 
 
-def _corrections(problem: Problem, solution: Solution, direction: Array) -> Array:
+def _slope(solution: Solution, part: Part, theta: Array) -> Array:
+    """The gradient in the coefficients of a part's weighted sum over the rows."""
+    problem = solution.objective.problem
+    return solution.design.total(gradient(part, theta, problem.t) * problem.weights[:, None])
+
+
+def _reach(solution: Solution, target: Target, signs: Array, rise: float, whole: bool) -> float:
+    """How far the parts, added up with these signs, can rise above their estimate. `whole` is a fit without folds."""
+    problem = solution.objective.problem
+    used = np.flatnonzero(signs)
+    pushed = [(target.unbounded if target.unbounded and signs[j] > 0 else target.parts)[j] for j in used]
+
+    def value(theta: Array, parts: list[Part] = pushed) -> float:
+        with np.errstate(all="ignore"):
+            return float(signs[used] @ [np.average(part(theta, problem.t), weights=problem.weights) for part in parts])
+
+    def slope(theta: Array) -> Array:
+        return signs[used] @ [_slope(solution, part, theta) for part in pushed]
+
+    exact = whole and len(problem.y) <= MAX_PROFILE_ROWS
+    return furthest(solution, value, slope, rise, exact=exact) - value(solution.theta, [target.parts[j] for j in used])
+
+
+def corrections(problem: Problem, solution: Solution, direction: Array) -> Array:
     """Each row's direction' score, (n, columns).
 
-    In a small sample a unit pulls the fit towards itself and so hides part of its own error. The direction is then
+    Under an exact likelihood, the row nearest the end of the support makes most of a sandwich, and all of a jackknife.
+    The scores are then stretched to at least the variance that the likelihood itself gives, and only whole clusters are
+    left out, by their expected curvature.
+    """
+    plain = np.column_stack(
+        [np.einsum("nj,nj->n", solution.design.theta(each), solution.gradient) for each in direction.T]
+    )
+    if not problem.is_likelihood:
+        return _jackknifed(problem, solution, direction, plain)
+    weights = problem.weights
+    modelled = np.einsum("kc,kc->c", direction, solution.curvature @ direction) * (weights @ weights) / weights.sum()
+    stretch = np.sqrt(np.maximum(modelled / (weights**2 @ plain**2 + 1e-300), 1))
+    return stretch * (_jackknifed(problem, solution, direction, plain) if problem.grouped else plain)
+
+
+def _jackknifed(problem: Problem, solution: Solution, direction: Array, plain: Array) -> Array:
+    """In a small sample a unit pulls the fit towards itself and so hides part of its own error. The direction is then
     taken with that unit left out, which gives the jackknife form of the sandwich (HC3, and CR3 for clusters).
     """
     design, weights, n = solution.design, problem.weights, len(problem.weights)
     size = len(solution.coefficients)
-    unit = np.arange(n) if problem.clusters is None else problem.clusters
+    given = [codes for codes in (problem.clusters, problem.crossed) if codes is not None]
+    unit = min(given, key=np.max, default=np.arange(n))
     units = int(unit.max()) + 1
-    if units > 1000 * size or units * size**2 > MAX_JACKKNIFE_CELLS:
-        return np.column_stack([np.einsum("nj,nj->n", design.theta(each), solution.gradient) for each in direction.T])
+    # Without its own rows a unit has no baseline, so it cannot be left out.
+    if problem.baselines or units > 1000 * size or units * size**2 > MAX_JACKKNIFE_CELLS:
+        return plain
     own, scores = np.zeros((units, size * size)), np.empty((n, size))
     chunk = max(1, 2_000_000 // size**2)
+    smooth = problem.expected_hessian(solution.theta, solution.hessian) if problem.is_likelihood else None
     for start in range(0, n, chunk):
         rows = slice(start, start + chunk)
         jacobian = (design.columns[rows, None, :] * (design.coordinate == np.arange(design.d)[:, None])) @ design.tie
         scores[rows] = np.einsum("nj,njk->nk", solution.gradient[rows], jacobian)
-        parts = np.swapaxes(jacobian, 1, 2) @ (
-            positive(solution.hessian[rows], 0.0) * weights[rows, None, None] @ jacobian
-        )
+        hessian = positive(solution.hessian[rows], 0.0) if smooth is None else smooth[rows]
+        parts = np.swapaxes(jacobian, 1, 2) @ (hessian * weights[rows, None, None] @ jacobian)
         present, codes = np.unique(unit[rows], return_inverse=True)
         own[present] += unit_sums(parts.reshape(len(parts), -1), codes)
-    whole = own.sum(axis=0).reshape(size, size) + np.diag(solution.precision)
+    whole = own.sum(axis=0).reshape(size, size) + np.diag(solution.objective.precision)
     left_out = np.linalg.solve(whole * (1 + 1e-9 * np.eye(size)) - own.reshape(units, size, size), whole @ direction)
     return np.einsum("nk,nkc->nc", scores, left_out[unit])

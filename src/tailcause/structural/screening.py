@@ -1,8 +1,12 @@
 """What must be true of the data before a fit, and the wild values that a mean cannot survive."""
 
+from typing import Any
+
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.data.caps import refuse_cap
+from tailcause.data.options import refuse_unused
 from tailcause.data.sample import Sample
 from tailcause.data.scaling import robust_scale
 from tailcause.errors import InputError
@@ -14,7 +18,7 @@ WILD_SPREADS, WILD_GAP = 100, 20
 
 
 def isolated(values: Array) -> Array:
-    """The few values, if any, that a wide gap parts from all the others: codes such as -9999, and slipped digits."""
+    """The few values, if any, that a wide gap parts from all the others, such as slipped digits."""
     centre, spread = robust_scale(values)
     distance = np.abs(values - centre) / spread
     largest = np.sort(distance)[-max(2, len(values) // 50 + 1) :]
@@ -29,19 +33,38 @@ def check_treatment(sample: Sample) -> None:
         if count < MIN_ARM:
             units = "rows" if sample.clusters is None else "clusters"
             raise InputError(f"{name!r} is {label!r} in only {count} of the {units}. Each arm needs {MIN_ARM}.")
-    if len(wild := np.flatnonzero(isolated(t))):
+    if (wild := isolated(t)).any():
+        first = sample.rows.first(wild)
         raise InputError(
-            f"{name!r} is {t[wild[0]]:g} in row {sample.rows.label(wild[0])}, so far from its other values that this "
+            f"{name!r} is {t[first]:g} in row {sample.rows.label(first)}, so far from its other values that this "
             "row alone would set the slope. If it is a code for a missing value, blank it; if not, take logarithms."
         )
 
 
+def check_proportional(sample: Sample, given: dict[str, Any]) -> None:
+    refuse_unused("with effect='proportional', under which the scale follows the location", scale=given.get("scale"))
+    if (negative := sample.y < 0).any():
+        first = sample.rows.first(negative)
+        raise InputError(
+            f"{sample.outcome!r} is {sample.y[first]:g} in row {sample.rows.label(first)}, but effect='proportional' "
+            "multiplies an amount that is measured from zero, such as rain or flow. Use effect='shift'."
+        )
+
+
+def check_uncapped(sample: Sample, family: Family, *, tail: bool, minima: bool) -> None:
+    """Counts tie by nature, and the mean of a capped outcome is a fair question."""
+    if family.outcomes.continuous and (tail or family.indices[0].meaning != "mean"):
+        sign = -1 if minima else 1
+        refuse_cap(np.sort(sign * sample.y), sample.outcome, sign)
+
+
 def check_outcome(sample: Sample, family: Family) -> None:
     name, y, t = sample.outcome, sample.y, sample.t[:, 0]
-    if len(bad := np.flatnonzero(~family.outcomes.holds(y))):
-        more = f" (and {len(bad) - 1:,} more rows are out of range)" if len(bad) > 1 else ""
+    if (bad := ~family.outcomes.holds(y)).any():
+        first = sample.rows.first(bad)
+        more = f" (and {bad.sum() - 1:,} more rows are out of range)" if bad.sum() > 1 else ""
         raise InputError(
-            f"{name!r} is {y[bad[0]]:g} in row {sample.rows.label(bad[0])}{more}, but the {family.name} family "
+            f"{name!r} is {y[first]:g} in row {sample.rows.label(first)}{more}, but the {family.name} family "
             f"describes only {family.outcomes.text}. Correct the data or choose another family."
         )
     low, high = y == y.min(), y == y.max()

@@ -5,7 +5,7 @@ A term must earn twice the log of the number of its rivals, as in the risk infla
 of Belloni, Chernozhukov and Hansen (2014), without which a confounder that was narrowly missed biases the effect.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -34,13 +34,19 @@ def informative_rows(problem: Problem) -> float:
     return float(n * min(1.0, 2 * (1 - commonest)))
 
 
-def linear_entries(coordinate: int, p: int) -> list[Entry]:
-    return [(coordinate, (LINEAR, a, -1)) for a in range(p)]
+def ordinary(problem: Problem, p: int) -> list[int]:
+    """The covariates other than the units' indicators."""
+    return sorted(set(range(p)) - set(problem.baselines))
+
+
+def linear_entries(coordinate: int, covariates: Iterable[int]) -> list[Entry]:
+    return [(coordinate, (LINEAR, a, -1)) for a in covariates]
 
 
 def always_entered(problem: Problem, p: int) -> list[Entry]:
-    """Every covariate, linearly in α, if there are rows enough; otherwise none, and each must be selected."""
-    return linear_entries(0, p) if p <= min(informative_rows(problem) / ROWS_PER_COVARIATE, 1000) else []
+    """Every covariate, linearly in α, if there are rows enough; otherwise only the units' baselines."""
+    room = min((informative_rows(problem) - len(problem.baselines)) / ROWS_PER_COVARIATE, 1000)
+    return linear_entries(0, range(p) if p - len(problem.baselines) <= room else problem.baselines)
 
 
 def thinned(n: int, most: int) -> Array:
@@ -56,17 +62,17 @@ def select_series(
     closed: Collection[int] = (),
 ) -> Series:
     """Choose and fit terms. `required` entries always enter, and none in `closed` coordinates."""
-    p = x.shape[1]
-    rows = thinned(len(x), max(4000, min(30_000, MAX_CELLS // (1 + p * (MAX_DEGREE + 3)))))
+    p, free = x.shape[1], ordinary(problem, x.shape[1])
+    rows = thinned(len(x), max(4000, min(30_000, MAX_CELLS // (1 + p + len(free) * (MAX_DEGREE + 2)))))
     problem, x = problem.take(rows), x[rows]
     kept = list(dict.fromkeys([*constants(problem), *always_entered(problem, p), *required]))
     series, solution = fit_series(problem, x, pilot(problem, x, kept))
-    room = int(min(MAX_CHOSEN, max(informative_rows(problem) / 3 - len(kept), 2)))
-    curved = [a for a in range(p) if len(np.unique(x[:2000, a])) > 2]
+    room = int(min(MAX_CHOSEN, max((informative_rows(problem) + 2 * len(problem.baselines)) / 3 - len(kept), 2)))
+    curved = [a for a in free if len(np.unique(x[:2000, a])) > 2]
     seen = [set(series)]
-    for _ in range(MAX_ROUNDS if p else 0):
-        pairs = _promising_pairs(x, solution.gradient[:, 0] * problem.weights)
-        costs = _costs(problem, p, curved, pairs + [term for _, term in series if term[2] not in (-1, term[1])])
+    for _ in range(MAX_ROUNDS if free else 0):
+        pairs = _promising_pairs(x, free, solution.gradient[:, 0] * problem.weights)
+        costs = _costs(problem, free, curved, pairs + [term for _, term in series if term[2] not in (-1, term[1])])
         costs = {entry: cost for entry, cost in costs.items() if entry[0] not in closed}
         proposal = _forward(problem, x, solution, kept, costs, room)
         if set(proposal) in seen:
@@ -86,27 +92,28 @@ def _safer(problem: Problem, x: Array, proposal: Series, current: Series) -> Ser
     return starts[0] if losses[0] < losses[1] else starts[1]
 
 
-def _promising_pairs(x: Array, score: Array) -> list[Term]:
+def _promising_pairs(x: Array, free: list[int], score: Array) -> list[Term]:
     """The products of two covariates that line up best with the score."""
-    held = np.clip(x, -REACH, REACH)
+    held = np.clip(x[:, free], -REACH, REACH)
     held = held - held.mean(axis=0)
     strength = ((held.T * score) @ held) ** 2 / ((held.T**2 * score**2) @ held**2 + 1e-300)
-    a, b = np.triu_indices(x.shape[1], 1)
+    a, b = np.triu_indices(len(free), 1)
     best = np.sort(np.argsort(-strength[a, b], kind="stable")[:MAX_PAIRS])
-    return [(0, int(a[k]), int(b[k])) for k in best]
+    return [(0, free[a[k]], free[b[k]]) for k in best]
 
 
-def _costs(problem: Problem, p: int, curved: list[int], pairs: list[Term]) -> dict[Entry, float]:
+def _costs(problem: Problem, free: list[int], curved: list[int], pairs: list[Term]) -> dict[Entry, float]:
     """The chi-squared value that each candidate must reach."""
+    p = len(free)
     squares = [(0, a, a) for a in curved]
     curves = [(degree, a, -1) for a in curved for degree in range(1, MAX_DEGREE + 1)]
     costs: dict[Entry, float] = {}
     for j in np.flatnonzero(problem.term_sd).tolist():
         if problem.main[j]:
-            lines = [(LINEAR, a, -1) for a in range(p)]
+            lines = [(LINEAR, a, -1) for a in free]
             kinds = [(lines, p), (squares + curves, 4 * len(curved)), (pairs, p * p / 2)]
         else:
-            kinds = [([(0, a, -1) for a in range(p)], 3 * p), ([(2, a, -1) for a in curved], 12 * p)]
+            kinds = [([(0, a, -1) for a in free], 3 * p), ([(2, a, -1) for a in curved], 12 * p)]
         for terms, rivals in kinds:
             costs.update({(j, term): 2 * np.log(max(rivals, 2) * (3 if j == 0 else 6)) for term in terms})
     return costs

@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 
 from tailcause._types import Array
-from tailcause.structural.newton import Design, Solution, minimise
+from tailcause.structural.newton import Design, Objective, Solution, minimise
 from tailcause.structural.problem import Layout, Problem
 from tailcause.structural.restricted import Adjustment
 from tailcause.structural.terms import CONSTANT, Term, evaluate
@@ -32,20 +32,23 @@ def design_of(entries: list[Entry], x: Array, d: int) -> Design:
     return Design(evaluate([term for _, term in entries], x), coordinate, d, np.eye(len(entries)))
 
 
-def fit_series(problem: Problem, x: Array, start: Series, tolerance: float = 1e-3) -> tuple[Series, Solution]:
-    """Refit the entries of `start`, from its coefficients."""
+def fit_series(
+    problem: Problem, x: Array, start: Series, tolerance: float = 1e-3, *, restricted: bool = True
+) -> tuple[Series, Solution]:
+    """Refit the entries of `start`, from its coefficients. A `restricted` fit has Cox and Reid's adjustment."""
     entries, coefficients = list(start), np.array(list(start.values()))
     design = design_of(entries, x, len(problem.start))
     centre = np.array([problem.start[j] * (term == CONSTANT) for j, term in entries])
     precision = prior_precision(problem, entries)
     main, adjustment = problem.main[design.coordinate], None
-    if isinstance(problem.loss, Layout) and not main.all() and len(x) < ADJUST_BELOW * main.sum():
+    wanted = restricted and (problem.firth or not main.all()) and len(x) < ADJUST_BELOW * main.sum()
+    if wanted and isinstance(problem.loss, Layout):
         slopes = np.array(problem.loss.times_t)[design.coordinate[main]]
         columns = design.columns[:, main] * np.where(slopes, problem.t[:, None], 1)
-        adjustment = Adjustment(problem, columns, precision[main], design.theta(coefficients))
-    solution = minimise(
-        problem, design, coefficients, centre=centre, precision=precision, adjustment=adjustment, tolerance=tolerance
-    )
+        adjustment = Adjustment(
+            problem, columns, precision[main], None if problem.firth else design.theta(coefficients)
+        )
+    solution = minimise(Objective(problem, design, centre, precision, adjustment=adjustment), coefficients, tolerance)
     return dict(zip(entries, solution.coefficients.tolist(), strict=True)), solution
 
 
@@ -61,14 +64,14 @@ def pilot(problem: Problem, x: Array, entries: list[Entry]) -> Series:
     main = [(j, term) for j, term in start if problem.main[j]]
     columns = evaluate([term for _, term in main], x)
     columns[:, [layout.times_t[j] for j, _ in main]] *= problem.t[:, None]
-    size = np.maximum(np.abs(problem.y), 1.0)
+    y = np.log(np.maximum(layout.factor * problem.y, 1e-3)) if layout.factor else problem.y
+    size = np.maximum(np.abs(y), 1.0)
     for _ in range(12):
         weighted = columns.T * (problem.weights / np.maximum(size, 0.3 * np.median(size) + 1e-9))
         gram = weighted @ columns
-        coefficients = np.linalg.solve(gram + 1e-10 * np.diag(np.diag(gram) + 1), weighted @ problem.y)
-        size = np.abs(problem.y - columns @ coefficients)
+        coefficients = np.linalg.solve(gram + 1e-10 * np.diag(np.diag(gram) + 1), weighted @ y)
+        size = np.abs(y - columns @ coefficients)
     start.update(zip(main, coefficients.tolist(), strict=True))
-    for k, j in enumerate(layout.index):
-        if layout.family.indices[j].units == "log outcome" and not layout.times_t[k]:
-            start[k, CONSTANT] = float(np.log(np.quantile(size, 0.9) + 1e-9))
+    if (k := problem.coordinate(1)) is not None and (layout.factor or layout.family.indices[1].units == "log outcome"):
+        start[k, CONSTANT] = float(np.log(np.quantile(size, 0.9) + 1e-9))
     return start

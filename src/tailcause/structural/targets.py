@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -14,9 +14,9 @@ from tailcause.data.options import check_number, nearest, quoted, refuse_unused
 from tailcause.data.sample import Sample
 from tailcause.errors import FitError, InputError
 from tailcause.structural.compiled import row_values
-from tailcause.structural.custom import check_traceable
-from tailcause.structural.laws import Law
+from tailcause.structural.laws import Extreme, Law
 from tailcause.structural.model import Model
+from tailcause.structural.tracing import traced
 
 Part: TypeAlias = Callable[[Array, Array], Array]
 """(standardised θ, standardised T) -> each row's value in the user's units, less `Target.origin`."""
@@ -35,6 +35,9 @@ class Target:
     origin: float = 0.0
     own_treatment: bool = False
     """Whether the value depends on the row's own T."""
+    unbounded: tuple[Part, ...] = ()
+    """For chances, the parts again, had the tail no end. A record cannot show that it has one, so upper limits use
+    these."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,9 @@ def ask(
         return unit * measure(model.law(theta, model.t.standardise(treatment)))
 
     targets = [Target(tuple(partial(level, each, value) for value in treatments), True, origin) for each in measures]
+    if name == "exceedance":
+        endless = partial(_endless_chance, model.y.standardise(threshold), 1 / len(sample.y))
+        targets = [replace(targets[0], unbounded=tuple(partial(level, endless, value) for value in treatments))]
     return Question(name, tuple(targets), treatments, periods, None if threshold is None else float(threshold))
 
 
@@ -166,6 +172,10 @@ def _periods(name: str, period: Any) -> tuple[float, ...]:
     return tuple(float(each) for each in periods)
 
 
+def _endless_chance(threshold: float, edge: float, law: Law) -> Array:
+    return law.sf(threshold, edge) if isinstance(law, Extreme) else law.sf(threshold)
+
+
 def _return_level(chance: float, law: Law) -> Array:
     return law.isf(chance)
 
@@ -197,9 +207,9 @@ def _custom(model: Model, sample: Sample, target_fn: Callable[..., Any]) -> Targ
     if not callable(target_fn):
         raise InputError(f"target_fn is {target_fn!r}, but must be a function. For a named target, use target.")
     parameters = inspect.signature(target_fn).parameters.values()
-    row = _RowTarget(target_fn, sum(each.default is each.empty for each in parameters) > 2)
-    shapes = (len(model.names),), (sample.x.shape[1],), (), (1,)
-    check_traceable("target_fn", "target_fn(x, theta) or target_fn(x, theta, t)", row, *shapes)
+    takes_t = sum(each.default is each.empty for each in parameters) > 2
+    shapes = [(sample.x.shape[1],), (len(model.names),), *[()] * takes_t]
+    row = _RowTarget(traced("target_fn", "target_fn(x, theta) or target_fn(x, theta, t)", target_fn, *shapes), takes_t)
 
     def part(theta: Array, t: Array) -> Array:
         return row_values(row, np.zeros(1), model.user_theta(theta), sample.x, model.t.restore(t))

@@ -1,6 +1,6 @@
 """How the treatment varies given X: a propensity, or a mean and a spread. It gives Λ(X) and the overlap."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
@@ -76,6 +76,7 @@ def fit_treatment(outcome: Problem, x: Array, binary: bool) -> TreatmentModel:
     def fit(family: str, values: Array, pole: float | None = None) -> TreatmentModel:
         values = values if binary else (values - values.mean()) / values.std()
         problem = family_problem(FAMILIES[family], values, None, outcome.weights, outcome.clusters, {})
+        problem = replace(problem, baselines=outcome.baselines)
         return TreatmentModel(problem, select_series(problem, x), binary, pole)
 
     if binary:

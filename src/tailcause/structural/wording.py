@@ -1,5 +1,7 @@
 """What was estimated, and how, in words."""
 
+import numpy as np
+
 from tailcause.data.sample import Sample
 from tailcause.results.text import number
 from tailcause.structural.model import Model
@@ -29,6 +31,8 @@ def estimand(sample: Sample, model: Model, question: Question) -> str:
             cause = f"{treatment} = {sample.arms[1]} rather than {sample.arms[0]}"
         if model.family is None:
             return f"the average of theta[1], the coefficient of {treatment} in the custom loss,"
+        if model.effect == "proportional":
+            return f"the average effect of {cause} on the logarithm of {outcome}"
         meaning = next(index.meaning for index in model.family.indices if question.name in index.coefficients)
         return f"the average effect of {cause} on the {meaning} of {outcome}"
     blocks = f"{question.periods[0]:g}-block " if len(question.periods) == 1 else ""
@@ -51,15 +55,26 @@ def method(sample: Sample, model: Model, split: Split, form: str, reason: str, p
     )
     count = len(sample.encoder.covariates)
     adjusted = f"adjusting for {count} covariate{'s' * (count > 1)}" if sample.x.shape[1] else "with no covariates"
-    opening = f"{what} was fitted to {rows}, {adjusted}."
+    moves = {
+        "shift": " The treatment shifts the location alone.",
+        "proportional": " The treatment multiplies the outcome.",
+    }
+    opening = f"{what} was fitted to {rows}, {adjusted}.{moves.get(model.effect, '')}"
+    if sample.nested:
+        opening += f" Each unit has its own baseline{' and scale' * bool(sample.encoder.summaries)}."
     if form == "network":
         recipe = " This is the published recipe, for comparison; the default is more accurate." * published
         return (
             f"{opening} The effect may vary freely with the covariates: a network, cross-fitted over "
             f"{len(split.fits)} folds, with an influence-function interval.{recipe}"
         )
-    fit = split.fits[0]
+    fit, own = split.fits[0], len(sample.encoder.used)
+    shown = (*sample.encoder.sources[:own], *sample.encoder.names[own:])
     varying = fit.terms[fit.coefficients[:, 1] != 0] if len(model.names) > 1 else []
-    names = ", ".join(dict.fromkeys(sample.encoder.sources[a] for a in covariates_of(varying)))
+    names = ", ".join(dict.fromkeys(shown[a] for a in covariates_of(varying)))
     shape = {"constant": "constant", "linear": f"linear in {names}", "curved": f"a smooth function of {names}"}[form]
-    return f"{opening} The effect is taken as {shape}: {reason}. The interval is from the sandwich estimator."
+    likelihood = split.problem.is_likelihood and not split.problem.grouped
+    errors = f"Errors are from {'the wider of the likelihood and ' * likelihood}the sandwich estimator"
+    if not np.isnan(split.influences[0].arms).all():
+        errors += ", and the limits of a level or a chance from the profile of the loss"
+    return f"{opening} The effect is taken as {shape}: {reason}. {errors}."

@@ -1,0 +1,36 @@
+"""Values tied at a cap, such as a policy limit or the top of a gauge. Each says only that the truth was beyond it."""
+
+import numpy as np
+from scipy import special
+
+from tailcause._types import Array
+from tailcause.data.rows import value_text
+from tailcause.errors import InputError
+
+FEWEST = 3
+"""Two equal values may be one event recorded twice."""
+NEIGHBOURS, RESOLVING = 10, 50
+CHANCE = 1e-4
+
+
+def refuse_cap(ascending: Array, name: str, sign: int = 1) -> None:
+    """Refuse more ties at the largest value than rounding explains. With `sign` -1 the values were negated.
+
+    Were there no cap, the top rounding cell would be no fuller than the cells just below it.
+    """
+    if len(ascending) < FEWEST or ascending[-FEWEST] != ascending[-1]:
+        return
+    distinct, counts = np.unique(ascending, return_counts=True)
+    if len(distinct) < 2:
+        return
+    near, tied = distinct[-1 - NEIGHBOURS :], int(counts[-1])
+    cell, rows = np.diff(distinct[-RESOLVING:]).min(), int(counts[-1 - NEIGHBOURS :].sum())
+    # One value lies in the top cell by definition.
+    if special.bdtrc(tied - 2, rows - 1, cell / (np.ptp(near) + cell)) < CHANCE:
+        raise InputError(
+            f"In {name}, the {tied:,} {'largest' if sign > 0 else 'smallest'} values are tied at "
+            f"{value_text(sign * near[-1] + 0.0)}, which is more ties than rounding explains. That looks like a cap, "
+            "such as a policy limit or the end of a gauge's range. Such values are censored: fitted as exact, they "
+            "would make the tail far too light, and tailcause has no fit for censored values. Use the values before "
+            "the cap, or ask about the mean of the capped outcome, with cate, dose_response or the linear family."
+        )

@@ -1,0 +1,202 @@
+"""Whether the family describes the data: rows out of its range, and the shape of the rest."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from tailcause._types import Array
+from tailcause.data.clusters import among
+from tailcause.data.columns import plural
+from tailcause.data.rows import rows_text
+from tailcause.errors import FitError
+from tailcause.extremes.batch import Batch
+from tailcause.extremes.goodness import anderson_darling
+from tailcause.extremes.screening import MISFIT
+from tailcause.inference.influence import average, design_effect
+from tailcause.results.text import number, p_text
+from tailcause.structural.findings import ALARM, Finding, Fitted
+from tailcause.structural.laws import Extreme
+from tailcause.structural.model import Model
+from tailcause.structural.newton import UNFIT
+from tailcause.structural.problem import Layout
+from tailcause.structural.support import RARE, beyond
+from tailcause.structural.targets import TAIL_TARGETS
+
+MAX_OUTSIDE = 0.2
+TAIL_CHANCES, MISCOUNT = (0.05, 0.02, 0.01, 0.003, 0.001), 2.0
+"""A count of rows beyond these levels is off when it is wrong by this factor, and beyond chance."""
+MOST_TESTED = 600
+"""Real maxima are never exactly GEV. A misfit that so many of their quantiles cannot show is too slight to refuse."""
+_NORMAL_L_KURTOSIS = 0.1226
+
+
+def survival(model: Model, theta: Array) -> Array | None:
+    """Each row's fitted chance of a larger outcome: uniform if the family is right. Ties at an atom are spread out."""
+    if model.family is None or "exceedance" not in model.family.targets:
+        return None
+    y, law = model.problem.y, model.law(theta, model.problem.t)
+    above = law.sf(y)
+    if model.family.outcomes.whole_line:
+        return above
+    return above + np.random.default_rng(0).random(len(y)) * (law.sf(y - 1e-9 * np.maximum(y, 1e-290)) - above)
+
+
+def outside_range(model: Model, theta: Array, chances: Array | None) -> Array:
+    """The rows that were set aside, or that lie well beyond anything the fitted distribution would give."""
+    problem = model.problem
+    outside = problem.weights == 0
+    rare = RARE / len(outside)
+    if chances is not None and len(suspects := np.flatnonzero(np.minimum(chances, 1 - chances) < rare)):
+        outside[suspects] |= np.logical_or(*beyond(problem, theta, suspects))
+    return outside
+
+
+def family_findings(fitted: Fitted, chances: Array | None, outside: Array) -> list[Finding]:
+    """Refuses a tail target where the family clearly does not fit."""
+    family, mean = fitted.model.family, {}
+    assert family is not None
+    if family.outcomes.whole_line and fitted.question.name == "beta" and fitted.model.effect != "proportional":
+        mean = dict(zip(("mean_effect_all_rows", "mean_effect_all_rows_se"), _mean_effect(fitted), strict=True))
+    findings = [(mean, None), _range(fitted, outside, mean)]
+    if chances is not None:
+        findings += [_fixed_spread(fitted, chances[~outside]), _shape(fitted, chances[~outside], ~outside, mean)]
+    return findings
+
+
+def _mean_text(mean: dict[str, float]) -> str:
+    value, se = mean.values()
+    return f"{number(value, se)} (se {number(se, se)})"
+
+
+def _range(fitted: Fitted, outside: Array, mean: dict[str, float]) -> Finding:
+    family, rows = fitted.model.family, np.flatnonzero(outside)
+    assert family is not None
+    layout = fitted.model.problem.loss
+    assert isinstance(layout, Layout)
+    rows = rows[np.argsort(-np.abs(fitted.sample.y[rows] - np.median(fitted.sample.y)), kind="stable")]
+    found: dict[str, Any] = {"n_outside_range": len(rows), "rows_outside_range": tuple(fitted.labels(rows[:100]))}
+    if not len(rows):
+        return found, None
+    if len(rows) > max(MAX_OUTSIDE * len(outside), 3) and not layout.exact:
+        raise FitError(
+            f"{len(rows):,} of {len(outside):,} rows are far outside the fitted {family.name} model. {UNFIT}"
+        )
+    if (fitted.model.problem.weights[rows] == 0).all():
+        handling = "were left out"
+    else:
+        handling = (
+            "were given little weight" if fitted.model.problem.bounded else "were kept, and may decide the estimate"
+        )
+    if mean:
+        handling += f"; with every row counted in full, the effect on the mean is {_mean_text(mean)}"
+    instead = "the gev family for a heavy tail, or " if family.maxima and len(family.indices) == 2 else ""
+    return found, (
+        f"{fitted.sample.outcome} is far outside the range of the fitted {family.name} model in "
+        f"{rows_text(fitted.sample.rows.labels[fitted.sample.rows.kept[rows]])} (the furthest is "
+        f"{number(fitted.sample.y[rows[0]])}). Such values {handling}. Check whether they are errors; if they are real "
+        f"and part of the question, use {instead}cate or dose_response."
+    )
+
+
+def _mean_effect(fitted: Fitted) -> tuple[float, float]:
+    """The fitted slope plus the least-squares slope of every row's residual on its unexplained treatment."""
+    sample, model, theta = fitted.sample, fitted.model, fitted.split.theta
+    residual = model.y.standardise(sample.y) - theta[:, 0] - theta[:, 1] * model.problem.t
+    part = fitted.split.treatment.residual
+    psi = theta[:, 1] + part * (residual - residual.mean()) / np.average(part**2, weights=sample.weights)
+    mean, contributions = average(psi * model.matrix[1, 1], sample.weights)
+    return float(mean), float(model.problem.uncertainty(contributions).se[0])
+
+
+def _shape(fitted: Fitted, chances: Array, kept: Array, mean: dict[str, float]) -> Finding:
+    """The L-skewness and L-kurtosis of the normal scores against those of a normal sample, and the far tail's count."""
+    family, problem, n = fitted.model.family, fitted.model.problem, len(chances)
+    assert family is not None and isinstance(problem.loss, Layout)
+    groups = among(problem.clusters, kept), among(problem.crossed, kept)
+    scores = -special.ndtri(np.clip(chances, 1e-5, 1 - 1e-5))
+    rows = n / max(design_effect(each, *groups) for each in (scores**2, scores**3 - 3 * scores))
+    scores, rank = np.sort(scores), (2 * np.arange(n) + 1) / n - 1
+    second, third, fourth = np.polynomial.legendre.legvander(rank, 3)[:, 1:].T @ (scores - scores.mean())
+    gaps = np.array([third, fourth]) / (second or 1) - [0, _NORMAL_L_KURTOSIS]
+    p_value = float(np.exp(-rows * (gaps**2 / [0.19, 0.09]).sum() / 2))  # the ratios' variances in a normal sample
+    found = {"shape_check": {"skewness_gap": float(gaps[0]), "kurtosis_gap": float(gaps[1]), "p_value": p_value}}
+    tail = fitted.question.name in TAIL_TARGETS
+    # Error in θ blurs the residuals a little at any size, so the gap must matter as well as be significant.
+    if p_value < ALARM / 5 and np.abs(gaps).max() >= (0.06 if tail else 0.09):
+        if abs(gaps[0]) > abs(gaps[1]):
+            how = "more skewed to the extreme side" if gaps[0] > 0 else "less skewed to the extreme side"
+        else:
+            how = "heavier in the tails" if gaps[1] > 0 else "lighter in the tails"
+        seen = f"its residuals are {how} ({p_text(p_value)})"
+    elif not (seen := (_miscount(chances, groups) or _distance(fitted, kept, rows)) if tail else ""):
+        return found, None
+    misfit = f"The {family.name} family does not fit {fitted.sample.outcome}: {seen}."
+    if tail and not problem.loss.exact:
+        raise FitError(f"{misfit} This target rests on the family's shape, so it would be wrong. {_instead(fitted)}")
+    if family.indices[0].meaning.removeprefix("log ") == "mean" and not tail:
+        return found, f"{misfit} The effect on the mean is still estimated well."
+    matter = "This target depends on that shape."
+    if mean:
+        matter = f"The estimate is a shift of the bulk, not the effect on the mean, which is {_mean_text(mean)}."
+    return found, f"{misfit} {matter} Look at the QQ plot, and compare with another family."
+
+
+def _miscount(chances: Array, groups: tuple[Array | None, Array | None]) -> str:
+    """The first of the fit's high levels that is passed far more or less often than it should be, in words."""
+    for chance in TAIL_CHANCES:
+        passed = chances < chance
+        count, expected = int(passed.sum()), chance * len(chances)
+        bunched = design_effect(passed * 1.0, *groups)
+        seen, due = count / bunched, expected / bunched
+        p_value = special.gammainc(seen, due) if count > expected else special.gammaincc(seen + 1, due)
+        if p_value < ALARM / 5 and not expected / MISCOUNT < count < expected * MISCOUNT:
+            return (
+                f"its 1-in-{1 / chance:,.0f} level is passed in {plural(count, 'row')}, where {expected:,.0f} are due"
+            )
+    return ""
+
+
+def _distance(fitted: Fitted, kept: Array, rows: float) -> str:
+    """For maxima, `fit_gev`'s test on the residuals, in words if they fail it. `rows` is their effective number."""
+    problem, family = fitted.model.problem, fitted.model.family
+    if family is None or not family.maxima or problem.coordinate(1) is None:
+        return ""
+    law = fitted.model.law(fitted.split.theta[kept], problem.t[kept])
+    assert isinstance(law, Extreme)
+    cell = np.quantile(np.diff(np.unique(fitted.model.y.standardise(fitted.sample.y))), 0.25)
+    unrounded = problem.y[kept] + cell * np.random.default_rng(0).uniform(-0.5, 0.5, len(law.scale))
+    residuals, count = np.sort((unrounded - law.location) / law.scale), int(min(rows, MOST_TESTED))
+    sample = residuals[((np.arange(count) + 0.5) * len(residuals) / count).astype(int)]
+    theta = np.array([[0, 0, law.shape.mean()]])
+    p_value = anderson_darling(Batch.full(sample[None], maxima=True), theta, problem.coordinate(2) is None).item()
+    return f"its residuals fail the Anderson-Darling test ({p_text(p_value)})" if p_value < MISFIT else ""
+
+
+def _instead(fitted: Fitted) -> str:
+    family = fitted.model.family
+    assert family is not None
+    if not family.maxima:
+        return "Try another family (negbin for wide counts), or cate or dose_response on whether a level is passed."
+    rigid = any(fitted.model.problem.coordinate(j) is None for j in (1, 2))
+    return (
+        "Try family='gev', with nothing fixed. "
+        * rigid
+        + "If the rows are not maxima of whole blocks, such as years, take block_maxima first, or use fit_gpd for the "
+        "values above a threshold. If they mix sites or seasons, add those as covariates."
+    )
+
+
+def _fixed_spread(fitted: Fitted, chances: Array) -> Finding:
+    layout = fitted.model.problem.loss
+    assert isinstance(layout, Layout)
+    held = [index.option for j, index in enumerate(layout.family.indices) if j not in layout.index and index.log]
+    if not held:
+        return {}, None
+    ratio = float(np.ptp(np.quantile(special.ndtri(np.clip(chances, 1e-300, 1 - 1e-16)), [0.25, 0.75])) / 1.349)
+    if abs(np.log(ratio + 1e-9)) < np.log(1.3) + 4 / np.sqrt(len(chances)):
+        return {"residual_spread": ratio}, None
+    return {"residual_spread": ratio}, (
+        f"The residuals are {number(ratio, ratio / 5)} times as wide as the fixed {held[0]} implies, which makes the "
+        f"estimate unreliable. Leave {held[0]} out, and it is learned."
+    )

@@ -1,0 +1,90 @@
+"""The same terms fitted under each kind of effect, with their likelihoods."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from tailcause._types import Array
+from tailcause.errors import FitError, InputError
+from tailcause.inference.influence import average
+from tailcause.structural.effects import effects_of
+from tailcause.structural.fitted import ThetaFit
+from tailcause.structural.model import Model
+from tailcause.structural.problem import Layout
+from tailcause.structural.result import MAX_COMPARED
+from tailcause.structural.rungs import solve
+from tailcause.structural.sandwich import influence_of
+from tailcause.structural.selection import thinned
+from tailcause.structural.series import Series, constants, fit_series, pilot
+from tailcause.structural.support import feasible, without
+from tailcause.structural.targets import Question
+
+MAX_COEFFICIENTS = 200
+"""Beyond this the comparison would take longer than the answer."""
+
+
+def compare_effects(
+    chosen: Model,
+    series: Series,
+    x: Array,
+    outside: Array,
+    model_of: Callable[[str], Model],
+    question_of: Callable[[Model], Question] | None,
+) -> pd.DataFrame | None:
+    """One line for each effect that can be fitted, with its answer unless `question_of` is None.
+
+    The likelihoods are plain maxima, in the outcome's units, over the rows that are not `outside` the chosen fit.
+    """
+    layout = chosen.problem.loss
+    if chosen.family is None or not isinstance(layout, Layout) or chosen.problem.coordinate(1) is None:
+        return None
+    if len(series) > MAX_COEFFICIENTS:
+        return None
+    lines = []
+    for effect in effects_of(chosen.family):
+        try:
+            model = chosen if effect == chosen.effect else model_of(effect)
+            lines.append({"effect": effect, **_line(model, chosen, series, x, outside, question_of)})
+        except (InputError, FitError, np.linalg.LinAlgError):
+            continue
+    if len(lines) < 2:
+        return None
+    table = pd.DataFrame(lines)
+    return table.assign(AIC=2 * (table["parameters"] - table["log likelihood"]))
+
+
+def _line(
+    model: Model,
+    chosen: Model,
+    series: Series,
+    x: Array,
+    outside: Array,
+    question_of: Callable[[Model], Question] | None,
+) -> dict[str, float | str]:
+    rows = thinned(len(x), MAX_COMPARED)
+    problem, x, layout = model.problem.take(rows), x[rows], model.problem.loss
+    assert isinstance(layout, Layout)
+    start = {
+        (model.names.index(chosen.names[j]), term): value
+        for (j, term), value in series.items()
+        if chosen.names[j] in model.names
+    }
+    same_scale = model.y == chosen.y  # otherwise only the list of terms carries over
+    start = constants(problem) | start if same_scale else pilot(problem, x, list(start))
+    line: dict[str, float | str] = {}
+    if question_of is not None and len(rows) == len(outside):
+        question = question_of(model)
+        solved, start, solution = solve(problem, x, start)
+        psi = influence_of(solved, solution, replace(question.targets[-1], is_level=False), 0.95).psi[:, 0]
+        estimate, contributions = average(psi, solved.weights)
+        line = {"estimate": float(estimate), "se": solved.uncertainty(contributions).se.item()}
+        if question.name == "beta":
+            line = {"slope of": layout.family.indices[0].meaning, **line}
+    exact = without(problem, outside[rows], ThetaFit.of(start, len(problem.start))(x)).likelihood()
+    solution = fit_series(exact, x, feasible(exact, x, start), tolerance=0.02, restricted=False)[1]
+    if not solution.converged:
+        raise FitError("The likelihood has no maximum.")
+    total = -exact.weights @ (exact.values(solution.theta) + np.log(abs(model.y.spread)))
+    return line | {"parameters": len(start), "log likelihood": float(total)}

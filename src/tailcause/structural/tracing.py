@@ -1,0 +1,39 @@
+"""A user's function, known by what it computes now.
+
+JAX finds compiled programs again by the function object, but a function may read values that have since changed.
+"""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import numpy as np
+
+from tailcause.errors import InputError
+
+
+@dataclass(frozen=True)
+class Traced:
+    """Equal to another when both trace to the same program, constants included."""
+
+    function: Callable[..., Any] = field(compare=False)
+    program: str
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.function(*arguments)
+
+
+def traced(name: str, signature: str, function: Callable[..., Any], *shapes: tuple[int, ...]) -> Traced:
+    """Refuse a function that JAX cannot trace on one row, or that returns more than one number."""
+    advice = f"Write it as {signature} for one row, in jax.numpy, with jnp.where in place of if."
+    try:
+        with jax.enable_x64(True):
+            # A new function object, or JAX would hand back the trace that it made last time.
+            lowered = jax.jit(lambda *row: function(*row)).lower(*(jax.ShapeDtypeStruct(s, np.float64) for s in shapes))
+    except Exception as error:
+        raise InputError(f"{name} failed on one row ({str(error).partition(chr(10))[0]}). {advice}") from error
+    if (shape := getattr(lowered.out_info, "shape", None)) != ():
+        raise InputError(f"{name} returned shape {shape}, not one number. {advice}")
+    return Traced(function, hashlib.sha256(lowered.as_text().encode()).hexdigest())
