@@ -58,15 +58,21 @@ def influence_of(
     if target.is_level:
         # The loss may rise by what gives the sandwich's interval where all is quadratic. For maxima that is never less
         # than a true likelihood allows: a short record's sandwich is too noisy to be believed when it is the narrower.
-        spread, normal = problem.uncertainty(average(psi, weights)[1]), special.ndtri((1 + level) / 2)
-        margin = normal * spread.se if problem.is_likelihood and not problem.grouped else spread.margin(level)
+        fitting, whole = (problem.uncertainty(average(each, weights)[1]) for each in (correction, psi))
+        normal = special.ndtri((1 + level) / 2)
+        modelled = problem.is_likelihood and not problem.grouped
+        critical = normal if modelled else special.stdtrit(whole.dof, (1 + level) / 2)
         variance = np.einsum("kc,kc->c", slope, direction) / weights.sum() ** 2
-        rise = np.divide(margin**2, 2 * variance, out=np.zeros(len(margin)), where=variance > 1e-290)
+        rise = np.divide(
+            (critical * fitting.se) ** 2, 2 * variance, out=np.zeros(len(variance)), where=variance > 1e-290
+        )
         if isinstance(problem.loss, Layout) and (problem.loss.family.maxima or not rise.all()):
             rise = np.maximum(rise, normal**2 / 2)
         signs = with_contrast(np.eye(len(target.parts)))
         for k in range(0 if target.unbounded else psi.shape[1] - len(signs), psi.shape[1]):
             arms[:, k] = [_reach(solution, target, side * signs[:, k], rise[k], plug_in is None) for side in (-1, 1)]
+        # Averaging over the covariates adds an error that no coefficient carries.
+        arms = np.hypot(arms, critical * np.sqrt(np.maximum(whole.se**2 - fitting.se**2, 0)))
 
     move = design.theta(direction[:, 0])
     riesz_square = problem.information_along(move, solution.theta, solution.hessian)
