@@ -199,6 +199,14 @@ def test_a_tail_target_is_refused_on_values_that_are_not_maxima(n):
         tc.structural_dml(y, t, target="return_level", period=n, at=0)
 
 
+def test_weights_that_undo_oversampling_are_not_taken_for_a_misfit():
+    y, t = record(0, 6000)
+    chance = np.where(y > 39, 1.0, 0.15)
+    rows = np.random.default_rng(1).random(6000) < chance
+    level = tc.structural_dml(y[rows], t[rows], sample_weight=1 / chance[rows], target="return_level", period=50, at=1)
+    assert level.ci_lower < genextreme.isf(0.02, 0, 37, 1.5) < level.ci_upper
+
+
 def test_coarse_rounding_is_neither_a_misfit_nor_a_cap():
     y, t = record(-0.2, 3000)
     level = tc.structural_dml(np.round(y - 1.9 * t), t, target="return_level", period=50, at=0)

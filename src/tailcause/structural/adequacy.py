@@ -60,8 +60,18 @@ def family_findings(fitted: Fitted, chances: Array | None, outside: Array) -> li
         mean = dict(zip(("mean_effect_all_rows", "mean_effect_all_rows_se"), _mean_effect(fitted), strict=True))
     findings = [(mean, None), _range(fitted, outside, mean)]
     if chances is not None:
-        findings += [_fixed_spread(fitted, chances[~outside]), _shape(fitted, chances[~outside], ~outside, mean)]
+        kept = _representative(chances, fitted.model.problem.weights * ~outside)
+        findings += [_fixed_spread(fitted, chances[kept]), _shape(fitted, chances[kept], kept, mean)]
     return findings
+
+
+def _representative(chances: Array, weights: Array) -> Array:
+    """Rows at even steps of the weighted distribution of `chances`, as many as the weights are worth."""
+    rows = np.flatnonzero(weights)
+    if np.ptp(weights[rows]) == 0:
+        return rows
+    rows, count = rows[np.argsort(chances[rows])], int(weights.sum() ** 2 / (weights @ weights))
+    return rows[np.searchsorted(np.cumsum(weights[rows]), (np.arange(count) + 0.5) * weights.sum() / count)]
 
 
 def _mean_text(mean: dict[str, float]) -> str:
@@ -179,11 +189,10 @@ def _instead(fitted: Fitted) -> str:
     if not family.maxima:
         return "Try another family (negbin for wide counts), or cate or dose_response on whether a level is passed."
     rigid = any(fitted.model.problem.coordinate(j) is None for j in (1, 2))
+    freer = "Try family='gev', with nothing fixed. " if rigid else ""
     return (
-        "Try family='gev', with nothing fixed. "
-        * rigid
-        + "If the rows are not maxima of whole blocks, such as years, take block_maxima first, or use fit_gpd for the "
-        "values above a threshold. If they mix sites or seasons, add those as covariates."
+        f"{freer}If the rows are not maxima of whole blocks, such as years, take block_maxima first, or use fit_gpd "
+        "for the values above a threshold. If they mix sites or seasons, add those as covariates."
     )
 
 

@@ -23,14 +23,14 @@ def furthest(
     """
     objective, best, start = solution.objective, solution.coefficients, value(solution.theta)
 
-    def aim(theta: Array, gradient: Array, curvature: Array) -> Array:
+    def aim(theta: Array, gradient: Array, curvature: Array, room: float = 0.0) -> Array:
         """The move that a quadratic model of the objective, and a linear one of the target, call for."""
         push = slope(theta)
-        back, along = solve_positive(curvature, np.column_stack([gradient, push / (np.abs(push).max() or 1)])).T
-        room = gradient @ back + 2 * rise * (not gradient.any())
-        return along * np.sqrt(room / max(along @ push / (np.abs(push).max() or 1), 1e-300)) - back
+        push = push / (np.abs(push).max() or 1)  # a chance's slope can be too small to square
+        back, along = solve_positive(curvature, np.column_stack([gradient, push])).T
+        return along * np.sqrt((gradient @ back + 2 * room) / max(along @ push, 1e-300)) - back
 
-    move = aim(solution.theta, np.zeros(len(best)), solution.curvature)
+    move = aim(solution.theta, np.zeros(len(best)), solution.curvature, rise)
     if not exact or not move.any():
         return max(start, value(objective.theta(best + move)))
     reached, length = start, 1.0

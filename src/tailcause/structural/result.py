@@ -129,7 +129,8 @@ class StructuralResult(AverageEffect):
         ]
 
     def _verdict(self, models: pd.DataFrame) -> str:
-        terms = "" if "estimate" in models else f", from the terms alone on at most {MAX_COMPARED:,} rows"
+        period = f", at {self.periods[-1]:g} blocks" if len(self.periods) > 1 else ""
+        terms = period if "estimate" in models else f", from the terms alone on at most {MAX_COMPARED:,} rows"
         aic = models.set_index("effect")["AIC"]
         if self.scores.clusters is not None or self.scores.crossed is not None:
             finding = "AIC takes the rows as independent, so it overstates any difference."
