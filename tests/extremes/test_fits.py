@@ -52,6 +52,16 @@ def test_a_value_beyond_the_fitted_end_point_is_not_called_certainly_impossible(
     assert found.estimate == 0 and found.ci_upper > 1e-4
 
 
+@pytest.mark.parametrize(("method", "interval"), [("mle", None), ("mle", "delta"), ("lmoments", None)])
+def test_no_probability_has_an_interval_of_zero_width_and_no_record_is_impossible(method, interval):
+    x = maxima(60, -0.6, seed=1)
+    x[0] = x.max() + 0.3 * x.std()
+    fit = tc.fit_gev(x, method=method)
+    assert (fit.loc - fit.scale / fit.shape < x[0]) == (method == "lmoments")
+    found = fit.exceedance_probability([-1e6, x[0], x[0] + x.std(), 1e6], interval=interval)
+    assert (found.ci_lower < found.ci_upper).all() and (np.diff(found.ci_upper) < 0).all() and found.estimate[1] > 0
+
+
 def test_monthly_maxima_give_the_level_of_the_annual_maximum():
     fit = tc.fit_gev(maxima(600))
     level = fit.return_level(100, observations_per_period=12).estimate

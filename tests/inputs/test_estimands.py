@@ -67,6 +67,13 @@ def test_an_arm_without_events_still_has_a_variance(fit):
     assert result.estimate < -0.005 and result.p_value > 0.05 and 0.005 < result.se < 0.01
 
 
+def test_a_group_whose_arm_has_no_events_still_has_a_variance():
+    rng = np.random.default_rng(1)
+    t, group = np.arange(4000) % 20 < 2, np.arange(4000) % 2
+    events = (rng.random(4000) < 0.01) & ~(t & (group == 0))
+    assert 0.004 < tc.cate(events, t, np.c_[group, rng.normal(size=4000)]).group_effects(group).se[0] < 0.01
+
+
 def test_weak_overlap_widens_the_interval_until_it_covers_what_no_row_can_show():
     covered = []
     for seed in range(12):

@@ -4,7 +4,7 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.data.options import check_choice, check_number, check_shared, refuse_unused
-from tailcause.extremes.densities import from_gumbel, to_gumbel
+from tailcause.extremes.densities import endless_to_gumbel, from_gumbel, to_gumbel
 from tailcause.extremes.fits import N_DRAWS, Fits
 from tailcause.extremes.likelihood import LOC, LOG_SCALE, SHAPE
 from tailcause.extremes.profile import SIDES, critical_value, level_and_gradient, level_limits, parameter_limits
@@ -108,4 +108,11 @@ class Bands:
         spread = np.sqrt(np.einsum("ri,rij,rj->r", gradient, self.fits.covariance[rows], gradient))
         se, extra = spread / np.exp(log_scale + self.fits.theta[rows, SHAPE] * estimate), self._rate_error(rows)
         widened = estimate[:, None] + SIDES * np.hypot(limits - estimate[:, None], self.z * extra[:, None])
-        return estimate, np.hypot(se, extra), np.where(np.isfinite(estimate[:, None]), widened, limits)
+        limits = np.where(np.isfinite(estimate[:, None]), widened, limits)
+
+        samples = self.fits.samples.take(rows)
+        endless = endless_to_gumbel((values - loc) / scale, shape, samples.counts)
+        limits[:, 0] = np.minimum(limits[:, 0], endless)
+        # A moment fit can end short of the largest value, but what was observed is not impossible.
+        seen = values <= samples.values[samples.starts + samples.counts - 1] - samples.origins
+        return np.where(seen & (estimate == np.inf), endless, estimate), np.hypot(se, extra), limits

@@ -16,6 +16,8 @@ LOG_SERIES = tuple((-1.0) ** power / (power + 1) for power in range(16))
 """log1p(u) / u in rising powers of u."""
 EXP_SERIES = tuple(1 / factorial(power + 1) for power in range(11))
 """expm1(u) / u in rising powers of u."""
+LEAST_CHANCE = 1e-12
+"""No interval for a chance claims to resolve less than this."""
 
 
 def polynomial(coefficients: tuple[float, ...], u: Any) -> Any:
@@ -52,6 +54,15 @@ def from_gumbel(g: Any, shape: Any, xp: ModuleType = np) -> Any:
     small = xp.abs(u) < SERIES_LIMIT
     series = g * polynomial(EXP_SERIES, xp.where(small, u, 0.0))
     return xp.where(small, series, xp.expm1(u) / xp.where(small, 1.0, shape + xp.zeros_like(u)))
+
+
+def endless_to_gumbel(z: Any, shape: Any, rows: Any) -> Any:
+    """`to_gumbel` for a bounded tail that goes on, since a record of so many `rows` cannot show that it ends.
+
+    Beyond the level that the record should reach once, the chance keeps falling at the rate that it has there.
+    """
+    last = np.minimum(z, np.where(shape < 0, from_gumbel(np.log(rows), shape), np.inf))
+    return to_gumbel(last, shape) + (z - last) / np.maximum(1 + shape * last, 1e-12)
 
 
 def gumbel_logpdf(g: Any, xp: ModuleType = np) -> Any:

@@ -12,6 +12,7 @@ from tailcause.data.options import check_number, refuse_unused
 from tailcause.data.rows import value_text
 from tailcause.errors import InputError
 from tailcause.extremes.bands import Bands
+from tailcause.extremes.densities import LEAST_CHANCE
 from tailcause.extremes.fits import Fits
 from tailcause.extremes.likelihood import SHAPE
 from tailcause.extremes.mle import gumbel_variate
@@ -179,7 +180,8 @@ class TailQuestions:
         rate, tail = samples.counts[rows] / samples.totals[rows], np.exp(-np.array([g, limits[:, 1], limits[:, 0]]))
         chance = np.minimum(rate * (-np.expm1(-tail) if self.fits.model.maxima else tail), 1)
         slope = rate * tail[0] * (np.exp(-tail[0]) if self.fits.model.maxima else 1)
-        numbers = np.array([chance[0], slope * se, chance[1], chance[2]])
+        lower, upper = np.minimum(chance[1], 1 - LEAST_CHANCE), np.maximum(chance[2], LEAST_CHANCE)
+        numbers = np.array([chance[0], slope * se, lower, upper])
         cautions = np.where(chance[0] * samples.totals[rows] * FAR < 1, "far beyond the data", "")
         return self._answer("exceedance probability", "value", value, points, covered, numbers, cautions, bands, {})
 

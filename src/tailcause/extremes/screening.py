@@ -130,7 +130,7 @@ def fit_warnings(fits: Fits, tie_share: Array) -> list[tuple[int, str]]:
         found += [
             (row, _moment_warning(model, shape[row])) for row in np.flatnonzero(ok & (shape >= MOMENT_RANGE)).tolist()
         ]
-        outside = "Some values lie beyond the end point of this moment fit, which calls them impossible. "
+        outside = "Some values lie beyond the end point of this moment fit, so its highest levels are too low. "
         return found + [
             (row, outside + "Compare method='mle'.") for row in np.flatnonzero(ok & np.isinf(fits.loglik)).tolist()
         ]

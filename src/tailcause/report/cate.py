@@ -25,7 +25,8 @@ def _effect_label(result: CateResult) -> str:
 
 def _averages(panel: Any, result: CateResult) -> str:
     answers = result.answers()
-    chosen = np.arange(len(answers)) == np.argmax(answers["estimate"] == result.estimate)
+    equal = np.flatnonzero(answers["estimate"] == result.estimate)
+    chosen = np.arange(len(answers)) == equal[-1 if result.method == "mean" else 0]
     names = [f"{name} (estimate)" if first else name for name, first in zip(answers["answer"], chosen, strict=True)]
     panel.axvline(0, color=GREY, linewidth=1)
     forest(panel, names, answers["estimate"], answers["ci_lower"], answers["ci_upper"], np.where(chosen, BLUE, ORANGE))

@@ -39,8 +39,9 @@ def draw(result: DoseResponse) -> Plot:
 
 
 def _curves(result: DoseResponse) -> list[tuple[str, Array, str]]:
-    """The headline first."""
+    """The estimate first."""
     both = [("inliers", result.inliers.estimate, BLUE), ("all rows", result.all_rows.estimate, ORANGE)]
+    both = both[::-1] if result.method == "mean" else both
     for index, (_, values, _) in enumerate(both):
         if np.array_equal(values, result.estimate, equal_nan=True):
             return [both[index], both[1 - index]]

@@ -15,7 +15,7 @@ from tailcause.data.options import quoted
 from tailcause.data.rows import Rows, value_text
 from tailcause.errors import InputError
 from tailcause.inference.groups import group_means, joint_p_value, project
-from tailcause.inference.influence import Uncertainty
+from tailcause.inference.influence import Uncertainty, unseen_variance
 from tailcause.results.base import Result
 from tailcause.results.grouped import group_codes
 from tailcause.results.scores import Scores
@@ -127,6 +127,15 @@ def _too_few(scores: Scores) -> str:
     return f"fewer than {FEWEST_ROWS} rows" + ("" if _unit_name(scores) == "rows" else f", or than {units}")
 
 
+def _unseen(scores: Scores, rows: Array) -> float:
+    """A small group's arm is the likeliest of all to miss a rare event."""
+    assert scores.treated is not None and scores.riesz_square is not None and scores.residual_square is not None
+    weights, treated = scores.weights[rows], scores.treated[rows]
+    shares = weights / np.bincount(treated, weights)[treated.astype(int)]
+    size = max(weights**2 @ scores.riesz_square[rows], 0) / weights.sum() ** 2 / (shares @ shares)
+    return size * unseen_variance(shares, np.sqrt(scores.residual_square[rows]), treated)
+
+
 def by_group(psi_values: Array, scores: Scores, level: float, groups: Any, data: Any) -> Breakdown:
     given = _on_kept_rows(groups, data, scores, "group")
     variables = tuple(str(series.name) for series in given.series)
@@ -149,6 +158,9 @@ def by_group(psi_values: Array, scores: Scores, level: float, groups: Any, data:
         among(scores.clusters, used),
         among(scores.crossed, used),
     )
+    if scores.treated is not None and scores.riesz_square is not None and scores.residual_square is not None:
+        unseen = [_unseen(scores, codes == code) for code in np.flatnonzero(known)]
+        spread = Uncertainty(spread.covariance + np.diag(unseen), spread.dof)
     differences = np.diff(np.eye(len(means)), axis=0)
     small = f"No effect is given for {quoted(names[~known])} of {quoted(variables)}: {_too_few(scores)}."
     blanks = int(np.count_nonzero(codes < 0))

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import special
 
 from tailcause._types import Array
+from tailcause.extremes.densities import LEAST_CHANCE
 from tailcause.inference.influence import Uncertainty, average, pool_repeats, unseen_variance
 from tailcause.results.scores import Scores
 from tailcause.structural import wording
@@ -19,9 +20,6 @@ from tailcause.structural.problem import Problem
 from tailcause.structural.result import Predictor, StructuralResult
 from tailcause.structural.rungs import Split
 from tailcause.structural.sandwich import Influence
-
-LEAST_CHANCE = 1e-12
-"""No interval for a chance claims to resolve less than this."""
 
 
 def build_result(

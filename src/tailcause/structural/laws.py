@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from tailcause._types import Array
-from tailcause.extremes.densities import from_gumbel, to_gumbel
+from tailcause.extremes.densities import endless_to_gumbel, from_gumbel, to_gumbel
 
 
 class Law(Protocol):
@@ -38,14 +38,10 @@ class Extreme:
         standard = np.expm1(special.gammaln(1 - shape)) / shape
         return np.where(finite, self.location + self.scale * standard, np.inf)
 
-    def sf(self, y: Any, edge: float | None = None) -> Array:
-        """With `edge`, a bounded tail does not end: beyond the level with that chance it falls at a constant rate."""
+    def sf(self, y: Any, rows: int | None = None) -> Array:
+        """With `rows`, a bounded tail goes on beyond the reach of a record of that length."""
         z = (y - self.location) / self.scale
-        last = np.inf if edge is None else np.where(self.shape < 0, from_gumbel(-np.log(edge), self.shape), np.inf)
-        z, past = np.minimum(z, last), np.maximum(z - last, 0)
-        inside = 1 + self.shape * z > 0
-        g = np.where(inside, to_gumbel(np.where(inside, z, 0.0), self.shape), np.copysign(np.inf, z))
-        g = g + past / np.maximum(1 + self.shape * z, 1e-12)
+        g = to_gumbel(z, self.shape) if rows is None else endless_to_gumbel(z, self.shape, rows)
         return -np.expm1(-np.exp(-np.maximum(g, -50)))
 
     def isf(self, chance: Any) -> Array:

@@ -112,7 +112,7 @@ def ask(
 
     targets = [Target(tuple(partial(level, each, value) for value in treatments), True, origin) for each in measures]
     if name == "exceedance":
-        endless = partial(_endless_chance, model.y.standardise(threshold), 1 / len(sample.y))
+        endless = partial(_endless_chance, model.y.standardise(threshold), len(sample.y))
         targets = [replace(targets[0], unbounded=tuple(partial(level, endless, value) for value in treatments))]
     return Question(name, tuple(targets), treatments, periods, None if threshold is None else float(threshold))
 
@@ -172,8 +172,8 @@ def _periods(name: str, period: Any) -> tuple[float, ...]:
     return tuple(float(each) for each in periods)
 
 
-def _endless_chance(threshold: float, edge: float, law: Law) -> Array:
-    return law.sf(threshold, edge) if isinstance(law, Extreme) else law.sf(threshold)
+def _endless_chance(threshold: float, rows: int, law: Law) -> Array:
+    return law.sf(threshold, rows) if isinstance(law, Extreme) else law.sf(threshold)
 
 
 def _return_level(chance: float, law: Law) -> Array:
