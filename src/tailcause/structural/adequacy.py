@@ -24,8 +24,9 @@ from tailcause.structural.support import RARE, beyond
 from tailcause.structural.targets import TAIL_TARGETS
 
 MAX_OUTSIDE = 0.2
-TAIL_CHANCES, MISCOUNT = (0.05, 0.02, 0.01, 0.003, 0.001), 2.0
-"""A count of rows beyond these levels is off when it is wrong by this factor, and beyond chance."""
+TAIL_CHANCES, MISPLACED = (0.05, 0.02, 0.01, 0.003, 0.001), 0.25
+"""The count of rows beyond these levels is checked. It matters only if the level is out by this share of its height
+above the median: beside the end of a tail, a slight error changes the count many times over."""
 MOST_TESTED = 600
 """Real maxima are never exactly GEV. A misfit that so many of their quantiles cannot show is too slight to refuse."""
 _NORMAL_L_KURTOSIS = 0.1226
@@ -139,7 +140,7 @@ def _shape(fitted: Fitted, chances: Array, kept: Array, mean: dict[str, float]) 
         else:
             how = "heavier in the tails" if gaps[1] > 0 else "lighter in the tails"
         seen = f"its residuals are {how} ({p_text(p_value)})"
-    elif not (seen := (_miscount(chances, groups) or _distance(fitted, kept, rows)) if tail else ""):
+    elif not (seen := (_miscount(fitted, chances, groups) or _distance(fitted, kept, rows)) if tail else ""):
         return found, None
     misfit = f"The {family.name} family does not fit {fitted.sample.outcome}: {seen}."
     if tail and not problem.loss.exact:
@@ -152,15 +153,17 @@ def _shape(fitted: Fitted, chances: Array, kept: Array, mean: dict[str, float]) 
     return found, f"{misfit} {matter} Look at the QQ plot, and compare with another family."
 
 
-def _miscount(chances: Array, groups: tuple[Array | None, Array | None]) -> str:
+def _miscount(fitted: Fitted, chances: Array, groups: tuple[Array | None, Array | None]) -> str:
     """The first of the fit's high levels that is passed far more or less often than it should be, in words."""
+    typical = fitted.model.law(np.median(fitted.split.theta, axis=0), float(np.median(fitted.model.problem.t)))
     for chance in TAIL_CHANCES:
         passed = chances < chance
         count, expected = int(passed.sum()), chance * len(chances)
         bunched = design_effect(passed * 1.0, *groups)
         seen, due = count / bunched, expected / bunched
         p_value = special.gammainc(seen, due) if count > expected else special.gammaincc(seen + 1, due)
-        if p_value < ALARM / 5 and not expected / MISCOUNT < count < expected * MISCOUNT:
+        middle, level, reached = typical.isf(np.array([0.5, chance, max(np.quantile(chances, chance), 1e-15)]))
+        if p_value < ALARM / 5 and abs(reached - level) > MISPLACED * (level - middle):
             return (
                 f"its 1-in-{1 / chance:,.0f} level is passed in {plural(count, 'row')}, where {expected:,.0f} are due"
             )

@@ -72,12 +72,26 @@ def influence_of(
         for k in range(0 if target.unbounded else psi.shape[1] - len(signs), psi.shape[1]):
             arms[:, k] = [_reach(solution, target, side * signs[:, k], rise[k], plug_in is None) for side in (-1, 1)]
         # Averaging over the covariates adds an error that no coefficient carries.
-        arms = np.hypot(arms, critical * np.sqrt(np.maximum(whole.se**2 - fitting.se**2, 0)))
+        averaging = critical * np.sqrt(np.maximum(whole.se**2 - fitting.se**2, 0))
+        joined = np.hypot(arms, averaging)
+        if target.unbounded:
+            own = slice(-len(signs), None)
+            joined[:, own] = _joined_odds(average(psi, weights)[0][own], arms[:, own], averaging[own])
+        arms = joined
 
     move = design.theta(direction[:, 0])
     riesz_square = problem.information_along(move, solution.theta, solution.hessian)
     residual_square = np.einsum("nj,nj->n", move, solution.gradient) ** 2 / np.maximum(riesz_square, 1e-300)
     return Influence(psi, values[:, 0] if plug_in is None else plug_in, riesz_square, residual_square, arms)
+
+
+def _joined_odds(chance: Array, arms: Array, margin: Array) -> Array:
+    """A chance's arms and a further margin, added in quadrature as log odds: a few rows make most of a small chance."""
+    sides, tiny = np.array([[-1], [1]]), 1e-300
+    chance = np.clip(chance, tiny, 1 - 1e-16)
+    centre, limits = special.logit(chance), special.logit(np.clip(chance + sides * arms, tiny, 1 - 1e-16))
+    reach = np.hypot(limits - centre, margin / (chance * (1 - chance)))
+    return np.maximum(sides * (special.expit(centre + sides * reach) - chance), arms)
 
 
 def _slope(solution: Solution, part: Part, theta: Array) -> Array:
