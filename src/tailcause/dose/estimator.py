@@ -129,14 +129,5 @@ def _lay_out(study: Study, grid: Array, overlap: Overlap, options: Options) -> L
         points = np.concatenate([grid, np.setdiff1d(further, grid)[:, None]])
     at_cells, at_points = (Smoother(cells, at, options.bandwidth is not None) for at in (cells.centres, points))
     weights = problem.weights * overlap.ratio
-    return Layout(
-        cells,
-        at_cells,
-        at_points,
-        len(grid),
-        study.groupings,
-        problem.weights,
-        weights,
-        options.bandwidth,
-        bool(problem.indicators),
-    )
+    units, bandwidth, baselines = study.groupings, options.bandwidth, bool(problem.indicators)
+    return Layout(cells, at_cells, at_points, len(grid), units, problem.weights, weights, bandwidth, baselines)

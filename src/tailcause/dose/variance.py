@@ -19,6 +19,7 @@ from tailcause.robust.basis import chunks
 FINER = 0.6
 """Smoothing bias is judged against a fit with this share of the bandwidth."""
 OWN_BASELINE = 0.5
+"""A unit with its own baseline has a leverage of 1 in the outcome model. Those of the other grouping have far less."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Gather the answers, with their diagnostics and warnings into a result."""
+"""Gather the answers, with their diagnostics and warnings, into a result."""
 
 from typing import Any
 

@@ -65,4 +65,4 @@ SQUARED = Loss(np.ones_like, 1.0, (1.0,))
 HUBER = Loss(_bounded, HUBER_CONSTANT, (1.0,) * 10)
 TUKEY = Loss(lambda ratio: np.square(1 - np.square(np.minimum(ratio, 1))), TUKEY_CONSTANT, ANNEALING)
 ABSOLUTE = Loss(lambda ratio: 1 / np.hypot(ratio, 1), 0.2, (1.0,) * 20)
-"""The median's loss, rounded off within a fifth of a standard deviation."""
+"""Absolute deviations, rounded off within a fifth of a standard deviation."""
