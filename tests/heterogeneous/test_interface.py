@@ -54,7 +54,7 @@ def test_forests_are_seeded_whatever_the_threads(table, result):
     first, second, reseeded = (fit(table, **forests, **o) for o in ({"n_jobs": 1}, {"n_jobs": 2}, {"seed": 1}))
     assert first.estimate == second.estimate != reseeded.estimate
     assert (np.random.get_state()[1] == state).all()  # noqa: NPY002
-    assert abs(first.estimate - result.estimate) < 2 * result.se
+    assert abs(first.inliers.estimate - result.estimate) < 2 * result.se
 
 
 @pytest.mark.parametrize("method", ["shift", "huber"])
@@ -108,7 +108,7 @@ def test_the_command_gives_the_librarys_numbers(table, result, tmp_path):
     table.to_csv(tmp_path / "in.csv", index=False)
     base = ["cate", str(tmp_path / "in.csv"), "--outcome", "cost", "--treatment", "plan", "--treated", "new"]
     assert "--covariates" in CliRunner().invoke(app, base).stderr
-    base += ["--covariates", ",".join(COVARIATES)]
+    base += ["--covariates", ",".join(COVARIATES), "--method", "shift"]
     more = ["--groups", "region", "--projection", "age", "--sensitivity", "0.1,0.05", "--rows", tmp_path / "rows.csv"]
     found = json.loads(CliRunner().invoke(app, [*base, *map(str, more), "--json"]).stdout)
     assert found["estimate"] == pytest.approx(result.estimate)

@@ -110,8 +110,9 @@ def test_two_columns_of_clusters_allow_for_shared_years(case):
 
 @pytest.mark.parametrize("clusters", ["unit", None])
 def test_rows_that_share_their_dose_and_residuals_are_found(case, clusters):
-    if case.name == "cate":
-        pytest.skip("two arms cannot show which rows share a year")
+    if case.name == "cate":  # two arms cannot show which rows share a year
+        assert not any("share" in note for note in case.fit(stations(case, 1), ["unit"], clusters=clusters).notes)
+        return
     asked, found = (effect(case, stations(case, 1), ["unit"], clusters=each) for each in (["unit", "year"], clusters))
     assert found.se == pytest.approx(asked.se, rel=0.3)
     for weather in (0, 1):
