@@ -10,8 +10,23 @@ import pytest
 import tailcause
 
 ROOT = Path(tailcause.__file__).parent
-RANK = {"_types": 0, "errors": 0, "datasets": 1, "data": 1, "inference": 2, "results": 3, "extremes": 4, "robust": 5}
-RANK |= {"structural": 6, "dose": 6, "heterogeneous": 6, "report": 7, "cli": 8, "__main__": 9}
+LAYERS = (
+    ("_types", "errors"),
+    ("datasets", "data"),
+    ("inference",),
+    ("learners",),
+    ("results",),
+    ("diagnostics",),
+    ("extremes",),
+    ("families", "robust"),
+    ("nuisance",),
+    ("estimands",),
+    ("structural", "dose", "heterogeneous"),
+    ("report",),
+    ("cli",),
+    ("__main__",),
+)
+RANK = {folder: rank for rank, folders in enumerate(LAYERS) for folder in folders}
 LAZY_EXCEPTIONS = {("results/base.py", "report")}  # a result's plot() and report()
 
 
