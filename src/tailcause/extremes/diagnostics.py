@@ -25,6 +25,7 @@ from tailcause.extremes.screening import MIN_SAMPLE
 from tailcause.extremes.simulation import Model
 from tailcause.extremes.thresholds import Tail, mean_excess_table, stability_table, tabulated
 from tailcause.results.base import INTERNAL, Result
+from tailcause.results.finding import uncoded
 from tailcause.results.grouped import fit_by
 from tailcause.results.text import number
 
@@ -262,7 +263,7 @@ def tail_diagnostics(
         bin_edges=edges,
         bin_counts=counts,
         top=top,
-        warnings=tuple(warnings),
+        findings=uncoded(warnings),
         notes=notes,
         settings=settings,
     )

@@ -18,6 +18,7 @@ from tailcause.extremes.likelihood import SHAPE
 from tailcause.extremes.mle import gumbel_variate
 from tailcause.results import text
 from tailcause.results.base import Result
+from tailcause.results.finding import Finding, uncoded
 
 FAR = 4
 """A level is far beyond the data when a record this many times as long would be expected to hold it only once."""
@@ -94,7 +95,7 @@ class TailQuestions:
 
     fits: Fits
     settings: dict[str, Any]
-    warnings: tuple[str, ...]
+    findings: tuple[Finding, ...]
     """The fit's, which every number drawn from it repeats."""
 
     def _keys(self) -> tuple[pd.DataFrame, Array] | None:
@@ -249,6 +250,6 @@ class TailQuestions:
             level=bands.level,
             interval=bands.kind,
             table=table,
-            warnings=warnings + self.warnings,
+            findings=uncoded(warnings) + self.findings,
             settings=settings,
         )

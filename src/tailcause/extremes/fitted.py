@@ -15,6 +15,7 @@ from tailcause.extremes.fits import Fits
 from tailcause.extremes.likelihood import LOG_SCALE, SHAPE
 from tailcause.extremes.mle import maximum_likelihood
 from tailcause.results.base import INTERNAL, Result
+from tailcause.results.finding import Finding, distinct
 from tailcause.results.grouped import GroupedResult
 from tailcause.results.text import interval, number, p_text
 
@@ -42,8 +43,8 @@ def _question_names(answer: TailEstimate) -> list[str]:
     return [f"{answer.quantity.replace(' ', '_')}_{value_text(point)}" for point in answer.table[answer.given]]
 
 
-def _with_warnings(fit: Result, answers: tuple[TailEstimate, ...]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys([*fit.warnings, *(text for answer in answers for text in answer.warnings)]))
+def _with_findings(fit: Result, answers: tuple[TailEstimate, ...]) -> tuple[Finding, ...]:
+    return distinct([*fit.findings, *(each for answer in answers for each in answer.findings)])
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -67,7 +68,7 @@ class TailFit(Result, TailQuestions):
 
     def including(self, *answers: TailEstimate) -> "TailFit":
         """This fit with return levels or the like in its summary, table, JSON and report."""
-        return replace(self, answers=self.answers + answers, warnings=_with_warnings(self, answers))
+        return replace(self, answers=self.answers + answers, findings=_with_findings(self, answers))
 
     @staticmethod
     def of(fits: Fits, **shared: Any) -> "TailFit":
@@ -176,6 +177,8 @@ class GroupedFits(GroupedResult, TailQuestions):
     name: str
     fits: Fits = field(metadata=INTERNAL)
     """Of the groups that did not fail, in order."""
+    group_findings: dict[str, tuple[Finding, ...]] = field(metadata=INTERNAL)
+    """Of each group that has any. The table's column `warnings` has their texts, joined."""
 
     def including(self, *answers: TailEstimate) -> "GroupedFits":
         """These fits with columns for return levels or the like."""
@@ -187,17 +190,17 @@ class GroupedFits(GroupedResult, TailQuestions):
                 columns |= {name + suffix: lines[column].to_numpy() for suffix, column in parts.items()}
         last = self.table[["warnings", "error"]]
         table = self.table.drop(columns=last.columns).assign(**columns).join(last)
-        return replace(self, table=table, warnings=_with_warnings(self, answers))
+        return replace(self, table=table, findings=_with_findings(self, answers))
 
     def _keys(self) -> tuple[pd.DataFrame, Array]:
         return self.table.iloc[:, : len(self.by)], (self.table["error"] == "").to_numpy()
 
     def __getitem__(self, group: Any) -> Any:
         super().__getitem__(group)  # raises for a group that is unknown or failed
-        line = self.groups.index(value_text(group))
-        fits, warned = self.fits.take(np.array([self._keys()[1][:line].sum()])), self.table["warnings"].iloc[line]
-        settings = {name: value for name, value in self.settings.items() if name != "by"}
-        return TailFit.of(fits, name=self.name, warnings=(warned,) if warned else (), settings=settings)
+        name = value_text(group)
+        fits = self.fits.take(np.array([self._keys()[1][: self.groups.index(name)].sum()]))
+        settings = {key: value for key, value in self.settings.items() if key != "by"}
+        return TailFit.of(fits, name=self.name, findings=self.group_findings.get(name, ()), settings=settings)
 
 
 def parameter_table(fits: Fits) -> pd.DataFrame:

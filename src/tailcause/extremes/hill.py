@@ -17,6 +17,7 @@ from tailcause.extremes.profile import SIDES, critical_value
 from tailcause.extremes.screening import MIN_SAMPLE
 from tailcause.extremes.thresholds import Tail
 from tailcause.results.base import Result
+from tailcause.results.finding import uncoded
 from tailcause.results.grouped import fit_by
 from tailcause.results.text import interval, number
 
@@ -134,7 +135,7 @@ def hill_of(tail: Tail, name: str, k: int | None, level: float, notes: tuple[str
         level=level,
         k=chosen,
         path=pd.DataFrame({"k": shown, **line}),
-        warnings=_disagreement(tail, answer["threshold"], answer["estimate"], chosen),
+        findings=uncoded(_disagreement(tail, answer["threshold"], answer["estimate"], chosen)),
         notes=notes,
         settings={"k": k, "level": level},
     )

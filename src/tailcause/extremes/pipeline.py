@@ -19,6 +19,7 @@ from tailcause.extremes.fits import Fits, Samples, fit_samples
 from tailcause.extremes.fitted import GroupedFits, TailFit, parameter_table
 from tailcause.extremes.simulation import Model
 from tailcause.inference.parallel import parallel_map
+from tailcause.results.finding import uncoded
 from tailcause.results.grouped import Partition, grouped_fields
 
 GROUPS_PER_TASK = 1_000
@@ -114,7 +115,7 @@ def fit_one(
     if outcome.errors:
         raise outcome.errors[0]
     return TailFit.of(
-        outcome.fits, name=name, warnings=tuple(outcome.warnings.get(0, ())), notes=notes, settings=settings
+        outcome.fits, name=name, findings=uncoded(outcome.warnings.get(0, ())), notes=notes, settings=settings
     )
 
 
@@ -165,4 +166,10 @@ def fit_column(
     fits = _join([outcome.fits for outcome in outcomes])
     shared = grouped_fields(partition, parameter_table(fits), np.ones(len(series), dtype=int), errors, warned)
     shared |= {"notes": notes + partition.notes, "settings": settings | {"by": partition.by}}
-    return GroupedFits(name=name, fits=fits, results=(None,) * len(series), **shared)
+    return GroupedFits(
+        name=name,
+        fits=fits,
+        group_findings={g: uncoded([t]) for g, t in warned.items()},
+        results=(None,) * len(series),
+        **shared,
+    )

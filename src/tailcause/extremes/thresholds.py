@@ -21,6 +21,7 @@ from tailcause.extremes.profile import critical_value
 from tailcause.extremes.screening import MIN_SAMPLE, tie_counts, too_tied
 from tailcause.extremes.simulation import Model
 from tailcause.results.base import Result
+from tailcause.results.finding import uncoded
 from tailcause.results.text import number
 
 GPD = Model("gpd", "mle")
@@ -245,5 +246,5 @@ def choose_threshold(values: Any, thresholds: Any = None, *, data: Any = None, l
     threshold, count, warnings = choose(tail, shared["name"], given)
     table = stability_table(tail, tail.candidates() if given is None else given, level)
     return ThresholdChoice(
-        quantity="shape", table=table, threshold=threshold, n_exceedances=count, warnings=warnings, **shared
+        quantity="shape", table=table, threshold=threshold, n_exceedances=count, findings=uncoded(warnings), **shared
     )

@@ -11,6 +11,7 @@ from tailcause.heterogeneous.rejection import Outcome
 from tailcause.heterogeneous.result import Answer, CateResult
 from tailcause.heterogeneous.variation import find_variation, profile
 from tailcause.heterogeneous.verdict import judge, rejection_warnings, wildest
+from tailcause.results.finding import uncoded
 from tailcause.results.scores import Scores
 from tailcause.robust.decision import NEGLIGIBLE, Decision
 
@@ -84,7 +85,7 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
         residuals=rows.expand(rejection.residuals / rejection.scale),
         rejected=wildest(pipeline, rejection.outliers),
         diagnostics=_diagnostics(pipeline, chosen, balance),
-        warnings=(*rejection_warnings(pipeline, decision, method, found), *warnings),
+        findings=uncoded((*rejection_warnings(pipeline, decision, method, found), *warnings)),
         notes=(*sample.notes, *notes),
         settings=settings,
     )

@@ -12,6 +12,7 @@ from tailcause.errors import InputError
 from tailcause.inference.sensitivity import BiasBound
 from tailcause.results.base import INTERNAL, Result
 from tailcause.results.breakdown import Breakdown, by_group, by_projection
+from tailcause.results.finding import distinct
 from tailcause.results.scores import Scores
 from tailcause.results.sensitivity import Sensitivity
 
@@ -72,10 +73,8 @@ class AverageEffect(Result):
         for name, analysis in analyses.items():
             if not isinstance(analysis, Result):
                 raise InputError(f"{name} is a {type(analysis).__name__}, but must be a result of tailcause.")
-        raised = [text for analysis in analyses.values() for text in analysis.warnings]
-        return replace(
-            self, analyses=self.analyses | analyses, warnings=tuple(dict.fromkeys([*self.warnings, *raised]))
-        )
+        raised = [each for analysis in analyses.values() for each in analysis.findings]
+        return replace(self, analyses=self.analyses | analyses, findings=distinct([*self.findings, *raised]))
 
     def further_details(self) -> list[str | pd.DataFrame]:
         """What every subclass's `details()` ends with: the included analyses, and a sentence on confounding."""

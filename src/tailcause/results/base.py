@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tailcause._types import Array
+from tailcause.results.finding import Finding
 from tailcause.results.plain import plain
 from tailcause.results.text import table_cells
 from tailcause.results.writing import write_csv
@@ -63,11 +64,11 @@ class Result(ABC):
     plot_module: ClassVar[str]
     """The module of `tailcause.report` whose `draw(result)` makes this result's plot."""
     json_properties: ClassVar[tuple[str, ...]] = ()
-    """Properties that `to_dict()` gives beside the fields."""
+    """Properties that `to_dict()` gives beside the fields and `warnings`."""
 
     diagnostics: dict[str, Any] = field(default_factory=dict)
-    warnings: tuple[str, ...] = ()
-    """Each gives the value seen, why it matters and what to do."""
+    findings: tuple[Finding, ...] = ()
+    """The reasons why the answer may mislead, each with a stable `code`."""
     notes: tuple[str, ...] = ()
     """What was done to the data: rows left out, blanks imputed, the level that counts as treated."""
     settings: dict[str, Any] = field(default_factory=dict)
@@ -81,6 +82,11 @@ class Result(ABC):
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         _freeze(self)  # arrays that cross between processes arrive writable
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The text of each finding."""
+        return tuple(each.text for each in self.findings)
 
     @abstractmethod
     def headline(self) -> str:

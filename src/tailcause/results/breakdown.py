@@ -17,6 +17,7 @@ from tailcause.errors import InputError
 from tailcause.inference.groups import group_means, joint_p_value, project
 from tailcause.inference.influence import Uncertainty, unseen_variance
 from tailcause.results.base import Result
+from tailcause.results.finding import uncoded
 from tailcause.results.grouped import group_codes
 from tailcause.results.scores import Scores
 from tailcause.results.text import p_text
@@ -170,7 +171,7 @@ def by_group(psi_values: Array, scores: Scores, level: float, groups: Any, data:
         names=tuple(names),
         n_rows=np.bincount(codes[codes >= 0]),
         joint_p_value=joint_p_value(differences, means, spread, len(np.unique(_units(scores)[used]))),
-        warnings=() if known.all() else (f"{small} Merge them with other groups.",),
+        findings=() if known.all() else uncoded([f"{small} Merge them with other groups."]),
         notes=(f"Left out {plural(blanks, 'row')} with a blank group.",) if blanks else (),
         **_inference(means, spread, level, known),
     )
@@ -208,7 +209,7 @@ def by_projection(psi_values: Array, scores: Scores, level: float, covariates: A
         variables=variables,
         names=("intercept", *encoder.names),
         joint_p_value=joint_p_value(np.eye(len(coefficients))[1:], coefficients, spread, units),
-        warnings=(f"{rare} Merge rare levels, or leave the covariate out.",) if thin else (),
+        findings=uncoded([f"{rare} Merge rare levels, or leave the covariate out."]) if thin else (),
         notes=tuple(notes),
         **_inference(coefficients, spread, level, known),
     )

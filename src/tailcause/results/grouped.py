@@ -17,6 +17,7 @@ from tailcause.data.rows import labels_of, value_text
 from tailcause.errors import FitError, InputError
 from tailcause.inference.parallel import parallel_map
 from tailcause.results.base import INTERNAL, Result
+from tailcause.results.finding import uncoded
 
 LINES_SHOWN = 60
 GROUPS_TOLD = 12
@@ -209,9 +210,13 @@ def grouped_fields(
         "groups": groups,
         "errors": errors,
         "notes": partition.notes,
-        "warnings": (
-            *_some([f"Group {group} failed: {text}" for group, text in errors.items()], "the table's column 'error'"),
-            *_some([f"Group {group}: {text}" for group, text in warned.items()], "the table's column 'warnings'"),
+        "findings": uncoded(
+            (
+                *_some(
+                    [f"Group {group} failed: {text}" for group, text in errors.items()], "the table's column 'error'"
+                ),
+                *_some([f"Group {group}: {text}" for group, text in warned.items()], "the table's column 'warnings'"),
+            )
         ),
     }
 

@@ -14,6 +14,8 @@ def plain(value: Any) -> Any:
     """Only None, booleans, finite numbers, text, lists and dicts. JSON has no NaN or infinity: they become None."""
     if is_dataclass(value):
         names = [f.name for f in fields(value) if not f.metadata.keys() & {"internal", "unsaved"}]
+        if "findings" in names:
+            names.insert(names.index("findings"), "warnings")
         return {name: plain(getattr(value, name)) for name in (*getattr(value, "json_properties", ()), *names)}
     if isinstance(value, pd.DataFrame):
         table = value.reset_index() if any(value.index.names) else value

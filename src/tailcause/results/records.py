@@ -9,6 +9,7 @@ RECORDS = {
     "covariate": "data.encoding.Covariate",
     "encoder": "data.encoding.Encoder",
     "unit summaries": "data.encoding.Summaries",
+    "finding": "results.finding.Finding",
     "scores": "results.scores.Scores",
     "breakdown": "results.breakdown.Breakdown",
     "sensitivity": "results.sensitivity.Sensitivity",

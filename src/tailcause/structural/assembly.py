@@ -52,7 +52,7 @@ def build_result(
     theta = np.mean([split.theta for split in splits], axis=0)
     chances = survival(model, theta)
     outside = outside_range(model, theta, chances)
-    diagnostics, warnings = run_checks(replace(fitted, split=replace(fitted.split, theta=theta)), chances, outside)
+    diagnostics, findings = run_checks(replace(fitted, split=replace(fitted.split, theta=theta)), chances, outside)
     diagnostics["min_lambda_eigenvalue"] = min(split.min_eigenvalue for split in splits)
     diagnostics["se_naive"] = shaped(model.problem.uncertainty(naive_contributions).se)
     fits = tuple(fit for split in splits for fit in split.fits)
@@ -93,7 +93,7 @@ def build_result(
         residual_scale="Gumbel" if maxima else "normal",
         predictor=Predictor(sample.encoder, *x_scale, fits, model.shift, model.matrix),
         diagnostics=diagnostics,
-        warnings=warnings,
+        findings=findings,
         notes=sample.notes + notes,
         settings=settings,
     )

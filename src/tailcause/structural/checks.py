@@ -9,6 +9,7 @@ from tailcause._types import Array
 from tailcause.errors import FitError
 from tailcause.inference.groups import score_test
 from tailcause.inference.influence import average
+from tailcause.results.finding import uncoded
 from tailcause.results.text import number, p_text
 from tailcause.structural.adequacy import family_findings
 from tailcause.structural.findings import ALARM, Finding, Fitted
@@ -20,7 +21,7 @@ from tailcause.structural.treatment import MIN_PROPENSITY
 from tailcause.structural.wording import treatment_names
 
 
-def run_checks(fitted: Fitted, chances: Array | None, outside: Array) -> tuple[dict[str, Any], tuple[str, ...]]:
+def run_checks(fitted: Fitted, chances: Array | None, outside: Array) -> tuple[dict[str, Any], tuple[Any, ...]]:
     findings = [
         _overlap(fitted),
         _dominance(fitted),
@@ -32,7 +33,7 @@ def run_checks(fitted: Fitted, chances: Array | None, outside: Array) -> tuple[d
     if fitted.model.family is not None:
         findings += [_discreteness(fitted), *family_findings(fitted, chances, outside), _linearity(fitted)]
     diagnostics = {name: value for found, _ in findings for name, value in found.items()}
-    return diagnostics, tuple(text for _, text in findings if text)
+    return diagnostics, uncoded(text for _, text in findings if text)
 
 
 def _overlap(fitted: Fitted) -> Finding:
