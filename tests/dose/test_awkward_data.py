@@ -10,7 +10,12 @@ from sklearn.linear_model import Ridge
 
 import tailcause as tc
 from tailcause.datasets import dose
+from tailcause.dose.grid import GAP
 from tailcause.errors import InputError
+
+
+def rows_apart(result):
+    return [row for f in result.findings if f.code == "gross_outliers" for row in f.values["rows"]]
 
 
 @pytest.fixture
@@ -34,7 +39,7 @@ def test_one_mistyped_outcome_is_named_and_the_headline_gives_the_curve_without_
     d = dose(kind, 0, 0.6)
     before = tc.dose_response(d.Y, d.T, d.X)
     after = tc.dose_response(np.where(np.arange(800) == 17, -9876, d.Y), d.T, d.X)
-    assert "row 17" in " ".join(after.warnings) and after.flagged_rows()["row"][0] == 17
+    assert rows_apart(after) == ["17"] and after.flagged_rows()["row"][0] == 17
     assert after.estimate.mean() < -3
     change, clean = re.findall(r"changes by (\S+)", after.headline())[0], before.contrast(*before.grid[[0, -1]])
     assert "if this row is an error" in after.headline() and abs(float(change) - clean.estimate) < clean.se / 2
@@ -44,7 +49,7 @@ def test_a_row_that_one_covariate_singles_out_hides_no_error(rng):
     t, alone = rng.uniform(0, 4, 240), np.arange(240) == 3
     y = np.where(np.arange(240) == 7, 500, np.sin(2 * t) + rng.gumbel(size=240))
     r = tc.dose_response(y, t, alone, method="shift")
-    assert r.se.max() < 1 and "row 7" in " ".join(r.warnings) and r.weights[3] > 0.9
+    assert r.se.max() < 1 and rows_apart(r) == ["7"] and r.weights[3] > 0.9
 
 
 @pytest.mark.parametrize("n", [25, 200])
@@ -125,7 +130,7 @@ def test_a_wide_gap_is_marked(rng):
     middle, rows = np.abs(r.grid - 2.5) < 1, np.abs(r.grid - 2.5) > 1.5
     assert (r.support_note[middle] == "in a gap with no rows").all() and np.isnan(r.estimate[middle]).all()
     assert r.supported[rows].all() and np.abs(r.estimate - np.sin(r.grid))[rows].max() < 0.15
-    assert "in a gap" in r.warnings[0]
+    assert r.findings[0].code == "extrapolation" and GAP in r.findings[0].values["reasons"]
     with pytest.raises(InputError, match="in a gap"):
         r.contrast(0.5, 2.5)
 
@@ -141,7 +146,9 @@ def test_poor_overlap_is_reported(rng):
     x = pd.DataFrame(rng.normal(size=(600, 2)), columns=["noise", "age"])
     t = x["age"] + 0.1 * rng.normal(size=600)
     r = tc.dose_response(t + x["age"] + rng.normal(size=600), t, x)
-    assert "chiefly 'age'" in r.warnings[0] and "all 600 rows" in r.warnings[0] and inside_band(r, r.grid)
+    poor = r.findings[0]
+    assert (poor.code, poor.values["covariate"], poor.values["n_rows"]) == ("poor_overlap", "age", 600)
+    assert inside_band(r, r.grid)
 
 
 def test_more_covariates_than_rows(rng):
@@ -162,8 +169,8 @@ def test_a_wild_dose_or_covariate_does_little(column):
 
 def test_rejections_that_gather_at_some_doses_are_pointed_out():
     gathered, spread = dose("sinusoidal_region", 0.25, n=3000), dose("sinusoidal_asymmetric", 0.25, n=3000)
-    assert "may be the effect" in tc.dose_response(gathered.Y, gathered.T, gathered.X).warnings[0]
-    assert "may be the effect" not in tc.dose_response(spread.Y, spread.T, spread.X).summary()
+    assert tc.dose_response(gathered.Y, gathered.T, gathered.X).findings[0].code == "concentrated_outliers"
+    assert "concentrated_outliers" not in [f.code for f in tc.dose_response(spread.Y, spread.T, spread.X).findings]
 
 
 def test_rows_line_up_and_survive_saving(tmp_path):

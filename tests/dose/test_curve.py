@@ -63,7 +63,7 @@ def test_with_a_real_tail_the_mean_covers_and_the_inliers_do_not():
     r, truth = tc.dose_response(d.Y, d.T, d.X, grid=GRID), d.curve(GRID)
     assert r.method == "mean" and "real tail" in r.reason and r.headline().count("the mean of") == 1
     assert covered(r, truth).mean() > 0.85 and covered(r.inliers, truth).mean() < 0.3
-    assert "is not the mean" in " ".join(tc.dose_response(d.Y, d.T, d.X, method="shift").warnings)
+    assert "real_tail" in [f.code for f in tc.dose_response(d.Y, d.T, d.X, method="shift").findings]
 
 
 def test_errors_that_hide_in_a_real_tail_cancel_in_the_mean():

@@ -97,5 +97,5 @@ def test_the_chicago_heat_wave_is_called_an_event(shared_data, options):
     table = pd.read_csv(shared_data / "chicago.csv")
     r = tc.dose_response("death", "tmpd", data=table, time="time", **options)
     assert r.outliers[table["death"].nlargest(4).index].all()
-    assert "form an event at the highest doses" in r.warnings[0] and "may be the effect" in r.warnings[0]
+    assert r.findings[0].code == "concentrated_outliers" and r.findings[0].values["edge"] == "highest"
     assert r.contrast(65, 90, "all_rows").estimate > r.contrast(65, 90, "inliers").estimate

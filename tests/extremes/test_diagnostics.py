@@ -56,7 +56,8 @@ def test_one_wild_value_is_named_and_does_not_make_a_heavy_tail():
     x = np.random.default_rng(0).normal(size=1000)
     x[17] = -9876
     found = tc.tail_diagnostics(x, tail="absolute")
-    assert found.regime == "undetermined" and "row 17" in found.warnings[0] and "-9876" in found.warnings[0]
+    assert found.regime == "undetermined" and found.findings[0].code == "isolated_extremes"
+    assert found.findings[0].values == {"rows": ("17",), "n_rows": 1, "observed": (-9876,)}
 
 
 @pytest.mark.parametrize(("factor", "shift"), [(1e3, 0), (1e-6, 0), (1, 1e6)])
@@ -163,7 +164,7 @@ def test_hill_beyond_the_default_depth_and_on_a_shifted_tail():
     top = np.sort(x)[::-1]
     assert tc.hill(x, k=15_000).estimate == pytest.approx(np.log(top[:15_000] / top[15_000]).mean())
     assert not tc.hill(x).warnings
-    assert "not a power law measured from zero" in tc.hill(x + 1000, k=500).warnings[0]
+    assert tc.hill(x + 1000, k=500).findings[0].code == "not_power_law"
 
 
 def test_groups_and_saving(tmp_path):

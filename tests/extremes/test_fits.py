@@ -95,11 +95,11 @@ def test_a_period_far_beyond_the_data_says_so_beside_the_number():
 
 def test_shape_of_one_and_a_half_marks_pwm_and_has_no_shortfall():
     x = losses(shape=1.5, seed=1)
-    assert "out of that method's range" in tc.fit_gpd(x, 0, method="pwm").warnings[0]
+    assert tc.fit_gpd(x, 0, method="pwm").findings[0].code == "moment_shape_range"
     fit = tc.fit_gpd(x, 0)
     assert fit.ci_lower["shape"] < 1.5 < fit.ci_upper["shape"] and not fit.warnings
     shortfall = fit.expected_shortfall(0.99)
-    assert shortfall.estimate == np.inf and "does not exist" in shortfall.warnings[0]
+    assert shortfall.estimate == np.inf and shortfall.findings[0].code == "infinite_mean"
 
 
 def test_a_likelihood_without_a_maximum_is_an_error_whose_remedy_works():
@@ -122,18 +122,20 @@ def test_rounded_short_records_are_fitted_or_refused_for_their_ties(scale):
 def test_an_isolated_value_is_named():
     x = pd.Series(maxima(), index=range(1950, 2010))
     low = tc.fit_gev(x.mask(x.index == 1960, -9876))
-    assert "row 1960 (-9876)" in low.warnings[0]
+    assert low.findings[0].code == "low_outliers"
+    assert low.findings[0].values == {"rows": ("1960",), "n_rows": 1, "observed": (-9876,)}
     assert low.shape == pytest.approx(tc.fit_gev(x.drop(1960)).shape, abs=1e-7)
     high = tc.fit_gev(x.mask(x.index == 1960, 9876))
-    assert "row 1960 (9876)" in high.warnings[0]
-    assert high.warnings[0] in high.return_level(10).warnings
+    assert high.findings[0].code == "isolated_extremes"
+    assert high.findings[0].values == {"rows": ("1960",), "n_rows": 1, "observed": (9876,)}
+    assert high.findings[0] in high.return_level(10).findings
 
 
 def test_a_poor_fit_and_bunched_exceedances_are_warned_of():
     rng = np.random.default_rng(0)
-    assert "fits these values poorly" in tc.fit_gev(rng.normal(size=500) + 6 * (rng.random(500) < 0.4)).warnings[0]
+    assert tc.fit_gev(rng.normal(size=500) + 6 * (rng.random(500) < 0.4)).findings[0].code == "poor_fit"
     storms = np.repeat(losses(1000), 4) * rng.uniform(0.95, 1, 4000)
-    assert "run_length" in tc.fit_gpd(storms, 3).warnings[0]
+    assert tc.fit_gpd(storms, 3).findings[0].code == "clustered_exceedances"
     assert not tc.fit_gpd(storms, 3, run_length=3).warnings
     assert not tc.fit_gpd(np.sort(losses()), 3).warnings
 

@@ -58,7 +58,7 @@ def test_one_sided_outliers_in_one_arm_bias_huber_but_not_shift():
     assert tc.cate(Y, T, X, published=True).ci_lower > 1.1
     r = tc.cate(Y, T, X, method="shift")
     assert near(r, 1)
-    assert any("gather in the treated arm" in text for text in r.warnings)
+    assert [f.values["arm"] for f in r.findings if f.code == "concentrated_outliers"] == ["treated"]
 
 
 def test_intervals_and_the_variation_test_hold_their_level_where_a_plain_difference_fails():
@@ -118,10 +118,12 @@ def test_spending_with_zeros_gets_the_effect_on_the_mean():
     assert r.method == "mean" and near(r, 0.4 * np.exp(5.8)) and r.warnings == ()
     assert r.inliers.ci_upper < r.estimate
     assert r.outliers[Y > 0].mean() < 0.5
-    assert "not the effect on the mean" in tc.cate(Y, T, X, method="shift").warnings[0]
+    tail = tc.cate(Y, T, X, method="shift").findings[0]
+    assert tail.code == "real_tail" and tail.values["all_rows"] == pytest.approx((r.estimate, r.se))
     Y[11] = -987_654
     mistyped = tc.cate(Y, T, X)
-    assert abs(mistyped.but_errors.estimate - r.estimate) < r.se / 2 and "row 11" in mistyped.warnings[0]
+    assert abs(mistyped.but_errors.estimate - r.estimate) < r.se / 2
+    assert mistyped.findings[0].code == "gross_outliers" and mistyped.findings[0].values["rows"] == ("11",)
     assert mistyped.estimate == mistyped.all_rows.estimate and "if this row is an error" in mistyped.headline()
 
 
@@ -159,10 +161,11 @@ def test_without_overlap_the_average_is_refused_or_trimmed_on_request():
     r = tc.cate(Y, T, X, trim=0.05)
     assert r.trimmed[np.abs(X[:, 1]) > 1].all() and not r.trimmed[np.abs(X[:, 1]) < 0.2].any()
     assert near(r, 1) and np.isnan(r.psi_values[r.trimmed]).all()
-    assert f"{r.trimmed.sum():,} rows" in r.warnings[0] and "have X1 from" in r.warnings[0]
+    trim = r.findings[0]
+    assert (trim.code, trim.values["n_trimmed"], trim.values["covariate"]) == ("trimmed", r.trimmed.sum(), "X1")
     assert f"{(~r.trimmed).sum():,} rows with overlap" in r.headline()
     untrimmed = tc.cate(Y, T, X, trim=0)
-    assert not untrimmed.trimmed.any() and "Overlap is poor" in untrimmed.warnings[-1]
+    assert not untrimmed.trimmed.any() and untrimmed.findings[-1].code == "poor_overlap"
     assert covers(untrimmed, 1 + 3 * 0.159) and untrimmed.se > 3 * r.se
 
 
@@ -172,7 +175,8 @@ def test_a_miscoded_covariate_or_outcome_barely_moves_the_estimate():
     Y[5], X[9, 0] = -9876, 98765
     r = tc.cate(Y, T, X, method="shift")
     assert abs(r.estimate - clean.estimate) < clean.se / 2
-    assert "row 5" in r.warnings[0] and "'X0' far beyond" in r.notes[0] and "row 9" in r.notes[0]
+    assert r.findings[0].code == "gross_outliers" and r.findings[0].values["rows"] == ("5",)
+    assert "'X0' far beyond" in r.notes[0] and "row 9" in r.notes[0]
 
 
 def test_noise_free_data_with_one_wild_point():

@@ -112,9 +112,9 @@ def test_a_group_that_is_small_or_all_treated_gets_no_number():
     result = effect_of(np.random.default_rng(4).normal(size=82), treated=treated)
     found = result.group_effects(groups)
     assert np.isfinite(found.se).tolist() == [True, False, False]
-    assert "'one arm', 'tiny'" in found.warnings[0]
+    assert found.findings[0].code == "small_groups" and found.findings[0].values["groups"] == ("one arm", "tiny")
     assert np.isfinite(result.projection(groups).se).tolist() == [True, False, False]
-    assert "Merge" in result.including(groups=found).summary()
+    assert found.findings[0] in result.including(groups=found).findings
 
 
 @pytest.mark.parametrize(

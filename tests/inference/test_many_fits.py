@@ -29,7 +29,7 @@ def test_each_group_is_its_own_fit_and_a_failure_is_a_row(table, fits):
     alone = tc.cate("y", "t", ["a", "b"], data=table[table.site == "south"])
     assert frame.estimate["south"] == pytest.approx(alone.estimate, rel=1e-9)
     assert np.isnan(frame.estimate["dry"]) and "constant" in frame.error["dry"]
-    assert "row 200" in frame.warnings["south"]
+    assert frame.warnings["south"] == " ".join(alone.warnings) and alone.findings[0].values["rows"] == ("200",)
     assert fits["south"].row_frame().outlier[200]
     with pytest.raises(FitError, match="constant"):
         fits["dry"]
@@ -51,7 +51,7 @@ def test_several_columns_make_the_groups(table):
 
 def test_arrays_keep_their_positions_as_labels(table):
     fits = tc.cate(table.y.to_numpy(), table.t.to_numpy(), table[["a", "b"]].to_numpy(), by=table.site.to_numpy())
-    assert f"row {table.index.get_loc(200)}." in fits["south"].warnings[0]
+    assert fits["south"].findings[0].values["rows"] == (str(table.index.get_loc(200)),)
 
 
 @pytest.mark.parametrize(

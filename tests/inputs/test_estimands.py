@@ -83,7 +83,7 @@ def test_weak_overlap_widens_the_interval_until_it_covers_what_no_row_can_show()
         t = (rng.random(1500) < expit(x[:, 1])) & ~barred
         result = tc.cate(x[:, 1] + t + rng.normal(size=1500), t, x)
         truth, plain = 1 + 1.5 * barred.mean(), np.std(result.psi_values) / np.sqrt(1500)
-        assert not result.trimmed.any() and "Overlap is poor" in result.warnings[-1]
+        assert not result.trimmed.any() and result.findings[-1].code == "poor_overlap"
         covered.append([result.ci_lower < truth < result.ci_upper, abs(result.estimate - truth) < 2 * plain])
     assert np.sum(covered, axis=0)[0] >= 10 and np.sum(covered, axis=0)[1] <= 8
 

@@ -32,7 +32,7 @@ def assert_follows_units(case, clean, units):
     np.testing.assert_allclose(result.se / unit, clean.se, rtol=0.01)
     if case.name == "dose_response":
         np.testing.assert_allclose((result.grid - t_shift) / t_scale, clean.grid, atol=1e-6)
-    assert len(result.warnings) == len(clean.warnings)
+    assert [f.code for f in result.findings] == [f.code for f in clean.findings]
 
 
 @pytest.mark.parametrize("column", ["y", "t", "a"])

@@ -59,8 +59,7 @@ def test_a_treatment_nearly_decided_by_a_covariate_fits_and_reports_overlap(case
     table["t"] = pull if case.name == "dose_response" else pull > 0
     everyone = {"trim": 0} if case.name == "cate" else {}
     result = case.fit(table.assign(y=table["y"] - case.table(n=600)["t"] + table["t"]), **everyone)
-    assert result.warnings
-    assert "overlap" in result.summary().lower()
+    assert "poor_overlap" in [f.code for f in result.findings]
 
 
 def test_a_text_treatment_is_coded_by_name_and_the_user_can_choose(case):

@@ -80,7 +80,7 @@ def test_confounding_that_is_learned_only_in_part_widens_the_interval():
     t = pull + rng.normal(size=2000)
     result = tc.structural_dml(1.5 * pull + t + rng.gumbel(size=2000), t, x)
     assert result.se > 1.4 * result.psi_values.std() / np.sqrt(2000)
-    assert result.ci_lower < 1 < result.ci_upper and "too intricate" in result.summary()
+    assert result.ci_lower < 1 < result.ci_upper and "unlearned_confounding" in [f.code for f in result.findings]
 
 
 def test_theta_comes_back_in_the_users_units():

@@ -14,8 +14,8 @@ def noise():
     return rng.normal(size=(600, 2)), rng.normal(size=600), rng.gumbel(size=600)
 
 
-def warned(result, words):
-    return any(words in text for text in result.warnings)
+def warned(result, code, **values):
+    return any(f.code == code and values.items() <= f.values.items() for f in result.findings)
 
 
 @pytest.mark.parametrize("n", [120, 2000])
@@ -33,30 +33,30 @@ def test_a_wild_value_is_named_and_barely_matters(noise, family, n):
     clean = tc.structural_dml(y, t, x, family)
     dirty = tc.structural_dml(np.where(np.arange(n) == 17, -9876, y), t, x, family)
     assert abs(dirty.estimate - clean.estimate) < clean.se / 2
-    assert warned(dirty, "row 17") and dirty.diagnostics["rows_outside_range"] == ("17",)
+    assert warned(dirty, "outside_range", rows=("17",)) and dirty.diagnostics["rows_outside_range"] == ("17",)
 
 
 def test_a_u_shape_points_to_dose_response(noise):
     x, t, e = noise
-    assert warned(tc.structural_dml(t**2 + e, t, x), "dose_response (the command")
+    assert warned(tc.structural_dml(t**2 + e, t, x), "nonlinear_effect")
 
 
 def test_the_wrong_shape_and_a_wrong_fixed_scale_are_reported(noise):
     x, t, e = noise
-    assert warned(tc.structural_dml(t - e, t, x), "The gumbel family does not fit")
-    assert warned(tc.structural_dml(t + 3 * e, t, x, scale=1.0), "as wide as the fixed scale")
+    assert warned(tc.structural_dml(t - e, t, x), "poor_fit", family="gumbel")
+    assert warned(tc.structural_dml(t + 3 * e, t, x, scale=1.0), "wrong_fixed_scale", option="scale")
 
 
 def test_poor_overlap_is_reported_with_the_population(noise):
     x, t, e = noise
     for treatment in (x[:, 0] + 0.1 * t, (x[:, 0] + 0.2 * t > 0) * 1.0):
         result = tc.structural_dml(treatment + e, treatment, x)
-        assert warned(result, "Overlap is poor") and warned(result, "still for all rows")
+        assert warned(result, "poor_overlap", n_rows=600)
 
 
 def test_a_contrast_beyond_the_data_is_reported(noise):
     x, t, e = noise
-    assert warned(tc.structural_dml(t + e, t, target="mean", contrast=(0, 10)), "T = 10 is outside the data")
+    assert warned(tc.structural_dml(t + e, t, target="mean", contrast=(0, 10)), "extrapolation", value=10)
 
 
 def test_the_summary_names_the_rung(noise):
@@ -121,14 +121,14 @@ def test_an_effect_in_the_top_two_percent_is_not_hidden():
     location, mean = tc.structural_dml(y, t), tc.structural_dml(y, t, family="linear")
     assert mean.ci_lower < 100 < mean.ci_upper and mean.ci_lower > 50
     assert location.diagnostics["mean_effect_all_rows"] == pytest.approx(mean.estimate, rel=0.01)
-    assert warned(location, "with every row counted in full")
+    assert warned(location, "outside_range", all_rows=pytest.approx((mean.estimate, mean.se), rel=0.05))
 
 
 def test_a_heap_of_zeros(noise):
     x, t, e = noise
     y = np.maximum(e - 0.7, 0)
     result = tc.structural_dml(y, t, x)
-    assert warned(result, "is exactly 0 in") and result.outside_range.sum() < (y > 0).sum() / 2
+    assert warned(result, "point_mass", value=0) and result.outside_range.sum() < (y > 0).sum() / 2
     assert not tc.structural_dml(e > 4.5, t, x, "linear").outside_range.any()
     with pytest.raises(ValueError, match="does not suit these data"):
         tc.structural_dml(np.maximum(e - 2.5, 0), t, x)
@@ -142,4 +142,5 @@ def test_data_that_cannot_give_a_slope_are_refused(noise):
         tc.structural_dml((t > 0) & (e > 0), t > 0, family="logit")
     with pytest.raises(ValueError, match="only the values 0 and 1"):
         tc.structural_dml(e > 0, t)
-    assert warned(tc.structural_dml(e, t, np.where(np.arange(600) == 3, -9876, x[:, 0])), "-9876 in row 3")
+    miscoded = tc.structural_dml(e, t, np.where(np.arange(600) == 3, -9876, x[:, 0]))
+    assert warned(miscoded, "covariate_outliers", value=-9876, rows=("3",))

@@ -47,7 +47,7 @@ def test_melbournes_record_has_a_chance_and_had_next_to_none(shared_data):
     then, now = result.levels.itertuples()
     assert now.estimate == pytest.approx(0.0057, rel=0.4) and 0 < now.ci_lower < now.ci_upper < 0.15
     assert then.estimate == then.ci_lower == 0 < 1e-3 < then.ci_upper
-    assert "quote the upper limit" in result.summary()
+    assert "threshold_beyond_end_point" in [f.code for f in result.findings]
 
 
 def test_no_midwest_station_has_an_impossible_record(shared_data):
@@ -121,7 +121,7 @@ def test_a_slipped_digit_is_set_aside_and_a_shattered_record_is_kept():
     clean = tc.structural_dml(y, t, target="return_level", period=100, at=1)
     for value, left_out in ((10 * y[60], True), (y.max() + 6, False)):
         result = tc.structural_dml(np.where(np.arange(70) == 60, value, y), t, target="return_level", period=100, at=1)
-        assert ("were left out" in result.summary()) == left_out
+        assert any(f.code == "outside_range" and f.values["handling"] == "dropped" for f in result.findings) == left_out
         assert (abs(result.estimate - clean.estimate) < clean.se) == left_out
 
 
@@ -219,7 +219,7 @@ def test_a_shift_from_a_family_that_does_not_fit_gives_the_effect_on_the_mean_to
     y = rng.lognormal(0, 0.5 + 0.5 * t)
     result = tc.structural_dml(y, t)
     assert result.diagnostics["mean_effect_all_rows"] == pytest.approx(y[1::2].mean() - y[::2].mean(), rel=1e-6)
-    assert any("not the effect on the mean, which is" in text for text in result.warnings)
+    assert any(f.code == "poor_fit" and f.values["all_rows"] for f in result.findings)
     with pytest.raises(FitError, match="family='gev'"):
         tc.structural_dml(y, t, family="gumbel", target="return_level", period=100)
 

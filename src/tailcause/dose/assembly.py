@@ -1,4 +1,4 @@
-"""From the fitted curves to the result: in the user's row order, with its diagnostics and warnings."""
+"""From the fitted curves to the result: in the user's row order, with its diagnostics and findings."""
 
 from dataclasses import fields
 from typing import Any
@@ -16,7 +16,6 @@ from tailcause.dose.pipeline import Analysis
 from tailcause.dose.result import DoseResponse, Observed
 from tailcause.dose.series import as_given
 from tailcause.dose.study import Study
-from tailcause.results.finding import uncoded
 
 
 def assemble(
@@ -74,14 +73,12 @@ def assemble(
         but_errors=None if first.but_errors is first.inliers else pooled("but_errors").joint,
         observed=Observed(sample.rows, sample.t, sample.y, adjusted, residuals, time),
         diagnostics=_diagnostics(analyses, study, layout, overlap, options),
-        findings=uncoded(
-            (
-                *cautions.about_gathering(first, study, sample, events),
-                *cautions.about_rejection(first, study, sample, options),
-                *cautions.about_overlap(overlap, study, sample),
-                *cautions.about_support(warned),
-                *cautions.about_precision(first, study, sample, options),
-            )
+        findings=(
+            *cautions.about_gathering(first, study, sample, events),
+            *cautions.about_rejection(first, study, sample, options),
+            *cautions.about_overlap(overlap, study, sample),
+            *cautions.about_support(warned),
+            *cautions.about_precision(first, study, sample, options),
         ),
         notes=(*sample.notes, *study.notes),
         settings=names | options.settings() | ({"grid": grid.squeeze().tolist()} if points.given else {}),

@@ -11,8 +11,10 @@ import pandas as pd
 from tailcause._types import Array
 from tailcause.data.columns import numeric_column
 from tailcause.data.options import check_choice, check_number, check_shared
-from tailcause.data.rows import rows_text, value_text
+from tailcause.data.rows import value_text
 from tailcause.data.scaling import robust_scale
+from tailcause.diagnostics.rows import ROWS_NAMED, listed
+from tailcause.diagnostics.wording import finding
 from tailcause.errors import FitError, InputError
 from tailcause.extremes.fitted import GevFit, GpdFit
 from tailcause.extremes.gev import fit_gev
@@ -25,7 +27,6 @@ from tailcause.extremes.screening import MIN_SAMPLE
 from tailcause.extremes.simulation import Model
 from tailcause.extremes.thresholds import Tail, mean_excess_table, stability_table, tabulated
 from tailcause.results.base import INTERNAL, Result
-from tailcause.results.finding import uncoded
 from tailcause.results.grouped import fit_by
 from tailcause.results.text import number
 
@@ -122,7 +123,7 @@ class TailDiagnostics(Result):
         except (InputError, FitError) as error:
             return estimator, np.nan, np.nan, np.nan, np.nan, "none: " + str(error).split(". ")[0].split(": ")[0]
         if isinstance(found, Hill):
-            power_law = self.regime == "frechet" and not found.warnings
+            power_law = self.regime == "frechet" and not found.findings
             status = "" if power_law else "holds only for a power law from zero"
             return estimator, found.estimate, found.se, found.ci_lower, found.ci_upper, status
         beyond = found.method == "pwm" and max(found.shape, self.shape) >= MOMENT_RANGE
@@ -237,13 +238,12 @@ def tail_diagnostics(
             f"most extreme is {value_text(sign * top.values[-1])}), but {MIN_SAMPLE} are needed. Move it toward the "
             "middle, or leave it out to have one chosen."
         )
-    verdict, warnings = judge(top, name, cut, level), []
+    verdict, findings = judge(top, name, cut, level), []
     if verdict.isolated:
         apart = np.flatnonzero(outward >= top.values[-verdict.isolated])
-        warnings.append(
-            f"The most extreme of {name}, in {rows_text(rows.label(i) for i in apart)}, lies far beyond the rest, out "
-            f"to {value_text(x[np.argmax(outward)])}. If that is an error or a code for a missing value, make it blank."
-        )
+        apart = apart[np.argsort(-outward[apart], kind="stable")]
+        labels = rows.labels[rows.kept[apart]]
+        findings.append(finding("isolated_extremes", **listed(labels), observed=x[apart[:ROWS_NAMED]]))
     if verdict.count and top.unrounded() is not top:
         notes += ("The tail is coarsely rounded, so ties were spread over their cells for the regime and stability.",)
     cutoffs, edges, counts = _histogram(shown)
@@ -263,7 +263,7 @@ def tail_diagnostics(
         bin_edges=edges,
         bin_counts=counts,
         top=top,
-        findings=uncoded(warnings),
+        findings=tuple(findings),
         notes=notes,
         settings=settings,
     )

@@ -10,6 +10,7 @@ from tailcause._types import Array
 from tailcause.data.columns import numeric_column
 from tailcause.data.options import check_number, refuse_unused
 from tailcause.data.rows import value_text
+from tailcause.diagnostics.wording import finding
 from tailcause.errors import InputError
 from tailcause.extremes.bands import Bands
 from tailcause.extremes.densities import LEAST_CHANCE
@@ -18,7 +19,7 @@ from tailcause.extremes.likelihood import SHAPE
 from tailcause.extremes.mle import gumbel_variate
 from tailcause.results import text
 from tailcause.results.base import Result
-from tailcause.results.finding import Finding, uncoded
+from tailcause.results.finding import Finding
 
 FAR = 4
 """A level is far beyond the data when a record this many times as long would be expected to hold it only once."""
@@ -26,11 +27,12 @@ MAX_POINTS = 1_000
 MAX_PERIOD = 1e15
 LINES_SHOWN = 60
 CAUTIONS = {
-    "far beyond the data": "it rests on the model's tail holding where nothing has been observed",
-    "not bounded by the data": "no finite limit was found on one side",
-    "below the threshold": "the model covers only values above the threshold, so there is no answer",
-    "infinite mean": "the shape is estimated at 1 or more, so the mean beyond any level does not exist",
+    "far beyond the data": "extrapolation",
+    "not bounded by the data": "unbounded_interval",
+    "below the threshold": "below_threshold",
+    "infinite mean": "infinite_mean",
 }
+"""The marks in an answer's table, with the code of the finding that each raises."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -237,10 +239,10 @@ class TailQuestions:
             keys = keys.rename(columns=lambda name: f"by {name}" if name in table else name)
             table = keys.iloc[np.repeat(np.arange(len(keys)), len(points))].reset_index(drop=True).join(table)
         shaped = full.reshape(4, *([len(keys)] if grouping else []), *([len(points)] if np.ndim(asked) else []))
-        warnings = tuple(
-            f"The {quantity} for {given} {', '.join(map(value_text, points[(notes == caution).any(axis=0)][:10]))} is "
-            f"marked '{caution}'{' in some groups' if grouping else ''}: {meaning}."
-            for caution, meaning in CAUTIONS.items()
+        asked_of = {"quantity": quantity, "given": given, "grouped": grouping is not None}
+        findings = tuple(
+            finding(code, **asked_of, points=points[(notes == caution).any(axis=0)][:10], caution=caution)
+            for caution, code in CAUTIONS.items()
             if (notes == caution).any()
         )
         return TailEstimate(
@@ -250,6 +252,6 @@ class TailQuestions:
             level=bands.level,
             interval=bands.kind,
             table=table,
-            findings=uncoded(warnings) + self.findings,
+            findings=findings + self.findings,
             settings=settings,
         )

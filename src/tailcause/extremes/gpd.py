@@ -8,26 +8,25 @@ import pandas as pd
 
 from tailcause._types import Array
 from tailcause.data.options import check_choice, check_number, check_shared, refuse_unused
+from tailcause.diagnostics.wording import finding
 from tailcause.errors import InputError
 from tailcause.extremes.blocks import Clusters, cluster_peaks
 from tailcause.extremes.pipeline import Pick, fit_column
 from tailcause.extremes.simulation import Model
 from tailcause.extremes.thresholds import Tail, ThresholdChoice, check_threshold, choose
+from tailcause.results.finding import Finding
 
 BUNCHED = 0.7
 """The extremal index under which intervals that assume independence are over a fifth too narrow."""
 
 
-def _bunching(values: Array, above: Array) -> tuple[str, ...]:
-    """A warning if exceedances follow one another far more often than chance allows, unless the rows are sorted."""
+def _bunching(values: Array, above: Array) -> tuple[Finding, ...]:
+    """A finding if exceedances follow one another far more often than chance allows, unless the rows are sorted."""
     count, runs = len(above), 1 + np.count_nonzero(np.diff(above) > 1)
     expected = count * (1 - (count - 1) / len(values))
     if runs > BUNCHED * expected or expected - runs < 2 * np.sqrt(expected) or runs == 1:
         return ()
-    return (
-        f"The {count:,} exceedances come in only {runs:,} runs of rows, where chance would give about {expected:,.0f}. "
-        "If the rows are in time order they are not independent, and the intervals are too narrow. Give run_length.",
-    )
+    return (finding("clustered_exceedances", n_exceedances=count, n_runs=runs, expected=expected),)
 
 
 @dataclass(frozen=True)
@@ -44,20 +43,20 @@ class Exceedances:
         x = values[~np.isnan(values)]
         if not len(x):
             raise InputError("Every value is blank, so there is nothing to fit.")
-        warnings: tuple[str, ...] = ()
+        findings: tuple[Finding, ...] = ()
         if self.threshold is not None:
             threshold = self.threshold
         elif self.quantile is not None:
             threshold = float(np.quantile(x, self.quantile))
         else:
-            threshold, _, warnings = choose(Tail.of(x, "the sample"), "the sample")
+            threshold, _, findings = choose(Tail.of(x, "the sample"), "the sample")
         check_threshold(threshold, x, "the sample")
         if self.run_length is None:
             above = np.flatnonzero(values > threshold)
-            warnings += _bunching(values, above) if self.total is None else ()
+            findings += _bunching(values, above) if self.total is None else ()
         else:
             above, _ = cluster_peaks(values, np.arange(len(values), dtype=float), threshold, self.run_length)
-        return Pick(above[np.argsort(values[above])], threshold, self.total or len(x), warnings)
+        return Pick(above[np.argsort(values[above])], threshold, self.total or len(x), findings)
 
 
 def fit_gpd(

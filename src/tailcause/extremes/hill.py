@@ -11,13 +11,14 @@ from tailcause._types import Array
 from tailcause.data.columns import numeric_column, plural
 from tailcause.data.options import check_number, check_shared
 from tailcause.data.rows import value_text
+from tailcause.diagnostics.wording import finding
 from tailcause.errors import InputError
 from tailcause.extremes.likelihood import SHAPE
 from tailcause.extremes.profile import SIDES, critical_value
 from tailcause.extremes.screening import MIN_SAMPLE
 from tailcause.extremes.thresholds import Tail
 from tailcause.results.base import Result
-from tailcause.results.finding import uncoded
+from tailcause.results.finding import Finding
 from tailcause.results.grouped import fit_by
 from tailcause.results.text import interval, number
 
@@ -89,7 +90,7 @@ def _bias_corrected_limits(spacings: Array, level: float) -> Array:
     return intercept + SIDES * critical_value(level) * 2 * spacings.mean() / np.sqrt(k)
 
 
-def _disagreement(tail: Tail, threshold: float, estimate: float, k: int) -> tuple[str, ...]:
+def _disagreement(tail: Tail, threshold: float, estimate: float, k: int) -> tuple[Finding, ...]:
     """Under a power law through zero, Hill's estimate and the GPD's shape differ only by chance."""
     fits = tail.scan(np.array([threshold]))
     if not len(fits.theta) or k < 30:
@@ -97,10 +98,7 @@ def _disagreement(tail: Tail, threshold: float, estimate: float, k: int) -> tupl
     shape = fits.theta[0, SHAPE]
     if abs(estimate - shape) < 4 * np.sqrt((1 + 2 * estimate) / k) + 8 / k:
         return ()
-    return (
-        f"The GPD's shape for the same values is {shape:.2f}, far from Hill's. The tail is not a power law measured "
-        "from zero, which Hill's estimate assumes. Use fit_gpd or tail_diagnostics.",
-    )
+    return (finding("not_power_law", gpd_shape=shape),)
 
 
 def hill_of(tail: Tail, name: str, k: int | None, level: float, notes: tuple[str, ...] = ()) -> Hill:
@@ -135,7 +133,7 @@ def hill_of(tail: Tail, name: str, k: int | None, level: float, notes: tuple[str
         level=level,
         k=chosen,
         path=pd.DataFrame({"k": shown, **line}),
-        findings=uncoded(_disagreement(tail, answer["threshold"], answer["estimate"], chosen)),
+        findings=_disagreement(tail, answer["threshold"], answer["estimate"], chosen),
         notes=notes,
         settings={"k": k, "level": level},
     )

@@ -12,14 +12,15 @@ from tailcause._types import Array
 from tailcause.data.caps import refuse_cap
 from tailcause.data.columns import numeric_column
 from tailcause.data.frames import resolve, shared_index
-from tailcause.data.rows import rows_text, value_text
+from tailcause.diagnostics.rows import ROWS_NAMED, listed
+from tailcause.diagnostics.wording import finding
 from tailcause.errors import FitError, InputError
 from tailcause.extremes import screening
 from tailcause.extremes.fits import Fits, Samples, fit_samples
 from tailcause.extremes.fitted import GroupedFits, TailFit, parameter_table
 from tailcause.extremes.simulation import Model
 from tailcause.inference.parallel import parallel_map
-from tailcause.results.finding import uncoded
+from tailcause.results.finding import Finding
 from tailcause.results.grouped import Partition, grouped_fields
 
 GROUPS_PER_TASK = 1_000
@@ -33,7 +34,7 @@ class Pick:
     """Within the series, in rising order of value."""
     origin: float
     total: int
-    warnings: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
 
 
 Picker = Callable[[Array], Pick]
@@ -46,7 +47,7 @@ class Outcome:
 
     fits: Fits
     errors: dict[int, ValueError]
-    warnings: dict[int, list[str]]
+    findings: dict[int, tuple[Finding, ...]]
 
 
 def _stack(parts: Sequence[Array], origins: Any, totals: Any) -> Samples:
@@ -58,30 +59,27 @@ def _stack(parts: Sequence[Array], origins: Any, totals: Any) -> Samples:
 def fit_series(model: Model, pick: Picker, seed: int, series: Sequence[tuple[Array, Array]]) -> Outcome:
     """Fit each (values, row labels)."""
     errors: dict[int, ValueError] = {}
-    warnings: dict[int, list[str]] = defaultdict(list)
+    findings: dict[int, list[Finding]] = defaultdict(list)
     picks = {}
     for index, (values, _) in enumerate(series):
         try:
             chosen = pick(values)
             refuse_cap(values[chosen.positions], "the sample")
             picks[index] = chosen
-            warnings[index] += chosen.warnings
+            findings[index] += chosen.findings
         except InputError as error:
             errors[index] = error
     owners, parts = np.array(list(picks), dtype=int), [series[i][0][each.positions] for i, each in picks.items()]
     samples = _stack(parts, [each.origin for each in picks.values()], [each.total for each in picks.values()])
 
-    def named(owner: int, part: slice) -> str:
+    def name_rows(code: str, owner: int, part: slice) -> None:
         (values, labels), positions = series[owner], picks[owner].positions[part]
-        return f"{rows_text(labels[positions])} ({', '.join(value_text(value) for value in values[positions[:5]])})"
+        findings[owner].append(finding(code, **listed(labels[positions]), observed=values[positions[:ROWS_NAMED]]))
 
     if model.maxima and picks:
         low = screening.isolated_below(samples)
         for row in np.flatnonzero(low).tolist():
-            warnings[owners[row]].append(
-                f"Left out {named(owners[row], slice(low[row]))}: no block maximum could lie so far below the rest. "
-                "If it is a code for a missing value, make it blank."
-            )
+            name_rows("low_outliers", owners[row], slice(low[row]))
         samples = replace(
             samples, starts=samples.starts + low, counts=samples.counts - low, totals=samples.counts - low
         )
@@ -96,16 +94,14 @@ def fit_series(model: Model, pick: Picker, seed: int, series: Sequence[tuple[Arr
 
     high = screening.isolated_above(samples, samples.values[samples.starts] if model.maxima else samples.origins)
     for row in np.flatnonzero(high).tolist():
-        warnings[owners[row]].append(
-            f"The fit is decided by {named(owners[row], slice(-high[row], None))}, far above the other values. If that "
-            "is an error or a code for a missing value, make it blank."
-        )
+        name_rows("isolated_extremes", owners[row], slice(-high[row], None))
     fits = fit_samples(model, samples, seed)
-    for row, text in screening.fit_warnings(fits, tie_share[~refused]):
-        warnings[owners[row]].append(text)
+    for row, found in screening.fit_findings(fits, tie_share[~refused]):
+        findings[owners[row]].append(found)
     for row in np.flatnonzero(~fits.ok).tolist():
-        errors[owners[row]] = FitError(" ".join([screening.failure(fits, row), *warnings[owners[row]]]))
-    return Outcome(fits.take(fits.ok), errors, {i: texts for i, texts in warnings.items() if texts and i not in errors})
+        texts = [each.text for each in findings[owners[row]]]
+        errors[owners[row]] = FitError(" ".join([screening.failure(fits, row), *texts]))
+    return Outcome(fits.take(fits.ok), errors, {i: tuple(f) for i, f in findings.items() if f and i not in errors})
 
 
 def fit_one(
@@ -114,9 +110,7 @@ def fit_one(
     outcome = fit_series(model, pick, settings["seed"], [series])
     if outcome.errors:
         raise outcome.errors[0]
-    return TailFit.of(
-        outcome.fits, name=name, findings=uncoded(outcome.warnings.get(0, ())), notes=notes, settings=settings
-    )
+    return TailFit.of(outcome.fits, name=name, findings=outcome.findings.get(0, ()), notes=notes, settings=settings)
 
 
 def _join(parts: Sequence[Fits]) -> Fits:
@@ -159,17 +153,11 @@ def fit_column(
         progress="Fitting groups" if progress else None,
     )
     errors: dict[str, str] = {}
-    warned: dict[str, str] = {}
+    warned: dict[str, tuple[Finding, ...]] = {}
     for first, outcome in zip(firsts, outcomes, strict=True):
         errors |= {partition.groups[first + i]: str(error) for i, error in sorted(outcome.errors.items())}
-        warned |= {partition.groups[first + i]: " ".join(w) for i, w in sorted(outcome.warnings.items())}
+        warned |= {partition.groups[first + i]: found for i, found in sorted(outcome.findings.items())}
     fits = _join([outcome.fits for outcome in outcomes])
     shared = grouped_fields(partition, parameter_table(fits), np.ones(len(series), dtype=int), errors, warned)
     shared |= {"notes": notes + partition.notes, "settings": settings | {"by": partition.by}}
-    return GroupedFits(
-        name=name,
-        fits=fits,
-        group_findings={g: uncoded([t]) for g, t in warned.items()},
-        results=(None,) * len(series),
-        **shared,
-    )
+    return GroupedFits(name=name, fits=fits, group_findings=warned, results=(None,) * len(series), **shared)

@@ -1,14 +1,19 @@
-"""What can be wrong with a sample, before and after its fit, in words. Each check covers all samples at once."""
+"""What can be wrong with a sample, before and after its fit. Each check covers all samples at once."""
+
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from tailcause._types import Array
 from tailcause.data.columns import plural
 from tailcause.data.rows import value_text
+from tailcause.diagnostics.tail_wording import ties_text
+from tailcause.diagnostics.wording import finding
 from tailcause.extremes.fits import Fits, Samples
 from tailcause.extremes.likelihood import SHAPE
 from tailcause.extremes.moments import MOMENT_RANGE
-from tailcause.extremes.simulation import Model
+from tailcause.results.finding import Finding
 from tailcause.results.text import number
 
 MIN_SAMPLE = 10
@@ -19,10 +24,14 @@ MISFIT = 1e-4
 MOST_ISOLATED, NEIGHBOURS = 20, 40
 
 
-def _ties(values: Array) -> str:
+def _ties(values: Array) -> dict[str, Any]:
     distinct, counts = np.unique(values, return_counts=True)
-    commonest = f"{counts.max():,} of them tied at {value_text(distinct[counts.argmax()])}"
-    return f"The {len(values):,} values have heavy ties: {plural(len(distinct), 'distinct value')}, {commonest}"
+    return {
+        "n_rows": len(values),
+        "n_distinct": len(distinct),
+        "n_tied": counts.max(),
+        "value": distinct[counts.argmax()],
+    }
 
 
 def tie_counts(samples: Samples) -> tuple[Array, Array]:
@@ -55,13 +64,14 @@ def refusal(samples: Samples, row: int, maxima: bool) -> str:
         which = "values" if maxima else f"values above {threshold}"
         same = f"All {len(values):,} {which} are tied at {value_text(values[0])}"
         return f"{same}: a constant sample has no tail to fit. Check that this is the column you mean."
-    return f"{_ties(values)}. That is too coarse for a continuous model. Use values with more digits, or other data."
+    ties = ties_text(**_ties(values))
+    return f"{ties}. That is too coarse for a continuous model. Use values with more digits, or other data."
 
 
 def failure(fits: Fits, row: int) -> str:
     """Why a fit has no answer."""
     values, moments = fits.samples[row], "lmoments" if fits.model.maxima else "pwm"
-    tied = f" {_ties(values)}." if len(np.unique(values)) < 0.75 * len(values) else ""
+    tied = f" {ties_text(**_ties(values))}." if len(np.unique(values)) < 0.75 * len(values) else ""
     if fits.model.method != "mle":
         return f"The sample's moments match no {fits.model.family.upper()}.{tied} Use method='mle'."
     if fits.on_floor[row]:
@@ -111,32 +121,17 @@ def isolated_below(samples: Samples) -> Array:
     return (apart * (depth + 1)).max(axis=1) * (samples.counts >= MIN_SAMPLE)
 
 
-def _moment_warning(model: Model, shape: float) -> str:
-    name = "L-moment" if model.maxima else "PWM"
-    return (
-        f"The {name} shape, {number(shape)}, is out of that method's range (below {MOMENT_RANGE}). The estimate cannot "
-        "pass 1 however heavy the tail, so it may be far too low. Use method='mle'."
-    )
-
-
-def fit_warnings(fits: Fits, tie_share: Array) -> list[tuple[int, str]]:
-    """(row, warning) for fits that have an answer."""
+def fit_findings(fits: Fits, tie_share: Array) -> Iterator[tuple[int, Finding]]:
+    """(row, finding) for fits that have an answer."""
     model, shape, ok = fits.model, fits.theta[:, SHAPE], fits.ok
-    found = [
-        (row, f"{_ties(fits.samples[row])}. The model is continuous, so its errors may be too small.")
-        for row in np.flatnonzero(ok & (tie_share > TIES_WARNED)).tolist()
-    ]
-    if model.method != "mle":
-        found += [
-            (row, _moment_warning(model, shape[row])) for row in np.flatnonzero(ok & (shape >= MOMENT_RANGE)).tolist()
-        ]
-        outside = "Some values lie beyond the end point of this moment fit, so its highest levels are too low. "
-        return found + [
-            (row, outside + "Compare method='mle'.") for row in np.flatnonzero(ok & np.isinf(fits.loglik)).tolist()
-        ]
-    remedy = "Check that each is the maximum of a whole block." if model.maxima else "Try a higher threshold."
-    for row in np.flatnonzero(ok & (fits.fit_p_value < MISFIT)).tolist():
-        poor = f"The {model.family.upper()} fits these values poorly (Anderson-Darling p < {MISFIT:g})"
-        advice = "Try family='gev'." if model.zero_shape else remedy
-        found.append((row, f"{poor}, so its levels may be wrong by more than their intervals show. {advice}"))
-    return found
+    for row in np.flatnonzero(ok & (tie_share > TIES_WARNED)).tolist():
+        yield row, finding("heavy_ties", **_ties(fits.samples[row]))
+    if model.method == "mle":
+        for row in np.flatnonzero(ok & (fits.fit_p_value < MISFIT)).tolist():
+            evidence = {"test": "anderson_darling", "p_value": fits.fit_p_value[row]}
+            yield row, finding("poor_fit", family=model.family, target="levels", **evidence)
+        return
+    for row in np.flatnonzero(ok & (shape >= MOMENT_RANGE)).tolist():
+        yield row, finding("moment_shape_range", method=model.method, shape=shape[row], limit=MOMENT_RANGE)
+    for row in np.flatnonzero(ok & np.isinf(fits.loglik)).tolist():
+        yield row, finding("data_beyond_end_point")

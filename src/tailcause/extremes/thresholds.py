@@ -11,6 +11,7 @@ from tailcause.data.caps import refuse_cap
 from tailcause.data.columns import numeric_column, plural
 from tailcause.data.options import check_shared
 from tailcause.data.rows import value_text
+from tailcause.diagnostics.wording import finding
 from tailcause.errors import InputError
 from tailcause.extremes.bands import Bands
 from tailcause.extremes.batch import Batch
@@ -21,7 +22,7 @@ from tailcause.extremes.profile import critical_value
 from tailcause.extremes.screening import MIN_SAMPLE, tie_counts, too_tied
 from tailcause.extremes.simulation import Model
 from tailcause.results.base import Result
-from tailcause.results.finding import uncoded
+from tailcause.results.finding import Finding
 from tailcause.results.text import number
 
 GPD = Model("gpd", "mle")
@@ -222,8 +223,8 @@ def parameter_stability(
     return ThresholdTable(quantity="shape", table=table, **shared)
 
 
-def choose(tail: Tail, name: str, thresholds: Array | None = None) -> tuple[float, int, tuple[str, ...]]:
-    """The threshold, the number of values above it, and a warning if the GPD was rejected at every candidate."""
+def choose(tail: Tail, name: str, thresholds: Array | None = None) -> tuple[float, int, tuple[Finding, ...]]:
+    """The threshold, the number of values above it, and a finding if the GPD was rejected at every candidate."""
     fits = tail.scan(tail.candidates() if thresholds is None else thresholds)
     if not len(fits.theta):
         raise InputError(no_threshold(tail, name))
@@ -233,8 +234,7 @@ def choose(tail: Tail, name: str, thresholds: Array | None = None) -> tuple[floa
     count = int(tail.above(np.array([threshold])).counts[0])
     if rejected == row or fits.fit_p_value[row] > 0.001:
         return threshold, count, ()
-    rejection = f"The GPD is rejected above every threshold tried, so the highest, {number(threshold)}, is used"
-    return threshold, count, (f"{rejection}, and may mislead. Look at parameter_stability for a mixture or a cap.",)
+    return threshold, count, (finding("threshold_rejected", threshold=threshold),)
 
 
 def choose_threshold(values: Any, thresholds: Any = None, *, data: Any = None, level: float = 0.95) -> ThresholdChoice:
@@ -243,8 +243,8 @@ def choose_threshold(values: Any, thresholds: Any = None, *, data: Any = None, l
     Anderson-Darling tests at rising candidate `thresholds` are read in order, with ForwardStop at 5%.
     """
     tail, given, shared = _read(values, data, thresholds, level)
-    threshold, count, warnings = choose(tail, shared["name"], given)
+    threshold, count, findings = choose(tail, shared["name"], given)
     table = stability_table(tail, tail.candidates() if given is None else given, level)
     return ThresholdChoice(
-        quantity="shape", table=table, threshold=threshold, n_exceedances=count, findings=uncoded(warnings), **shared
+        quantity="shape", table=table, threshold=threshold, n_exceedances=count, findings=findings, **shared
     )

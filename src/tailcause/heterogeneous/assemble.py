@@ -1,4 +1,4 @@
-"""Gather the answers, with their diagnostics and warnings, into a result."""
+"""Gather the answers, with their diagnostics and findings, into a result."""
 
 from typing import Any
 
@@ -10,8 +10,7 @@ from tailcause.heterogeneous.pipeline import Estimated, Pipeline
 from tailcause.heterogeneous.rejection import Outcome
 from tailcause.heterogeneous.result import Answer, CateResult
 from tailcause.heterogeneous.variation import find_variation, profile
-from tailcause.heterogeneous.verdict import judge, rejection_warnings, wildest
-from tailcause.results.finding import uncoded
+from tailcause.heterogeneous.verdict import judge, rejection_findings, wildest
 from tailcause.results.scores import Scores
 from tailcause.robust.decision import NEGLIGIBLE, Decision
 
@@ -48,7 +47,7 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
     rows, averaged = sample.rows, sample.rows.keep(population)
     psi, weights = chosen.psi[population], sample.weights[population]
     heterogeneity_p_value, modifiers, bands = _variation(pipeline, chosen, level)
-    notes, warnings = pipeline.overlap.describe(sample, pipeline.propensity)
+    notes, findings = pipeline.overlap.describe(sample, pipeline.propensity)
     assert sample.arms is not None
     return CateResult(
         **{name: getattr(chosen.answer, name) for name in ("estimate", "se", "ci_lower", "ci_upper", "p_value")},
@@ -85,7 +84,7 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
         residuals=rows.expand(rejection.residuals / rejection.scale),
         rejected=wildest(pipeline, rejection.outliers),
         diagnostics=_diagnostics(pipeline, chosen, balance),
-        findings=uncoded((*rejection_warnings(pipeline, decision, method, found), *warnings)),
+        findings=(*rejection_findings(pipeline, decision, method, found), *findings),
         notes=(*sample.notes, *notes),
         settings=settings,
     )

@@ -7,8 +7,9 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.data.columns import plural
 from tailcause.data.sample import Sample
+from tailcause.diagnostics.wording import finding, limits_text, site_hint
 from tailcause.errors import InputError
-from tailcause.results.text import number
+from tailcause.results.finding import Finding
 
 SCARCE = 0.04
 """An arm is scarce where its chance is below this share of its overall chance: 2% when the arms are equal."""
@@ -58,7 +59,7 @@ class Overlap:
 
     @property
     def limits_text(self) -> str:
-        return f"{100 * self.limits[0]:.3g}% to {100 * self.limits[1]:.4g}%"
+        return limits_text(self.limits)
 
     def _found(self, sample: Sample) -> str:
         rows = f"{plural(int(self.outside.sum()), 'row')} ({np.average(self.outside, weights=sample.weights):.1%})"
@@ -72,26 +73,27 @@ class Overlap:
                 f"{sample.encoder.sources[column]!r}, so much of the sample has no counterpart in the other arm, and "
                 "the average effect over everyone is not identified. Pass trim=0.05 (--trim 0.05) for the effect among "
                 "the rows that have counterparts, or drop covariates that affect only the treatment."
-                + _cluster_hint(sample, sample.encoder.names[column], sample.x[:, column])
+                + site_hint(_site(sample, column))
             )
 
-    def describe(self, sample: Sample, propensity: Array) -> tuple[list[str], list[str]]:
-        """Notes and warnings."""
+    def describe(self, sample: Sample, propensity: Array) -> tuple[list[str], list[Finding]]:
+        """Notes and findings."""
         if not self.outside.any():
             return [], []
-        found, column = self._found(sample), self.telling_column(sample.x, propensity)
-        name, values = sample.encoder.names[column], sample.x[:, column]
+        if self.population.all() and self.unmatched <= NOTABLE:
+            rest = "Their effects rest on the outcome models, and the interval is wider for that."
+            return [f"{self._found(sample)}. {rest}"], []
+        column, count = self.telling_column(sample.x, propensity), self.outside.sum()
+        seen = {"limits": self.limits, "covariate": sample.encoder.names[column], "site": _site(sample, column)}
         if self.population.all():
-            kept = f"{found}. Their effects rest on the outcome models, and the interval is wider for that."
-            if self.unmatched <= NOTABLE:
-                return [kept], []
-            advice = "trim=0.05 gives the effect among the rows that have counterparts."
-            return [], [f"Overlap is poor. {kept} {advice}{_cluster_hint(sample, name, values)}"]
-        return [], [
-            f"{found}, so they have too few counterparts in the other arm and were trimmed. The average is for the "
-            f"{plural(int(self.population.sum()), 'row')} left, {self._who_remains(name, values)}. "
-            f"Report it for that population only.{_cluster_hint(sample, name, values)}"
-        ]
+            name = sample.treatments[0]
+            return [], [finding("poor_overlap", treatment=name, n_rows=len(sample.y), n_thin=count, **seen)]
+        values = sample.x[:, column]
+        indicator = np.isin(values, (0, 1)).all()
+        left, every = (
+            v.mean() if indicator else np.quantile(v, [0.025, 0.975]) for v in (values[self.population], values)
+        )
+        return [], [finding("trimmed", n_trimmed=count, n_left=self.population.sum(), left=left, every=every, **seen)]
 
     def telling_column(self, x: Array, propensity: Array) -> int:
         """The covariate whose value, or whose distance from its median, has most to do with lacking overlap."""
@@ -102,20 +104,12 @@ class Overlap:
         views = (x - x.mean(axis=0), np.abs(x - np.median(x, axis=0)))
         return int(np.max([np.abs(sides @ z).sum(axis=0) / (z.std(axis=0) + 1e-300) for z in views], axis=0).argmax())
 
-    def _who_remains(self, name: str, values: Array) -> str:
-        if np.isin(values, (0, 1)).all():
-            return f"of which {values[self.population].mean():.0%} have {name} (of all rows, {values.mean():.0%})"
-        left, every = (np.quantile(v, [0.025, 0.975]) for v in (values[self.population], values))
-        return (
-            f"95% of which have {name} from {number(left[0])} to {number(left[1])} "
-            f"(of all rows, {number(every[0])} to {number(every[1])})"
-        )
 
-
-def _cluster_hint(sample: Sample, name: str, values: Array) -> str:
+def _site(sample: Sample, column: int) -> str | None:
     """Without `clusters`, a covariate of the site seems to decide a treatment that was given by site."""
+    values = sample.x[:, column]
     _, site, sizes = np.unique(values, return_inverse=True, return_counts=True)
     treated = np.bincount(site, sample.t[:, 0] == sample.t.max())
     if sample.clusters is not None or 3 * len(sizes) > len(values) or np.mean(treated % sizes == 0) < 0.9:
-        return ""
-    return f" Rows that share a value of {name} share their treatment: if whole sites were treated, give clusters."
+        return None
+    return sample.encoder.names[column]

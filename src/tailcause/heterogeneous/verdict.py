@@ -1,5 +1,6 @@
 """Whether the rejected rows are errors or real, and what the user must be told about them."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -7,14 +8,14 @@ import pandas as pd
 from scipy.special import expit
 
 from tailcause._types import Array
-from tailcause.data.columns import plural
-from tailcause.data.rows import rows_text
+from tailcause.diagnostics.rows import listed
+from tailcause.diagnostics.wording import finding
 from tailcause.heterogeneous.models import problem_on
 from tailcause.heterogeneous.pipeline import Estimated, Pipeline
 from tailcause.heterogeneous.result import ROWS_LISTED
 from tailcause.heterogeneous.splines import held_out, logistic_spline
 from tailcause.inference.influence import Uncertainty
-from tailcause.results.text import number
+from tailcause.results.finding import Finding
 from tailcause.robust.decision import HANDFUL, Decision, decide, real_tail_advice
 
 CLEAR_GATHERING = 0.002
@@ -71,10 +72,14 @@ def _keeping(decision: Decision, real: Array, why: str) -> Decision:
     return replace(decision, real_tail=True, errors=errors, advice=real_tail_advice(why, errors, "effect"))
 
 
+def _wildest_first(pipeline: Pipeline, among: Array) -> Array:
+    rows, z = np.flatnonzero(among), pipeline.rejection.residuals / pipeline.rejection.scale
+    return rows[np.argsort(-np.abs(z[rows]), kind="stable")]
+
+
 def wildest(pipeline: Pipeline, among: Array) -> pd.DataFrame:
     sample, rejection = pipeline.sample, pipeline.rejection
-    rows, z = np.flatnonzero(among), rejection.residuals / rejection.scale
-    rows = rows[np.argsort(-np.abs(z[rows]), kind="stable")[:ROWS_LISTED]]
+    rows, z = _wildest_first(pipeline, among)[:ROWS_LISTED], rejection.residuals / rejection.scale
     return pd.DataFrame(
         {
             "row": [sample.rows.label(i) for i in rows],
@@ -86,34 +91,31 @@ def wildest(pipeline: Pipeline, among: Array) -> pd.DataFrame:
     )
 
 
-def rejection_warnings(pipeline: Pipeline, decision: Decision, method: str, found: dict[str, Estimated]) -> list[str]:
+def rejection_findings(
+    pipeline: Pipeline, decision: Decision, method: str, found: dict[str, Estimated]
+) -> Iterator[Finding]:
     """`found` has the answers under "mean" and "shift"."""
     if not decision.matters:
-        return []
-    mean, inliers = (number(found[name].answer.estimate, found[name].answer.se) for name in ("mean", "shift"))
-    warnings = []
+        return
+    sample, rejection = pipeline.sample, pipeline.rejection
+    mean, inliers = ((found[name].answer.estimate, found[name].answer.se) for name in ("mean", "shift"))
     if method != "mean" and decision.real_tail:
-        warnings.append(
-            "The rejected values continue from the bulk, as a real tail would, so the estimate is not the effect on "
-            f"the mean, which is {mean}. If totals matter, use method='mean'."
+        yield finding("real_tail", outcome=sample.outcome, n_rows=rejection.outliers.sum(), all_rows=mean)
+    if len(apart := _wildest_first(pipeline, decision.errors)):
+        yield finding(
+            "gross_outliers",
+            outcome=sample.outcome,
+            **listed(sample.rows.labels[sample.rows.kept[apart]]),
+            worst=sample.y[apart[0]],
+            expected=sample.y[apart[0]] - rejection.residuals[apart[0]],
+            included=method == "mean",
+            real_tail=decision.real_tail,
+            all_rows=mean,
+            inliers=inliers,
         )
-    if count := int(decision.errors.sum()):
-        named = rows_text(wildest(pipeline, decision.errors)["row"].head(5))
-        advice = f"Check the data: if such values are real, the effect on the mean is {mean} (method='mean')."
-        if method == "mean":
-            remedy = "make them blank" if decision.real_tail else f"use method='shift', which gives {inliers}"
-            advice = f"The estimate includes such values. Check them: if they are errors, {remedy}."
-        warnings.append(
-            f"{plural(count, 'row')} {'stands' if count == 1 else 'stand'} far apart from the rest, as errors do: "
-            f"{'among them ' * (count > 5)}{named}. {advice}"
-        )
-    doubted = decision.errors if method == "mean" else pipeline.rejection.outliers
+    doubted = decision.errors if method == "mean" else rejection.outliers
     if doubted.any() and (arm := _gathering_arm(pipeline, doubted, CLEAR_GATHERING)):
-        warnings.append(
-            f"The wild rows gather in the {arm} arm, so they may be the effect itself rather than errors. "
-            f"With them the effect is {mean}: report that if they are real."
-        )
-    return warnings
+        yield finding("concentrated_outliers", treatment=sample.treatments[0], arm=arm, all_rows=mean)
 
 
 def _gathering_arm(pipeline: Pipeline, rows: Array, p_value: float) -> str | None:

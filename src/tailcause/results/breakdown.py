@@ -17,10 +17,10 @@ from tailcause.errors import InputError
 from tailcause.inference.groups import group_means, joint_p_value, project
 from tailcause.inference.influence import Uncertainty, unseen_variance
 from tailcause.results.base import Result
-from tailcause.results.finding import uncoded
 from tailcause.results.grouped import group_codes
 from tailcause.results.scores import Scores
 from tailcause.results.text import p_text
+from tailcause.results.wording import finding, too_few
 
 MAX_TERMS = 200
 FEWEST_ROWS = 10
@@ -121,11 +121,9 @@ def _supported(codes: Array, count: int, scores: Scores) -> Array:
     return enough
 
 
-def _too_few(scores: Scores) -> str:
-    units = f"{FEWEST_UNITS} {_unit_name(scores)}"
-    if scores.treated is not None:
-        return f"fewer than {FEWEST_ROWS} rows, or than {units} in each arm"
-    return f"fewer than {FEWEST_ROWS} rows" + ("" if _unit_name(scores) == "rows" else f", or than {units}")
+def _needed(scores: Scores) -> dict[str, Any]:
+    per_arm = scores.treated is not None
+    return {"fewest_rows": FEWEST_ROWS, "fewest_units": FEWEST_UNITS, "unit": _unit_name(scores), "per_arm": per_arm}
 
 
 def _unseen(scores: Scores, rows: Array) -> float:
@@ -149,7 +147,8 @@ def by_group(psi_values: Array, scores: Scores, level: float, groups: Any, data:
         )
     known = _supported(codes, len(names), scores)
     if not known.any():
-        raise InputError(f"Every group of {quoted(variables)} has {_too_few(scores)}. Merge some of the groups.")
+        lack = too_few(**_needed(scores))
+        raise InputError(f"Every group of {quoted(variables)} has {lack}. Merge some of the groups.")
     used = (codes >= 0) & known[codes]
     psi = psi_values[scores.rows.kept][used]
     means, spread = group_means(
@@ -163,7 +162,7 @@ def by_group(psi_values: Array, scores: Scores, level: float, groups: Any, data:
         unseen = [_unseen(scores, codes == code) for code in np.flatnonzero(known)]
         spread = Uncertainty(spread.covariance + np.diag(unseen), spread.dof)
     differences = np.diff(np.eye(len(means)), axis=0)
-    small = f"No effect is given for {quoted(names[~known])} of {quoted(variables)}: {_too_few(scores)}."
+    small = finding("small_groups", groups=names[~known], variables=variables, **_needed(scores))
     blanks = int(np.count_nonzero(codes < 0))
     return Breakdown(
         kind="group",
@@ -171,7 +170,7 @@ def by_group(psi_values: Array, scores: Scores, level: float, groups: Any, data:
         names=tuple(names),
         n_rows=np.bincount(codes[codes >= 0]),
         joint_p_value=joint_p_value(differences, means, spread, len(np.unique(_units(scores)[used]))),
-        findings=() if known.all() else uncoded([f"{small} Merge them with other groups."]),
+        findings=() if known.all() else (small,),
         notes=(f"Left out {plural(blanks, 'row')} with a blank group.",) if blanks else (),
         **_inference(means, spread, level, known),
     )
@@ -201,7 +200,6 @@ def by_projection(psi_values: Array, scores: Scores, level: float, covariates: A
     known = np.array([True, *(name not in thin for name in encoder.names)])
     coefficients = coefficients[known]
     spread = Uncertainty(spread.covariance[np.ix_(known, known)], spread.dof[known])
-    rare = f"No slope is given for {quoted(thin)}, where one of the two values has {_too_few(scores)}."
     if dates := [covariate.name for covariate in encoder.covariates if covariate.is_date]:
         notes.append(f"The slope on {quoted(dates)} is per day, and the intercept is at 1970-01-01.")
     return Breakdown(
@@ -209,7 +207,7 @@ def by_projection(psi_values: Array, scores: Scores, level: float, covariates: A
         variables=variables,
         names=("intercept", *encoder.names),
         joint_p_value=joint_p_value(np.eye(len(coefficients))[1:], coefficients, spread, units),
-        findings=uncoded([f"{rare} Merge rare levels, or leave the covariate out."]) if thin else (),
+        findings=(finding("rare_levels", terms=thin, **_needed(scores)),) if thin else (),
         notes=tuple(notes),
         **_inference(coefficients, spread, level, known),
     )

@@ -11,7 +11,7 @@ class Finding:
 
     code: str
     values: dict[str, Any] = field(hash=False)
-    """What was seen, as plain JSON values."""
+    """What was seen, as None, numbers, text, and tuples and dicts of those."""
     text: str
     """The value seen, why it matters and what to do."""
 

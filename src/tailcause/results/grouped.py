@@ -17,10 +17,12 @@ from tailcause.data.rows import labels_of, value_text
 from tailcause.errors import FitError, InputError
 from tailcause.inference.parallel import parallel_map
 from tailcause.results.base import INTERNAL, Result
-from tailcause.results.finding import uncoded
+from tailcause.results.finding import Finding
+from tailcause.results.wording import finding
 
 LINES_SHOWN = 60
 GROUPS_TOLD = 12
+GROUPS_NAMED = 5
 LINES_PER_GROUP = 12
 """A group's table that is longer than this is a curve or a record, which its sentence and the plot show better."""
 
@@ -166,7 +168,7 @@ def gather(partition: Partition, outcomes: Sequence[Result | str]) -> GroupedRes
         pd.concat(frames.values(), ignore_index=True) if frames else pd.DataFrame(),
         np.array([len(frames.get(group, ())) for group in by_group]),
         errors,
-        {group: " ".join(result.warnings) for group, result in fitted.items() if result.warnings},
+        {group: result.findings for group, result in fitted.items() if result.findings},
     )
     fields["notes"] += _notes(fitted)
     settings = next(iter(fitted.values())).settings | {"by": partition.by}
@@ -179,11 +181,17 @@ def _notes(fitted: dict[str, Result]) -> tuple[str, ...]:
     shared = [note for note in next(iter(fitted.values())).notes if counts[note] == len(fitted)]
     own = {group: " ".join(note for note in result.notes if note not in shared) for group, result in fitted.items()}
     lines = [f"Group {group}: {text}" for group, text in own.items() if text]
-    return (*shared, *_some(lines, "the notes of a call on one group"))
+    if (rest := len(lines) - GROUPS_NAMED) > 0:
+        lines[GROUPS_NAMED:] = [f"{plural(rest, 'more group')} likewise; see the notes of a call on one group."]
+    return (*shared, *lines)
 
 
 def grouped_fields(
-    partition: Partition, lines: pd.DataFrame, line_counts: Array, errors: dict[str, str], warned: dict[str, str]
+    partition: Partition,
+    lines: pd.DataFrame,
+    line_counts: Array,
+    errors: dict[str, str],
+    warned: dict[str, tuple[Finding, ...]],
 ) -> dict[str, Any]:
     """The fields of a `GroupedResult` but its results and settings.
 
@@ -198,8 +206,9 @@ def grouped_fields(
     failed = np.array([group in errors for group in groups])
     owner = np.repeat(np.arange(len(groups)), np.where(failed, 1, line_counts))
     lines = lines.set_axis(np.flatnonzero(~failed[owner])).reindex(range(len(owner)))
+    texts = {group: " ".join(each.text for each in found) for group, found in warned.items()}
     lines = lines.assign(
-        warnings=[warned.get(groups[i], "") for i in owner], error=[errors.get(groups[i], "") for i in owner]
+        warnings=[texts.get(groups[i], "") for i in owner], error=[errors.get(groups[i], "") for i in owner]
     )
     if "n_rows" not in lines:
         lines.insert(0, "n_rows", np.array([len(rows) for rows in partition.members])[owner])
@@ -210,17 +219,19 @@ def grouped_fields(
         "groups": groups,
         "errors": errors,
         "notes": partition.notes,
-        "findings": uncoded(
-            (
-                *_some(
-                    [f"Group {group} failed: {text}" for group, text in errors.items()], "the table's column 'error'"
-                ),
-                *_some([f"Group {group}: {text}" for group, text in warned.items()], "the table's column 'warnings'"),
-            )
-        ),
+        "findings": (*_first(errors, _failed, "error"), *_first(warned, _warned, "warnings")),
     }
 
 
-def _some(lines: list[str], where: str, most: int = 5) -> list[str]:
-    rest = f"{plural(len(lines) - most, 'more group')} likewise; see {where}."
-    return [*lines[:most], rest] if len(lines) > most else lines
+def _failed(group: str, error: str) -> Finding:
+    return finding("group_failed", group=group, error=error)
+
+
+def _warned(group: str, found: tuple[Finding, ...]) -> Finding:
+    return finding("group_warned", group=group, codes=[f.code for f in found], warnings=[f.text for f in found])
+
+
+def _first(groups: dict[str, Any], tell: Callable[[str, Any], Finding], column: str) -> list[Finding]:
+    """A finding for each of the first few groups, and one that counts the rest."""
+    told, rest = [tell(group, groups[group]) for group in list(groups)[:GROUPS_NAMED]], len(groups) - GROUPS_NAMED
+    return [*told, finding("more_groups", n_groups=rest, column=column)] if rest > 0 else told

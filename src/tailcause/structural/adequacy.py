@@ -7,15 +7,14 @@ from scipy import special
 
 from tailcause._types import Array
 from tailcause.data.clusters import among
-from tailcause.data.columns import plural
-from tailcause.data.rows import rows_text
+from tailcause.diagnostics.rows import listed
+from tailcause.diagnostics.wording import Effect, finding, misfit_text
 from tailcause.errors import FitError
 from tailcause.extremes.batch import Batch
 from tailcause.extremes.goodness import anderson_darling
 from tailcause.extremes.screening import MISFIT
 from tailcause.inference.influence import average, design_effect
-from tailcause.results.text import number, p_text
-from tailcause.structural.findings import ALARM, Finding, Fitted
+from tailcause.structural.findings import ALARM, Checked, Fitted
 from tailcause.structural.laws import Extreme
 from tailcause.structural.model import Model
 from tailcause.structural.newton import UNFIT
@@ -53,17 +52,19 @@ def outside_range(model: Model, theta: Array, chances: Array | None) -> Array:
     return outside
 
 
-def family_findings(fitted: Fitted, chances: Array | None, outside: Array) -> list[Finding]:
+def family_findings(fitted: Fitted, chances: Array | None, outside: Array) -> list[Checked]:
     """Refuses a tail target where the family clearly does not fit."""
-    family, mean = fitted.model.family, {}
+    family, mean = fitted.model.family, None
     assert family is not None
+    checked: list[Checked] = []
     if family.outcomes.whole_line and fitted.question.name == "beta" and fitted.model.effect != "proportional":
-        mean = dict(zip(("mean_effect_all_rows", "mean_effect_all_rows_se"), _mean_effect(fitted), strict=True))
-    findings = [(mean, None), _range(fitted, outside, mean)]
+        mean = _mean_effect(fitted)
+        checked.append(({"mean_effect_all_rows": mean[0], "mean_effect_all_rows_se": mean[1]}, None))
+    checked.append(_range(fitted, outside, mean))
     if chances is not None:
         kept = _representative(chances, fitted.model.problem.weights * ~outside)
-        findings += [_fixed_spread(fitted, chances[kept]), _shape(fitted, chances[kept], kept, mean)]
-    return findings
+        checked += [_fixed_spread(fitted, chances[kept]), _shape(fitted, chances[kept], kept, mean)]
+    return checked
 
 
 def _representative(chances: Array, weights: Array) -> Array:
@@ -75,12 +76,7 @@ def _representative(chances: Array, weights: Array) -> Array:
     return rows[np.searchsorted(np.cumsum(weights[rows]), (np.arange(count) + 0.5) * weights.sum() / count)]
 
 
-def _mean_text(mean: dict[str, float]) -> str:
-    value, se = mean.values()
-    return f"{number(value, se)} (se {number(se, se)})"
-
-
-def _range(fitted: Fitted, outside: Array, mean: dict[str, float]) -> Finding:
+def _range(fitted: Fitted, outside: Array, mean: Effect | None) -> Checked:
     family, rows = fitted.model.family, np.flatnonzero(outside)
     assert family is not None
     layout = fitted.model.problem.loss
@@ -93,24 +89,20 @@ def _range(fitted: Fitted, outside: Array, mean: dict[str, float]) -> Finding:
         raise FitError(
             f"{len(rows):,} of {len(outside):,} rows are far outside the fitted {family.name} model. {UNFIT}"
         )
-    if (fitted.model.problem.weights[rows] == 0).all():
-        handling = "were left out"
-    else:
-        handling = (
-            "were given little weight" if fitted.model.problem.bounded else "were kept, and may decide the estimate"
-        )
-    if mean:
-        handling += f"; with every row counted in full, the effect on the mean is {_mean_text(mean)}"
-    instead = "the gev family for a heavy tail, or " if family.maxima and len(family.indices) == 2 else ""
-    return found, (
-        f"{fitted.sample.outcome} is far outside the range of the fitted {family.name} model in "
-        f"{rows_text(fitted.sample.rows.labels[fitted.sample.rows.kept[rows]])} (the furthest is "
-        f"{number(fitted.sample.y[rows[0]])}). Such values {handling}. Check whether they are errors; if they are real "
-        f"and part of the question, use {instead}cate or dose_response."
+    handling = "downweighted" if fitted.model.problem.bounded else "kept"
+    return found, finding(
+        "outside_range",
+        outcome=fitted.sample.outcome,
+        family=family.name,
+        **listed(fitted.sample.rows.labels[fitted.sample.rows.kept[rows]]),
+        worst=fitted.sample.y[rows[0]],
+        handling=handling if fitted.model.problem.weights[rows].any() else "dropped",
+        light_tailed_maxima=family.maxima and len(family.indices) == 2,
+        all_rows=mean,
     )
 
 
-def _mean_effect(fitted: Fitted) -> tuple[float, float]:
+def _mean_effect(fitted: Fitted) -> Effect:
     """The fitted slope plus the least-squares slope of every row's residual on its unexplained treatment."""
     sample, model, theta = fitted.sample, fitted.model, fitted.split.theta
     residual = model.y.standardise(sample.y) - theta[:, 0] - theta[:, 1] * model.problem.t
@@ -120,7 +112,7 @@ def _mean_effect(fitted: Fitted) -> tuple[float, float]:
     return float(mean), float(model.problem.uncertainty(contributions).se[0])
 
 
-def _shape(fitted: Fitted, chances: Array, kept: Array, mean: dict[str, float]) -> Finding:
+def _shape(fitted: Fitted, chances: Array, kept: Array, mean: Effect | None) -> Checked:
     """The L-skewness and L-kurtosis of the normal scores against those of a normal sample, and the far tail's count."""
     family, problem, n = fitted.model.family, fitted.model.problem, len(chances)
     assert family is not None and isinstance(problem.loss, Layout)
@@ -135,26 +127,21 @@ def _shape(fitted: Fitted, chances: Array, kept: Array, mean: dict[str, float]) 
     tail = fitted.question.name in TAIL_TARGETS
     # Error in θ blurs the residuals a little at any size, so the gap must matter as well as be significant.
     if p_value < ALARM / 5 and np.abs(gaps).max() >= (0.06 if tail else 0.09):
-        if abs(gaps[0]) > abs(gaps[1]):
-            how = "more skewed to the extreme side" if gaps[0] > 0 else "less skewed to the extreme side"
-        else:
-            how = "heavier in the tails" if gaps[1] > 0 else "lighter in the tails"
-        seen = f"its residuals are {how} ({p_text(p_value)})"
-    elif not (seen := (_miscount(fitted, chances, groups) or _distance(fitted, kept, rows)) if tail else ""):
+        test, gap = ("skewness", gaps[0]) if abs(gaps[0]) > abs(gaps[1]) else ("kurtosis", gaps[1])
+        seen: dict[str, Any] = {"test": test, "gap": gap, "p_value": p_value}
+    elif not (seen := (_miscount(fitted, chances, groups) or _distance(fitted, kept, rows)) if tail else {}):
         return found, None
-    misfit = f"The {family.name} family does not fit {fitted.sample.outcome}: {seen}."
+    seen |= {"family": family.name, "outcome": fitted.sample.outcome}
     if tail and not problem.loss.exact:
-        raise FitError(f"{misfit} This target rests on the family's shape, so it would be wrong. {_instead(fitted)}")
-    if family.indices[0].meaning.removeprefix("log ") == "mean" and not tail:
-        return found, f"{misfit} The effect on the mean is still estimated well."
-    matter = "This target depends on that shape."
-    if mean:
-        matter = f"The estimate is a shift of the bulk, not the effect on the mean, which is {_mean_text(mean)}."
-    return found, f"{misfit} {matter} Look at the QQ plot, and compare with another family."
+        raise FitError(
+            f"{misfit_text(**seen)} This target rests on the family's shape, so it would be wrong. {_instead(fitted)}"
+        )
+    on_mean = family.indices[0].meaning.removeprefix("log ") == "mean" and not tail
+    return found, finding("poor_fit", **seen, target="mean" if on_mean else "other", all_rows=mean)
 
 
-def _miscount(fitted: Fitted, chances: Array, groups: tuple[Array | None, Array | None]) -> str:
-    """The first of the fit's high levels that is passed far more or less often than it should be, in words."""
+def _miscount(fitted: Fitted, chances: Array, groups: tuple[Array | None, Array | None]) -> dict[str, Any]:
+    """The first of the fit's high levels that is passed far more or less often than it should be, if any is."""
     typical = fitted.model.law(np.median(fitted.split.theta, axis=0), float(np.median(fitted.model.problem.t)))
     for chance in TAIL_CHANCES:
         passed = chances < chance
@@ -164,17 +151,15 @@ def _miscount(fitted: Fitted, chances: Array, groups: tuple[Array | None, Array 
         p_value = special.gammainc(seen, due) if count > expected else special.gammaincc(seen + 1, due)
         middle, level, reached = typical.isf(np.array([0.5, chance, max(np.quantile(chances, chance), 1e-15)]))
         if p_value < ALARM / 5 and abs(reached - level) > MISPLACED * (level - middle):
-            return (
-                f"its 1-in-{1 / chance:,.0f} level is passed in {plural(count, 'row')}, where {expected:,.0f} are due"
-            )
-    return ""
+            return {"test": "exceedances", "probability": chance, "count": count, "expected": expected}
+    return {}
 
 
-def _distance(fitted: Fitted, kept: Array, rows: float) -> str:
-    """For maxima, `fit_gev`'s test on the residuals, in words if they fail it. `rows` is their effective number."""
+def _distance(fitted: Fitted, kept: Array, rows: float) -> dict[str, Any]:
+    """For maxima, `fit_gev`'s test on the residuals, if they fail it. `rows` is their effective number."""
     problem, family = fitted.model.problem, fitted.model.family
     if family is None or not family.maxima or problem.coordinate(1) is None:
-        return ""
+        return {}
     law = fitted.model.law(fitted.split.theta[kept], problem.t[kept])
     assert isinstance(law, Extreme)
     cell = np.quantile(np.diff(np.unique(fitted.model.y.standardise(fitted.sample.y))), 0.25)
@@ -183,7 +168,7 @@ def _distance(fitted: Fitted, kept: Array, rows: float) -> str:
     sample = residuals[((np.arange(count) + 0.5) * len(residuals) / count).astype(int)]
     theta = np.array([[0, 0, law.shape.mean()]])
     p_value = anderson_darling(Batch.full(sample[None], maxima=True), theta, problem.coordinate(2) is None).item()
-    return f"its residuals fail the Anderson-Darling test ({p_text(p_value)})" if p_value < MISFIT else ""
+    return {"test": "anderson_darling", "p_value": p_value} if p_value < MISFIT else {}
 
 
 def _instead(fitted: Fitted) -> str:
@@ -199,7 +184,7 @@ def _instead(fitted: Fitted) -> str:
     )
 
 
-def _fixed_spread(fitted: Fitted, chances: Array) -> Finding:
+def _fixed_spread(fitted: Fitted, chances: Array) -> Checked:
     layout = fitted.model.problem.loss
     assert isinstance(layout, Layout)
     held = [index.option for j, index in enumerate(layout.family.indices) if j not in layout.index and index.log]
@@ -208,7 +193,4 @@ def _fixed_spread(fitted: Fitted, chances: Array) -> Finding:
     ratio = float(np.ptp(np.quantile(special.ndtri(np.clip(chances, 1e-300, 1 - 1e-16)), [0.25, 0.75])) / 1.349)
     if abs(np.log(ratio + 1e-9)) < np.log(1.3) + 4 / np.sqrt(len(chances)):
         return {"residual_spread": ratio}, None
-    return {"residual_spread": ratio}, (
-        f"The residuals are {number(ratio, ratio / 5)} times as wide as the fixed {held[0]} implies, which makes the "
-        f"estimate unreliable. Leave {held[0]} out, and it is learned."
-    )
+    return {"residual_spread": ratio}, finding("wrong_fixed_scale", option=held[0], ratio=ratio)

@@ -5,11 +5,13 @@ from typing import Any, TypeAlias
 
 from tailcause._types import Array
 from tailcause.data.sample import Sample
+from tailcause.results.finding import Finding
 from tailcause.structural.model import Model
 from tailcause.structural.rungs import Split
 from tailcause.structural.targets import Question
 
-Finding: TypeAlias = tuple[dict[str, Any], str | None]
+Checked: TypeAlias = tuple[dict[str, Any], Finding | None]
+"""A check's diagnostics, and its finding if the estimate may mislead."""
 
 ALARM = 5e-4
 """The p-value below which a check warns. Several checks run on every fit, and clean data must stay quiet."""

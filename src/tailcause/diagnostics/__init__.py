@@ -1,0 +1,1 @@
+"""What may make an answer mislead, as findings with codes."""

@@ -1,0 +1,104 @@
+"""The sentences of the findings that only tail fits give. `wording.finding` includes them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tailcause.data.columns import plural
+from tailcause.data.rows import value_text
+from tailcause.diagnostics.rows import named
+from tailcause.results.text import number
+from tailcause.results.wording import Wording
+
+finding = Wording()
+
+
+def _with_values(rows: Sequence[str], n_rows: int, observed: Sequence[float]) -> str:
+    return f"{named(rows, n_rows)} ({', '.join(map(value_text, observed))})"
+
+
+@finding.sentence
+def isolated_extremes(**rows: Any) -> str:
+    return (
+        f"The fit is decided by {_with_values(**rows)}, far beyond the other values. If that is an error or a code "
+        "for a missing value, make it blank."
+    )
+
+
+@finding.sentence
+def low_outliers(**rows: Any) -> str:
+    return (
+        f"Left out {_with_values(**rows)}: no block maximum could lie so far below the rest. If it is a code for a "
+        "missing value, make it blank."
+    )
+
+
+def ties_text(n_rows: int, n_distinct: int, n_tied: int, value: float) -> str:
+    commonest = f"{n_tied:,} of them tied at {value_text(value)}"
+    return f"The {n_rows:,} values have heavy ties: {plural(n_distinct, 'distinct value')}, {commonest}"
+
+
+@finding.sentence
+def heavy_ties(**ties: Any) -> str:
+    return f"{ties_text(**ties)}. The model is continuous, so its errors may be too small."
+
+
+@finding.sentence
+def moment_shape_range(method: str, shape: float, limit: float) -> str:
+    return (
+        f"The {'PWM' if method == 'pwm' else 'L-moment'} shape, {number(shape)}, is out of that method's range (below "
+        f"{limit}). The estimate cannot pass 1 however heavy the tail, so it may be far too low. Use method='mle'."
+    )
+
+
+@finding.sentence
+def data_beyond_end_point() -> str:
+    return (
+        "Some values lie beyond the end point of this moment fit, so its highest levels are too low. "
+        "Compare method='mle'."
+    )
+
+
+@finding.sentence
+def threshold_rejected(threshold: float) -> str:
+    return (
+        f"The GPD is rejected above every threshold tried, so the highest, {number(threshold)}, is used, and may "
+        "mislead. Look at parameter_stability for a mixture or a cap."
+    )
+
+
+@finding.sentence
+def clustered_exceedances(n_exceedances: int, n_runs: int, expected: float) -> str:
+    return (
+        f"The {n_exceedances:,} exceedances come in only {n_runs:,} runs of rows, where chance would give about "
+        f"{expected:,.0f}. If the rows are in time order they are not independent, and the intervals are too narrow. "
+        "Give run_length."
+    )
+
+
+@finding.sentence
+def not_power_law(gpd_shape: float) -> str:
+    return (
+        f"The GPD's shape for the same values is {gpd_shape:.2f}, far from Hill's. The tail is not a power law "
+        "measured from zero, which Hill's estimate assumes. Use fit_gpd or tail_diagnostics."
+    )
+
+
+def marked(quantity: str, given: str, points: Sequence[float], caution: str, grouped: bool) -> str:
+    """Which lines of a table of levels or probabilities carry a caution."""
+    where = " in some groups" if grouped else ""
+    return f"The {quantity} for {given} {', '.join(map(value_text, points))} is marked '{caution}'{where}"
+
+
+@finding.sentence
+def unbounded_interval(**lines: Any) -> str:
+    return f"{marked(**lines)}: no finite limit was found on one side."
+
+
+@finding.sentence
+def below_threshold(**lines: Any) -> str:
+    return f"{marked(**lines)}: the model covers only values above the threshold, so there is no answer."
+
+
+@finding.sentence
+def infinite_mean(**lines: Any) -> str:
+    return f"{marked(**lines)}: the shape is estimated at 1 or more, so the mean beyond any level does not exist."
