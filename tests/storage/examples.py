@@ -1,17 +1,19 @@
-"""One small result of each kind. `python tests/storage/examples.py` writes any that format-1/ lacks.
+"""One small result of each kind. `python tests/storage/examples.py` writes any that the current format's folder lacks.
 
-A file in that folder stands for what users have saved: it must always open, so never rewrite one after a release.
+A file in such a folder stands for what users have saved: it must always open, so never rewrite one after a release.
 """
 
 import json
+import runpy
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import tailcause as tc
+from tailcause.results.storage import FORMAT
 
-FOLDER = Path(__file__).parent / "format-1"
+figures = runpy.run_path(str(Path(__file__).with_name("figures.py")))["figures"]
 
 
 def table(n=120):
@@ -60,19 +62,15 @@ EXAMPLES = {
 }
 
 
-def figures(result):
-    """What must come back from a file: its table's numbers and, where it can predict, some predictions."""
-    found = result.to_frame().select_dtypes("number").head(5).to_dict("list")
-    for method in ("predict", "predict_theta"):
-        if hasattr(result, method):
-            found[method] = getattr(result, method)(table().head(5)).ravel().tolist()
-    return found
+def write(result, path):
+    """The file, and beside it what it must always give."""
+    result.save(path)
+    path.with_suffix(".figures.json").write_text(json.dumps(figures(result), default=np.ndarray.tolist) + "\n")
 
 
 if __name__ == "__main__":
-    FOLDER.mkdir(exist_ok=True)
+    folder = Path(__file__).parent / f"format-{FORMAT}"
+    folder.mkdir(exist_ok=True)
     for name, make in EXAMPLES.items():
-        if not (FOLDER / f"{name}.tailcause").exists():
-            result = make()
-            result.save(FOLDER / f"{name}.tailcause")
-            (FOLDER / f"{name}.json").write_text(json.dumps(figures(result)) + "\n")
+        if not (path := folder / f"{name}.tailcause").exists():
+            write(make(), path)

@@ -1,3 +1,4 @@
+import html
 import json
 import pickle
 import runpy
@@ -13,32 +14,110 @@ from sklearn.linear_model import Ridge
 
 import tailcause as tc
 from tailcause.errors import InputError
-from tailcause.results import storage
+from tailcause.results import format1_predictors, storage
 from tailcause.results.records import RECORDS
+from tailcause.structural.fitted import Network, ThetaFit
 
-examples = runpy.run_path(str(Path(__file__).with_name("examples.py")))
-EXAMPLES, FOLDER, figures, table = (examples[name] for name in ("EXAMPLES", "FOLDER", "figures", "table"))
+HERE = Path(__file__).parent
+examples = runpy.run_path(str(HERE / "examples.py"))
+EXAMPLES, figures, table, write = (examples[name] for name in ("EXAMPLES", "figures", "table", "write"))
+RELEASED = sorted(HERE.glob("format-*/*.tailcause"))
+
+
+def assert_same_numbers(found, recorded, where=""):
+    if isinstance(recorded, dict):
+        for key in recorded:
+            assert_same_numbers(found[key], recorded[key], f"{where}/{key}")
+    else:
+        np.testing.assert_allclose(found, recorded, rtol=1e-5, atol=1e-9, err_msg=where)
+
+
+def assert_gives(found, recorded):
+    """Columns may have been added since, and the headline may have been reworded."""
+    assert set(recorded["headline"]) <= set(found["headline"])
+    assert (found["warnings"], found["notes"]) == (recorded["warnings"], recorded["notes"])
+    assert_same_numbers(found["table"], recorded["table"])
+    for name, numbers in recorded["analyses"].items():
+        if name == "group effects":  # their errors now allow for rare events that a small arm did not see
+            assert np.all(found["analyses"][name]["se"] >= np.multiply(numbers["se"], 1 - 1e-5))
+            numbers = {"estimate": numbers["estimate"]}
+        assert_same_numbers(found["analyses"][name], numbers, name)
+    assert found["predictions"].keys() == recorded["predictions"].keys()
+    for name in recorded["predictions"].keys() - {"refused"}:
+        then = recorded["predictions"][name]
+        spread = np.std(then["inside"], axis=0) + 1e-6 * np.abs(then["inside"]).max()
+        for place, values in then.items():
+            assert found["predictions"][name][place].shape == np.shape(values)
+            np.testing.assert_array_less(np.abs(found["predictions"][name][place] - values) / spread, 1e-5)
+    for group, each in recorded.get("groups", {}).items():
+        assert_gives(found["groups"][group], each)
+
+
+def recorded_for(path):
+    return json.loads(path.with_suffix(".figures.json").read_text())
+
+
+def assert_loads_alike(result, path):
+    loaded = tc.load(path)
+    assert type(loaded) is type(result)
+    assert (loaded.summary(), loaded.to_dict()) == (result.summary(), result.to_dict())
+    pd.testing.assert_frame_equal(loaded.to_frame(), result.to_frame(), check_dtype=False)
+    return loaded
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_a_loaded_result_says_and_predicts_the_same(name, tmp_path):
-    result = EXAMPLES[name]()
-    result.save(tmp_path / "saved")
-    loaded = tc.load(tmp_path / "saved")
-    assert type(loaded) is type(result)
-    assert (loaded.summary(), loaded.to_dict()) == (result.summary(), result.to_dict())
-    pd.testing.assert_frame_equal(loaded.to_frame(), result.to_frame(), check_dtype=False)
-    np.testing.assert_equal(figures(loaded), figures(result))
+    result, path = EXAMPLES[name](), tmp_path / "saved.tailcause"
+    write(result, path)
+    found = figures(assert_loads_alike(result, path))
+    assert_gives(found, recorded_for(path))
+    np.testing.assert_equal(found["predictions"], figures(result)["predictions"])
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
-def test_files_of_format_1_always_open(name):
-    loaded = tc.load(FOLDER / f"{name}.tailcause")
-    found = figures(loaded)
-    for column, expected in json.loads((FOLDER / f"{name}.json").read_text()).items():
-        np.testing.assert_allclose(found[column], expected, rtol=1e-4, atol=1e-6, err_msg=column)
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_released_file_opens_whole_and_can_be_saved_again(path, tmp_path):
+    loaded, recorded = tc.load(path), recorded_for(path)
+    assert_gives(figures(loaded), recorded)
     assert loaded.headline() in loaded.summary()
+    assert json.loads(json.dumps(loaded.to_dict(), allow_nan=False))["warnings"] == recorded["warnings"]
+    if path.parent.name == "format-1":
+        assert {each.code for each in loaded.findings} <= {"uncoded"}
     assert loaded.plot().axes
+    loaded.report(tmp_path / "page.html")
+    assert loaded.headline() in html.unescape((tmp_path / "page.html").read_text(encoding="utf-8"))
+
+    loaded.save(tmp_path / "again")
+    with zipfile.ZipFile(tmp_path / "again") as archive:
+        assert json.loads(archive.read(storage.DOCUMENT))["format"] == storage.FORMAT
+    assert_gives(figures(assert_loads_alike(loaded, tmp_path / "again")), recorded)
+
+
+@pytest.mark.parametrize("name", ["cate", "effect", "effect-network"])
+def test_format_1_predicts_as_the_fit_did_before_it_was_saved(name):
+    loaded, recorded = (HERE / "format-1" / f"{name}.{suffix}" for suffix in ("tailcause", "json"))
+    method = "predict" if name == "cate" else "predict_theta"
+    found = getattr(tc.load(loaded), method)(table().head(5))
+    np.testing.assert_allclose(found.ravel(), json.loads(recorded.read_text())[method], rtol=1e-5)
+
+
+def test_an_old_step_leaves_out_its_own_edge_on_either_side():
+    cuts = [{"column": 0, "value": 1.0, "side": 1}, {"column": 1, "value": 2.0, "side": -1}]
+    x = np.array([[1.5, 1.5], [1.0, 1.5], [1.5, 2.0], [0.0, 3.0]])
+    assert format1_predictors._indicator(cuts)(x).ravel().tolist() == [1, 0, 0, 0]
+
+
+def test_the_kept_function_is_the_fitted_one():
+    rng = np.random.default_rng(0)
+    terms = np.array([(0, -1, -1), (-1, 1, -1), (0, 0, -1), (0, 0, 1), (0, 1, 1), *((k, 0, -1) for k in range(1, 7))])
+    network = Network(rng.normal(size=9 * 3 + 4 * 2), (8, 3, 2), *rng.normal(size=(2, 2)))
+    fit, x = ThetaFit(terms, rng.normal(size=(len(terms), 2)), network), 3 * rng.standard_cauchy((200, 2))
+    np.testing.assert_allclose(fit.as_function(2)(x), fit(x), atol=1e-4)  # the network is fitted in float32
+
+
+def test_a_loaded_result_predicts_for_no_rows():
+    rows = table().head(0)
+    assert tc.load(HERE / "format-1" / "cate.tailcause").predict(rows).shape == (0,)
+    assert tc.load(HERE / "format-1" / "effect.tailcause").predict_theta(rows).shape[0] == 0
 
 
 def test_every_listed_record_exists():
@@ -49,6 +128,7 @@ def test_every_listed_record_exists():
 
 def test_a_users_learner_is_reported_lost_at_save_time(tmp_path):
     result = tc.cate("y", "dam", ["x"], data=table(), effect_learner=Ridge())
+    assert result.predict(table().head(0)).shape == (0,)
     with pytest.warns(UserWarning, match="predict.* your own learner"):
         result.save(tmp_path / "saved")
     loaded = tc.load(tmp_path / "saved")
@@ -89,8 +169,8 @@ def rewrite(path, change):
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved):
-    rewrite(saved, lambda _, content: content.replace(b'"format": 1', b'"format": 2'))
-    with pytest.raises(InputError, match="format 2.*Upgrade"):
+    rewrite(saved, lambda _, content: content.replace(b'"format": %d' % storage.FORMAT, b'"format": 99'))
+    with pytest.raises(InputError, match="format 99.*Upgrade"):
         tc.load(saved)
 
 

@@ -1,7 +1,7 @@
 """From a checked sample to an average effect under any way of treating the wild rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import partial
 from typing import Any
 
@@ -20,6 +20,8 @@ from tailcause.heterogeneous.xlearner import Learnt, x_learner
 from tailcause.inference.folds import assign_folds
 from tailcause.inference.influence import Uncertainty, average, pool_repeats, unseen_variance
 from tailcause.inference.parallel import parallel_map
+from tailcause.learners.predictor import Predictor
+from tailcause.results.format1_predictors import effect_function
 
 FEWEST_ROWS = 10
 FEWEST_CLUSTERS = 4
@@ -168,8 +170,7 @@ class Pipeline:
             ci_lower=(estimate - spread.margin(level)).item(),
             ci_upper=(estimate + spread.margin(level)).item(),
             p_value=spread.p_value(estimate).item(),
-            encoder=self.sample.encoder,
-            models=tuple(split.model for split in learnt),
+            predictor=_predictor(self.sample, learnt),
         )
         return Estimated(
             answer,
@@ -183,3 +184,14 @@ class Pipeline:
 def _learn(treated: Array, overlap: Overlap, task: tuple[Outcome, CrossFitter, Prediction]) -> Learnt:
     outcome, fitter, propensity = task
     return x_learner(fitter, treated, outcome, propensity, overlap)
+
+
+def _predictor(sample: Sample, learnt: list[Learnt]) -> Predictor:
+    """These models have the fields that format 1 gave them, so its translator serves."""
+
+    def plain(value: Any) -> Any:
+        if is_dataclass(value):
+            return {name: item if name == "fitted" else plain(item) for name, item in vars(value).items()}
+        return tuple(map(plain, value)) if isinstance(value, tuple) else value
+
+    return Predictor(sample.encoder, effect_function([plain(split.model) for split in learnt]))

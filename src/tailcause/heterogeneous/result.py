@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from tailcause._types import Array
-from tailcause.data.encoding import Encoder
 from tailcause.data.rows import rows_text
-from tailcause.heterogeneous.xlearner import EffectModel
+from tailcause.learners.predictor import Predictor
 from tailcause.results.average import AverageEffect
 from tailcause.results.base import INTERNAL
 from tailcause.results.text import both_readings, interval, number, p_text
@@ -26,14 +25,12 @@ class Answer:
     ci_lower: float
     ci_upper: float
     p_value: float
-    encoder: Encoder = field(metadata=INTERNAL, repr=False)
-    models: tuple[EffectModel, ...] = field(metadata=INTERNAL, repr=False)
-    """One for each repeated split."""
+    predictor: Predictor = field(metadata=INTERNAL, repr=False)
+    """Its one output is the effect."""
 
     def predict(self, X: Any) -> Array:
         """The effect for each row of `X`: a table, matched by name, or an array, matched by position."""
-        x = self.encoder.transform(X)
-        return np.mean([model.predict(x) for model in self.models], axis=0) if len(x) else np.empty(0)
+        return self.predictor(X)[:, 0]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

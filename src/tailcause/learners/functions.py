@@ -3,7 +3,7 @@
 A function maps rows (n, p) to outputs (n, d). It holds all that it needs: none leans on a constant of this package.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -14,6 +14,8 @@ from tailcause._types import Array
 from tailcause.errors import InputError
 
 Function: TypeAlias = Callable[[Array], Array]
+Monomial: TypeAlias = tuple[tuple[int, ...], Any]
+"""The columns that are multiplied, and the coefficient of their product: a number, or one for each output."""
 
 BLOCK = 4096
 ACTIVATIONS: dict[str, Function] = {
@@ -22,6 +24,8 @@ ACTIVATIONS: dict[str, Function] = {
     "logistic": expit,
     "silu": lambda z: z * expit(z),
     "cos": np.cos,
+    "asinh": np.arcsinh,
+    "clip": lambda z: np.clip(z, -1, 1),
 }
 
 
@@ -49,19 +53,23 @@ class Products:
 
     def __call__(self, x: Array) -> Array:
         columns = np.vstack([x.T, np.ones(len(x))])
-        return np.prod([columns[each] for each in self.factors.T], axis=0).T
+        product = np.ones((len(self.factors), len(x)))
+        for each in self.factors.T:
+            product *= columns[each]
+        return product.T
 
 
 @dataclass(frozen=True)
 class Layer:
-    """activation(x @ weights + bias)."""
+    """activation(x @ weights + bias). Where `weights` is a number or a vector, each column is multiplied by its own."""
 
-    weights: Array
-    bias: Array
+    weights: Array | float
+    bias: Array | float
     activation: str = "identity"
 
     def __call__(self, x: Array) -> Array:
-        return ACTIVATIONS[self.activation](x @ self.weights + self.bias)
+        product = x @ self.weights if np.ndim(self.weights) == 2 else x * self.weights
+        return ACTIVATIONS[self.activation](product + self.bias)
 
 
 @dataclass(frozen=True)
@@ -115,7 +123,7 @@ class Blend:
     weights: Array
 
     def __call__(self, x: Array) -> Array:
-        return sum(weight * part(x) for weight, part in zip(self.weights, self.parts, strict=True))
+        return np.asarray(sum(weight * part(x) for weight, part in zip(self.weights, self.parts, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -133,11 +141,49 @@ class Foreign:
                 "This result was fitted with your own learner, which a saved file cannot hold, so it cannot predict. "
                 "Fit it again, or use the built-in learners."
             )
+        if not len(x):  # which scikit-learn refuses
+            return np.empty((0, 1))
         return self.model.predict_proba(x)[:, -1:] if self.classifier else np.reshape(self.model.predict(x), (-1, 1))
 
 
 def mean_of(parts: list[Function]) -> Function:
     return Blend(tuple(parts), np.full(len(parts), 1 / len(parts)))
+
+
+def standardised(centre: Array, spread: Array) -> Function:
+    """(x - centre) / spread, in that order, so that a large centre costs no digits."""
+    return Chain((Layer(1.0, -centre), Layer(1 / spread, 0.0)))
+
+
+def polynomial(monomials: Sequence[Monomial]) -> Function:
+    """The sum of the monomials."""
+    total: dict[tuple[int, ...], Any] = {}
+    for columns, coefficient in monomials:
+        total[columns] = total.get(columns, 0) + coefficient
+    degree = max(map(len, total))
+    factors = np.array([columns + (-1,) * (degree - len(columns)) for columns in total], dtype=int)
+    return Chain((Products(factors), Layer(np.array(list(total.values()), dtype=float).reshape(len(total), -1), 0.0)))
+
+
+def chebyshev(column: int, degree: int, coefficient: Any) -> list[Monomial]:
+    """`coefficient` times the Chebyshev polynomial of that `degree` in a column."""
+    powers = np.polynomial.chebyshev.cheb2poly([0] * degree + [1])
+    return [((column,) * power, size * coefficient) for power, size in enumerate(powers) if size]
+
+
+def perceptron(flat: Array, widths: Sequence[int], inputs: int, gain: Array, bias_gain: Array) -> Function:
+    """SiLU layers whose weights and biases lie one after another in `flat`, then gain (x @ weights) + bias_gain bias.
+
+    Only the first `inputs` of the first width are given: the rest are padding, and always zero.
+    """
+    weights, biases, rest = [], [], flat.astype(float)
+    for before, after in zip(widths, widths[1:], strict=False):
+        matrix, bias, rest = np.split(rest, [before * after, (before + 1) * after])
+        weights.append(matrix.reshape(before, after))
+        biases.append(bias)
+    weights[0] = weights[0][:inputs]
+    hidden = (Layer(matrix, bias, "silu") for matrix, bias in zip(weights[:-1], biases, strict=False))
+    return Chain((*hidden, Layer(weights[-1] * gain, biases[-1] * bias_gain)))
 
 
 def evaluate(function: Function, x: Array) -> Array:

@@ -10,6 +10,8 @@ from scipy import special
 from tailcause._types import Array
 from tailcause.extremes.densities import LEAST_CHANCE
 from tailcause.inference.influence import Uncertainty, average, pool_repeats, unseen_variance
+from tailcause.learners.functions import Chain, Layer, mean_of, standardised
+from tailcause.learners.predictor import Predictor
 from tailcause.results.scores import Scores
 from tailcause.structural import wording
 from tailcause.structural.adequacy import outside_range, survival
@@ -17,7 +19,7 @@ from tailcause.structural.checks import run_checks
 from tailcause.structural.coefficients import coefficient_table
 from tailcause.structural.findings import Fitted
 from tailcause.structural.problem import Problem
-from tailcause.structural.result import Predictor, StructuralResult
+from tailcause.structural.result import StructuralResult
 from tailcause.structural.rungs import Split
 from tailcause.structural.sandwich import Influence
 
@@ -63,6 +65,7 @@ def build_result(
 
     first, maxima = repeats[0][0], model.family is not None and model.family.maxima
     bound = (None, None) if several or len(question.treatments) == 1 else (first.riesz_square, first.residual_square)
+    mean = mean_of([fit.as_function(len(x_scale[0])) for fit in fits])
     return StructuralResult(
         **{name: shaped(column) for name, column in headline.items()},
         level=settings["level"],
@@ -91,7 +94,7 @@ def build_result(
         outcome=sample.outcome,
         residuals=None if chances is None else _residuals(chances, maxima),
         residual_scale="Gumbel" if maxima else "normal",
-        predictor=Predictor(sample.encoder, *x_scale, fits, model.shift, model.matrix),
+        predictor=Predictor(sample.encoder, Chain((standardised(*x_scale), mean, Layer(model.matrix.T, model.shift)))),
         diagnostics=diagnostics,
         findings=findings,
         notes=sample.notes + notes,

@@ -1,4 +1,4 @@
-"""θ(X) once it is fitted. Plain arrays and NumPy, so that a saved result predicts without JAX."""
+"""θ(X) once it is fitted, in NumPy."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from tailcause._types import Array
-from tailcause.structural.terms import REACH, evaluate
+from tailcause.learners.functions import Blend, Chain, Function, Layer, perceptron
+from tailcause.structural.terms import REACH, as_function, evaluate
 
 BLOCK = 8192
 
@@ -41,6 +42,10 @@ class Network:
     def of_inputs(self, inputs: Array) -> Array:
         return forward(self.parameters, self.widths, inputs, self.gain, self.bias_gain)
 
+    def as_function(self, width: int) -> Function:
+        layers = perceptron(self.parameters, self.widths, width, self.gain, self.bias_gain)
+        return Chain((Layer(1 / REACH, 0.0, "tanh"), Layer(REACH, 0.0), layers))
+
 
 @dataclass(frozen=True)
 class ThetaFit:
@@ -66,3 +71,8 @@ class ThetaFit:
             if self.network is not None:
                 theta[rows] += self.network.of_inputs(network_inputs(x[rows]))
         return theta
+
+    def as_function(self, width: int) -> Function:
+        """The same function of `width` standardised covariates, in the form that a result keeps."""
+        terms = as_function(self.terms, self.coefficients, width)
+        return terms if self.network is None else Blend((terms, self.network.as_function(width)), np.ones(2))

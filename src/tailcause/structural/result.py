@@ -7,33 +7,16 @@ import numpy as np
 import pandas as pd
 
 from tailcause._types import Array
-from tailcause.data.encoding import Encoder
 from tailcause.errors import InputError
+from tailcause.learners.predictor import Predictor
 from tailcause.results.average import AverageEffect
 from tailcause.results.base import INTERNAL
 from tailcause.results.breakdown import Breakdown
 from tailcause.results.text import interval, number, p_text
-from tailcause.structural.fitted import ThetaFit
 
 CLEAR_AIC = 4.0
 MAX_COMPARED = 10_000
 """The most rows on which the kinds of effect are compared."""
-
-
-@dataclass(frozen=True)
-class Predictor:
-    """The user's covariates in, the user's θ out."""
-
-    encoder: Encoder
-    x_centre: Array
-    x_spread: Array
-    fits: tuple[ThetaFit, ...]
-    shift: Array
-    matrix: Array
-
-    def __call__(self, X: Any) -> Array:
-        x = (self.encoder.transform(X) - self.x_centre) / self.x_spread
-        return self.shift + sum(fit(x) for fit in self.fits) / len(self.fits) @ self.matrix.T
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -68,6 +51,7 @@ class StructuralResult(AverageEffect):
     """Of the kept rows, on the standard Gumbel scale for maxima and the standard normal scale otherwise."""
     residual_scale: str = field(metadata=INTERNAL)
     predictor: Predictor = field(metadata=INTERNAL)
+    """Its outputs are θ, in the user's units."""
     effect: str = "both"
     """What the treatment moves: "both", "shift" or "proportional"."""
     coefficients: pd.DataFrame | None = None

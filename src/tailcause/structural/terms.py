@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.learners.functions import Beside, Chain, Function, Layer, Monomial, chebyshev, polynomial
 
 Term: TypeAlias = tuple[int, int, int]
 
@@ -32,6 +33,20 @@ def evaluate(terms: list[Term] | Array, x: Array) -> Array:
         powers = np.polynomial.chebyshev.chebvander(np.tanh(x[:, covariate] / 2), degree[used].max())
         columns[:, used] = powers[:, degree[used]]
     return columns
+
+
+def as_function(terms: Array, coefficients: Array, width: int) -> Function:
+    """`evaluate(terms, x) @ coefficients` for `width` covariates: a polynomial in them as they are, held and bent."""
+    monomials: list[Monomial] = []
+    for (degree, a, b), coefficient in zip(terms.tolist(), coefficients, strict=True):
+        if degree == LINEAR:
+            monomials.append(((a,), coefficient))
+        elif degree == 0:
+            held = tuple(width + factor for factor in (a, b) if factor >= 0)
+            monomials.append((held, coefficient * REACH ** len(held)))
+        else:
+            monomials += chebyshev(2 * width + a, degree, coefficient)
+    return Chain((Beside((Chain(), Layer(1 / REACH, 0.0, "clip"), Layer(0.5, 0.0, "tanh"))), polynomial(monomials)))
 
 
 def covariates_of(terms: list[Term] | Array) -> list[int]:
