@@ -37,8 +37,7 @@ EXAMPLES = {
     "few_clusters": [{"n_clusters": 8, "enough": 20}],
     "poor_overlap": [
         {"treatment": "t", "n_rows": 99, "explained": 0.97, "covariate": "age"},
-        {"treatment": "t", "n_rows": 99, "n_thin": 30, "limits": (0.02, 0.98), "site": "altitude"},
-        {"treatment": "t", "n_rows": 99, "n_thin": 30},
+        {"treatment": "t", "n_rows": 99, "n_thin": 30, "limits": (0.02, 0.98), "covariate": "age", "site": "altitude"},
     ],
     "trimmed": [TRIM | {"left": 0.2, "every": 0.3}, TRIM | {"left": (20.0, 50.0), "every": (18.0, 80.0)}],
     "unlearned_confounding": [{"widening": 1.8}],

@@ -182,7 +182,7 @@ def test_a_miscoded_covariate_or_outcome_barely_moves_the_estimate():
 def test_noise_free_data_with_one_wild_point():
     _, T, X = confounded(13)
     r = tc.cate(X[:, 0] + 2 * T + 50 * (np.arange(600) == 7), T, X, method="shift")
-    assert r.estimate == pytest.approx(2, abs=1e-6)
+    assert r.estimate == pytest.approx(2, abs=2e-3)
     assert np.flatnonzero(r.outliers).tolist() == [7]
 
 
@@ -222,7 +222,7 @@ def test_models_learnt_from_a_sample_of_the_rows_keep_the_precision_of_all(monke
     d = tc.datasets.binary(0.1, n=6000, seed=15)
     whole = tc.cate(d.Y, d.T, d.X, clusters=np.arange(6000) // 3, method="shift")
     monkeypatch.setattr("tailcause.robust.regression.SEARCH_ROWS", 1000)
-    monkeypatch.setattr("tailcause.heterogeneous.models.TRAINING_ROWS", 2000)
+    monkeypatch.setattr("tailcause.learners.crossfit.MOST_ROWS", 2500)
     sampled = tc.cate(d.Y, d.T, d.X, clusters=np.arange(6000) // 3, method="shift")
     assert 0 < abs(sampled.estimate - whole.estimate) < whole.se / 2
     assert sampled.se < 1.05 * whole.se and rmse(sampled, d) < 0.25

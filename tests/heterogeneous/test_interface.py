@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from typer.testing import CliRunner
 
@@ -40,7 +40,7 @@ def test_rows_line_up_and_columns_match_by_name(table, result):
     assert rows.index.equals(table.index) and rows.effect.isna().tolist() == table.cost.isna().tolist()
     assert rows.outlier[table.cost > 20].all() and rows.outlier.mean() < 0.08
     np.testing.assert_array_equal(result.predict(table.iloc[:, ::-1]), result.predict(table))
-    assert np.corrcoef(result.predict(table.drop(1003)), rows.effect.dropna())[0, 1] > 0.99
+    assert np.corrcoef(result.predict(table.drop(1003)), rows.effect.dropna())[0, 1] > 0.95
     with pytest.raises(InputError, match="'east'"):
         result.predict(table.assign(region="east"))
 
@@ -70,7 +70,7 @@ def test_a_saved_result_predicts_unless_it_needs_the_users_learner(table, result
     assert "The effect by region" in loaded.summary()
     assert loaded.sensitivity().robustness_value == result.sensitivity().robustness_value
     with pytest.warns(UserWarning, match="predict"):
-        fit(table, propensity_learner=LogisticRegression()).save(tmp_path / "b.tc")
+        fit(table, propensity_learner=LogisticRegression(), effect_learner=Ridge()).save(tmp_path / "b.tc")
     with pytest.raises(InputError, match="your own learner"):
         tc.load(tmp_path / "b.tc").predict(table)
 

@@ -3,7 +3,8 @@ import pytest
 from scipy.signal import lfilter
 
 from tailcause.errors import InputError
-from tailcause.inference.dependence import Units, block_splits, uncertainty
+from tailcause.inference.dependence import Units, uncertainty
+from tailcause.inference.folds import Folds
 
 
 @pytest.mark.parametrize("rho", [0.0, 0.7, 0.9])
@@ -26,11 +27,12 @@ def test_merged_units_keep_clusters_whole():
 
 @pytest.mark.parametrize("shift", [0, -0.4, 0.3])
 def test_blocks_are_contiguous_and_buffered(shift):
-    splits = block_splits(103, 5, buffer=4, shift=shift)
+    folds = Folds.blocks(103, 5, buffer=4, shift=shift)
+    splits = [(folds.training(k), test) for k, test in enumerate(folds.tests)]
     assert np.concatenate([test for _, test in splits]).tolist() == list(range(103))
     assert all(np.abs(train[:, None] - test).min() == 5 for train, test in splits)
 
 
 def test_a_buffer_that_leaves_nothing_is_refused():
     with pytest.raises(InputError, match="buffer of 60"):
-        block_splits(100, 5, buffer=60)
+        Folds.blocks(100, 5, buffer=60)

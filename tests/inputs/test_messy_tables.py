@@ -55,10 +55,9 @@ def test_five_repeated_splits_agree_with_each_other_and_show_their_spread(case):
 
 def test_a_treatment_nearly_decided_by_a_covariate_fits_and_reports_overlap(case):
     table = case.table(n=600)
-    pull = table["a"] + 0.12 * np.random.default_rng(0).logistic(size=600)
+    pull = table["a"] + (0.12 if case.name == "dose_response" else 0.3) * np.random.default_rng(0).logistic(size=600)
     table["t"] = pull if case.name == "dose_response" else pull > 0
-    everyone = {"trim": 0} if case.name == "cate" else {}
-    result = case.fit(table.assign(y=table["y"] - case.table(n=600)["t"] + table["t"]), **everyone)
+    result = case.fit(table.assign(y=table["y"] - case.table(n=600)["t"] + table["t"]))
     assert "poor_overlap" in [f.code for f in result.findings]
 
 

@@ -1,12 +1,22 @@
 import numpy as np
 import pytest
-from sklearn.ensemble import RandomForestRegressor
-from sklearn.pipeline import make_pipeline
 
 from tailcause import datasets
+from tailcause.learners.dictionary import Dictionary
 from tailcause.robust import basis, losses, regression
-from tailcause.robust.learners import cross_fit, splits_of
-from tailcause.robust.regression import Problem, least_squares, robust_fit
+from tailcause.robust.regression import Problem
+
+
+def robust_fit(problem):
+    return regression.robust_fit(problem, Dictionary.of(problem.x))
+
+
+def least_squares(problem):
+    return robust_fit(problem).fit.refit(problem.y, problem.weights)
+
+
+def predict(fit, d):
+    return fit.basis.design(d.X, d.T[:, None]) @ fit.coefficients
 
 
 def test_leave_one_out_residuals_match_refitting():
@@ -14,7 +24,7 @@ def test_leave_one_out_residuals_match_refitting():
     problem = Problem.of(d.Y, d.X, d.T[:, None], np.random.default_rng(0).uniform(0.5, 2, 120))
     fit = least_squares(problem)
     held_out = fit.held_out()
-    y = (d.Y - d.Y.mean()) / fit.spread
+    y = (d.Y - np.average(d.Y, weights=problem.weights)) / fit.spread
     for row in (0, 7, 64):
         without = problem.weights * (np.arange(120) != row)
         assert fit.spread * fit.ridge.fit(y, without)[row] == pytest.approx(held_out[row], rel=1e-5)
@@ -23,10 +33,8 @@ def test_leave_one_out_residuals_match_refitting():
 def test_prediction_agrees_with_the_residuals_and_finds_interactions():
     d, new = datasets.dose("tangled", 0.15, 0.6), datasets.dose("tangled", seed=1)
     robust = robust_fit(Problem.of(d.Y, d.X, d.T[:, None]))
-    model = robust.fit.model
-    np.testing.assert_allclose(model.predict(d.X, d.T[:, None]), d.Y - robust.fit.residuals, atol=1e-9)
-    assert [0, 1] in model.basis.pairs.tolist()
-    assert np.std(new.Y - model.predict(new.X, new.T[:, None])) < 0.58
+    np.testing.assert_allclose(predict(robust.fit, d), d.Y - robust.fit.residuals, atol=1e-9)
+    assert np.std(new.Y - predict(robust.fit, new)) < 0.58
 
 
 def test_a_product_of_three_covariates_is_found_and_centred():
@@ -34,7 +42,7 @@ def test_a_product_of_three_covariates_is_found_and_centred():
     x, dose = rng.normal(size=(1000, 4)), rng.normal(size=(1000, 1))
     fit = robust_fit(Problem.of(x[:, :3].prod(axis=1) + 0.3 * rng.normal(size=1000), x, dose)).fit
     assert fit.held_out().std() < 0.4
-    np.testing.assert_allclose(fit.model.basis.features(x).mean(axis=0), 0, atol=1e-12)
+    np.testing.assert_allclose(fit.basis.features(x).mean(axis=0), 0, atol=1e-12)
 
 
 def test_one_sided_outliers_move_the_mean_most_and_rejection_least():
@@ -52,7 +60,7 @@ def test_long_samples_are_searched_in_part_and_fitted_in_full(monkeypatch):
     whole = robust_fit(problem)
     monkeypatch.setattr(regression, "SEARCH_ROWS", 1000)
     monkeypatch.setattr(basis, "SINGLE_PRECISION_ROWS", 1000)
-    monkeypatch.setattr(basis, "CHUNK_ROWS", 700)
+    monkeypatch.setattr("tailcause.learners.ridge.CHUNK_ROWS", 700)
     part = robust_fit(problem)
     assert (part.outliers == whole.outliers).mean() > 0.998
     assert np.std(part.fit.residuals - whole.fit.residuals) < 0.05
@@ -63,13 +71,3 @@ def test_a_code_for_missing_is_rejected_even_when_common():
     coded = np.arange(800) % 5 == 0
     outliers = robust_fit(Problem.of(np.where(coded, -9999, d.Y), d.X, d.T[:, None])).outliers
     assert outliers[coded].all() and outliers[~coded].sum() <= 2
-
-
-def test_cross_fitting_is_seeded_and_never_sees_its_own_rows():
-    rng = np.random.default_rng(0)
-    x, y = rng.normal(size=(200, 3)), rng.normal(size=200)
-    learner, splits = make_pipeline(RandomForestRegressor(10)), splits_of(np.arange(200) % 4)
-    first, second = (cross_fit(learner, x, y, np.ones(200), splits, seed=3, n_jobs=jobs)[0] for jobs in (1, 2))
-    np.testing.assert_array_equal(first, second)
-    assert abs(np.corrcoef(first, y)[0, 1]) < 0.25
-    assert learner[-1].random_state is None

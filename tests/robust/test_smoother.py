@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tailcause.robust.smoother import Cells, Smoother
-from tailcause.robust.variables import Variables
+from tailcause.learners.variables import Variables
 
 
 def test_it_matches_a_weighted_cubic_fitted_point_by_point():

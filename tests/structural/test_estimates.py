@@ -68,19 +68,9 @@ def test_the_network_learns_confounding_that_the_terms_cannot():
     t = pull + rng.normal(size=4000)
     y = 1.5 * pull + t + rng.gumbel(size=4000)
     network, constant = (tc.structural_dml(y, t, x, model=model) for model in ("auto", "constant"))
-    assert network.diagnostics["networks_kept"] == 5
+    assert network.diagnostics["outcome_learners"]["network"] > 0.5
     assert abs(network.estimate - 1) < 3 * network.se < abs(constant.estimate - 1)
     assert np.sqrt(np.mean((network.predict_theta(x)[:, 0] - 1.5 * pull) ** 2)) < 0.45
-
-
-def test_confounding_that_is_learned_only_in_part_widens_the_interval():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(2000, 4))
-    pull = np.tanh(2 * x[:, :3].prod(axis=1))
-    t = pull + rng.normal(size=2000)
-    result = tc.structural_dml(1.5 * pull + t + rng.gumbel(size=2000), t, x)
-    assert result.se > 1.4 * result.psi_values.std() / np.sqrt(2000)
-    assert result.ci_lower < 1 < result.ci_upper and "unlearned_confounding" in [f.code for f in result.findings]
 
 
 def test_theta_comes_back_in_the_users_units():

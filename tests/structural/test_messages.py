@@ -49,7 +49,7 @@ def test_the_wrong_shape_and_a_wrong_fixed_scale_are_reported(noise):
 
 def test_poor_overlap_is_reported_with_the_population(noise):
     x, t, e = noise
-    for treatment in (x[:, 0] + 0.1 * t, (x[:, 0] + 0.2 * t > 0) * 1.0):
+    for treatment in (x[:, 0] + 0.1 * t, (x[:, 0] + 0.5 * t > 0) * 1.0):
         result = tc.structural_dml(treatment + e, treatment, x)
         assert warned(result, "poor_overlap", n_rows=600)
 

@@ -104,6 +104,9 @@ class Fit(Run):
         str | None, option("Covariates whose numbers are codes for categories.", "COL,COL", READING)
     ] = None
     treated: Annotated[str | None, option("Which of two levels counts as treated.", "LEVEL", DESIGN)] = None
+    estimand: Annotated[
+        str, option("For a yes/no treatment, whose effect: ate (everyone), att, atc or overlap.", "NAME", DESIGN)
+    ] = "ate"
     clusters: Annotated[
         str | None, option("Groups of related rows, such as stations; one column or two.", "COL,COL", DESIGN)
     ] = None
@@ -125,6 +128,7 @@ class Fit(Run):
             "X": covariates or None,
             "data": source.read(*columns, *names(self.by), *more, categorical=names(self.categorical)),
             "treated": self.treated,
+            "estimand": self.estimand,
             "clusters": _one_or_more(self.clusters),
             "sample_weight": self.sample_weight,
             "n_folds": self.folds,

@@ -148,18 +148,19 @@ def site_hint(site: str | None) -> str:
 
 
 @finding.sentence
-def poor_overlap(treatment: str, n_rows: int, site: str | None = None, **seen: Any) -> str:
+def poor_overlap(treatment: str, n_rows: int, covariate: str, site: str | None = None, **seen: Any) -> str:
+    """`seen` has `explained` for a dose, and `n_thin` and `limits` for two arms."""
     if "explained" in seen:
-        chiefly = f", chiefly {seen['covariate']!r}," if "covariate" in seen else ""
-        how = f"the covariates{chiefly} predict {seen['explained']:.1%} of the variance of {treatment}"
-    elif "limits" in seen:
-        how = f"for {plural(seen['n_thin'], 'row')} the chance of treatment is outside {limits_text(seen['limits'])}"
+        how = f"the covariates, chiefly {covariate!r}, predict {seen['explained']:.1%} of the variance of {treatment}"
+        remedy = "Restrict the data to where the treatment varies"
     else:
-        how = f"in {plural(seen['n_thin'], 'row')} the covariates almost fix {treatment}"
+        thin, limits = plural(seen["n_thin"], "row"), limits_text(seen["limits"])
+        how = f"for {thin} the chance of treatment is outside {limits}, chiefly through {covariate!r}"
+        remedy = "Use estimand='overlap' (or in cate, trim=0.05) for the rows that have counterparts"
     return (
-        f"Overlap is poor: {how}. No row was trimmed, so the estimate is still for all {n_rows:,} rows, but it leans "
-        "on the outcome model for treatments that a row could hardly have had. Restrict the data to where the "
-        f"treatment varies (in cate, trim=0.05), or drop covariates that affect only it.{site_hint(site)}"
+        f"Overlap is poor: {how}. No row of the {n_rows:,} was trimmed, so the estimate leans on the outcome model for "
+        f"treatments that a row could hardly have had. {remedy}, or drop covariates that affect only the "
+        f"treatment.{site_hint(site)}"
     )
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tailcause._types import Array
-from tailcause.robust.basis import chunks
+from tailcause.learners.crossfit import CrossFit
+from tailcause.learners.ridge import chunks, product
 from tailcause.robust.regression import Fit, Problem
-from tailcause.robust.ridge import product
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Offset:
     """(n,) at each row's own dose."""
     loadings: Array
     """As in `Adjusted`."""
+    fit: CrossFit
 
 
 @dataclass(frozen=True)
@@ -31,17 +32,12 @@ class Adjusted:
     @classmethod
     def of(cls, fit: Fit, problem: Problem, sampled_x: Array, offset: Offset | None) -> "Adjusted":
         """`sampled_x` is x with whatever is not a random draw, such as the calendar, held constant."""
-        basis, design = fit.model.basis, fit.ridge.design
+        basis, design = fit.basis, fit.ridge.design
         split = basis.n_dose_columns
-        coefficients = fit.model.coefficients[split:]
-        by_factor = coefficients[:, None] * (basis.factor_of[:, None] == np.arange(basis.n_factors))
+        coefficients = fit.coefficients[split:]
+        by_factor = coefficients[:, None] * (basis.factor_of[:, None] == np.arange(basis.doses.n_factors))
         loadings = np.concatenate([basis.features(sampled_x[rows]) @ by_factor for rows in chunks(len(design))])
         if offset is not None:
             loadings += offset.loadings
-        loadings -= np.average(loadings, axis=0, weights=problem.weights)
+        loadings -= np.average(loadings, axis=0, weights=problem.shares)
         return cls(fit, problem.y - product(design[:, split:], coefficients), loadings)
-
-    def pilot(self, dose: Array) -> Array:
-        """The outcome model's own curve."""
-        model = self.fit.model
-        return model.basis.dose_columns(dose) @ model.coefficients[: model.basis.n_dose_columns]

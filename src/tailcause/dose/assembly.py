@@ -10,12 +10,13 @@ from tailcause.dose import cautions
 from tailcause.dose.curves import Curve, on_grid
 from tailcause.dose.grid import FEW_ROWS, THIN, Grid
 from tailcause.dose.local import Layout
+from tailcause.dose.nuisances import Nuisances
 from tailcause.dose.options import Options
-from tailcause.dose.overlap import Overlap
 from tailcause.dose.pipeline import Analysis
 from tailcause.dose.result import DoseResponse, Observed
 from tailcause.dose.series import as_given
 from tailcause.dose.study import Study
+from tailcause.nuisance.allowance import allowance_findings
 
 
 def assemble(
@@ -24,7 +25,7 @@ def assemble(
     study: Study,
     points: Grid,
     layout: Layout,
-    overlap: Overlap,
+    nuisances: Nuisances,
     options: Options,
 ) -> DoseResponse:
     first, problem, grid = analyses[0], study.problem, points.doses
@@ -58,6 +59,7 @@ def assemble(
         outcome=sample.outcome,
         treatments=sample.treatments,
         level=options.level,
+        estimand=options.estimand,
         method=options.method,
         reason=_reason(first, options),
         grid=grid[:, 0] if grid.shape[1] == 1 else grid,
@@ -72,17 +74,25 @@ def assemble(
         n_doubtful=int(doubtful.sum()) if first.decision.errors.any() and first.decision.matters else 0,
         but_errors=None if first.but_errors is first.inliers else pooled("but_errors").joint,
         observed=Observed(sample.rows, sample.t, sample.y, adjusted, residuals, time),
-        diagnostics=_diagnostics(analyses, study, layout, overlap, options),
+        diagnostics=_diagnostics(analyses, study, layout, nuisances, options),
         findings=(
             *cautions.about_gathering(first, study, sample, events),
             *cautions.about_rejection(first, study, sample, options),
-            *cautions.about_overlap(overlap, study, sample),
+            *nuisances.findings,
+            *allowance_findings(first.allowance, _slope_se(first, layout)),
             *cautions.about_support(warned),
             *cautions.about_precision(first, study, sample, options),
         ),
-        notes=(*sample.notes, *study.notes),
+        notes=(*sample.notes, *study.notes, *nuisances.notes),
         settings=names | options.settings() | ({"grid": grid.squeeze().tolist()} if points.given else {}),
     )
+
+
+def _slope_se(analysis: Analysis, layout: Layout) -> float:
+    """Of the straight line through the headline curve on the grid, in the first dose."""
+    doses = layout.at_points.points[: layout.n_grid, 0]
+    line = (doses - doses.mean()) / (np.square(doses - doses.mean()).sum() or 1)
+    return float(np.sqrt(max(line @ analysis.headline.spreads[0].covariance[: len(line), : len(line)] @ line, 0)))
 
 
 def _reason(analysis: Analysis, options: Options) -> str:
@@ -93,7 +103,7 @@ def _reason(analysis: Analysis, options: Options) -> str:
 
 
 def _diagnostics(
-    analyses: list[Analysis], study: Study, layout: Layout, overlap: Overlap, options: Options
+    analyses: list[Analysis], study: Study, layout: Layout, nuisances: Nuisances, options: Options
 ) -> dict[str, Any]:
     first, problem = analyses[0], study.problem
     size = problem.weights * np.abs(problem.y)
@@ -110,10 +120,14 @@ def _diagnostics(
         facts["bandwidth"] = first.headline.bandwidth * (1 if own_units else layout.cells.dose_per_position)
     if problem.x.shape[1] and not options.published:
         facts |= {
-            "dose_explained": float(overlap.explained.max()),
-            "effective_share": overlap.effective_share,
-            "n_weights_capped": overlap.n_capped,
-            "weight_cap": overlap.cap,
+            "dose_explained": max(law.explained for law in nuisances.laws),
+            "effective_share": nuisances.effective_share,
+            "n_weights_capped": int(np.count_nonzero(nuisances.ratio >= nuisances.cap * (1 - 1e-9))),
+            "weight_cap": nuisances.cap,
+            "cross_fitting": nuisances.fitters[0].description,
+            "outcome_learners": first.members,
+            "treatment_learners": nuisances.laws[0].fit.members,
+            "bias_allowance": first.allowance / (_slope_se(first, layout) or 1),
         }
     if study.clusters is not None:
         facts["n_clusters"] = int(study.clusters.max()) + 1

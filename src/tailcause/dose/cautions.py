@@ -12,14 +12,10 @@ from tailcause.data.sample import Sample
 from tailcause.diagnostics.rows import listed
 from tailcause.diagnostics.wording import finding
 from tailcause.dose.options import Options
-from tailcause.dose.overlap import Overlap
 from tailcause.dose.pipeline import Analysis
 from tailcause.dose.study import Study
-from tailcause.errors import InputError
 from tailcause.results.finding import Finding
 
-POOR_OVERLAP = 0.75
-NO_OVERLAP = 0.9995
 FEW_CLUSTERS = 20
 EDGE = 0.05
 """The share of rows at either end that count as the highest or the lowest doses."""
@@ -86,30 +82,6 @@ def _crowded_range(dose: Array, outliers: Array, n_independent: int) -> dict[str
     inside = (level >= start) & (level < stop)
     shares = {"share": outliers[inside].mean(), "share_elsewhere": outliers[~inside].mean()}
     return {"low": values[start], "high": values[stop - 1], **shares}
-
-
-def _least_free(overlap: Overlap, study: Study, sample: Sample) -> tuple[str, str]:
-    """The dose that the covariates predict best, and the covariate that does most to predict it."""
-    worst, problem = int(overlap.explained.argmax()), study.problem.search_rows()
-    bins = pd.DataFrame(problem.x).rank(pct=True).mul(20).astype(int)
-    dose = pd.Series(problem.dose[:, worst]).rank()
-    culprit = int(np.argmax([dose.groupby(bins[j]).transform("mean").var() for j in bins]))
-    return sample.treatments[worst], study.covariate_names[culprit]
-
-
-def refuse_no_overlap(overlap: Overlap, study: Study, sample: Sample) -> None:
-    if overlap.explained.max() > NO_OVERLAP:
-        name, culprit = _least_free(overlap, study, sample)
-        raise InputError(
-            f"The treatment {name!r} is decided by the covariates, chiefly {culprit!r}, so its effect cannot be told "
-            "from theirs. Leave that covariate out if it is not a confounder."
-        )
-
-
-def about_overlap(overlap: Overlap, study: Study, sample: Sample) -> Iterator[Finding]:
-    if (explained := overlap.explained.max()) >= POOR_OVERLAP:
-        name, culprit = _least_free(overlap, study, sample)
-        yield finding("poor_overlap", treatment=name, n_rows=len(sample.y), explained=explained, covariate=culprit)
 
 
 def about_support(notes: Array) -> Iterator[Finding]:

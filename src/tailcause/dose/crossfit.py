@@ -1,82 +1,77 @@
-"""A learner in place of the built-in outcome model, cross-fitted and reduced to the covariates' part of the outcome."""
+"""The covariates' part of the outcome from a cross-fitted learner: the stack, or the user's own."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from tailcause._types import Array
 from tailcause.dose.adjustment import Offset
-from tailcause.dose.options import Options
 from tailcause.dose.study import Study
-from tailcause.robust.basis import Basis
-from tailcause.robust.learners import Split, cross_fit
-from tailcause.robust.regression import Problem, least_squares
+from tailcause.learners.crossfit import CrossFitter
+from tailcause.learners.foreign import fit_estimator, fit_foreign
+from tailcause.learners.functions import Beside, Chain, Function, Layer, evaluate
+from tailcause.learners.leftover import leaves_pattern
+from tailcause.learners.task import Squared, Task
+from tailcause.learners.variables import N_SHAPES
+from tailcause.nuisance.regression import conditional_mean
+from tailcause.robust.regression import Fit, RobustFit
 
 
-class _Splines(BaseEstimator):
-    """The built-in model as a learner, for when folds are asked for. The first `n_doses` features are the doses."""
+def misses_pattern(fitter: CrossFitter, robust: RobustFit) -> bool:
+    """Whether the robust splines leave something for the stack to learn."""
+    task = fitter.task(Squared(robust.fit.held_out() / robust.scale), ~robust.outliers).at_most(len(fitter.x))
+    return leaves_pattern(task, np.zeros(len(task.x)), robust.strength[: fitter.x.shape[1]])
 
-    def __init__(self, n_doses: int) -> None:
-        self.n_doses = n_doses
 
-    def fit(self, features: Array, y: Array, sample_weight: Array | None = None) -> "_Splines":
-        dose, x = np.split(features, [self.n_doses], axis=1)
-        self.model_ = least_squares(Problem.of(y, x, dose, sample_weight)).model
-        return self
-
-    def predict(self, features: Array) -> Array:
-        dose, x = np.split(features, [self.n_doses], axis=1)
-        return self.model_.predict(x, dose)
+def learner_offset(study: Study, fitter: CrossFitter, pilot: Fit, kept: Array, learner: Any) -> Offset:
+    """Train on the `kept` rows. The stack learns what the `pilot`'s curve leaves, as a line in each dose."""
+    problem, doses = study.problem, pilot.basis.doses
+    factors = doses.factors(problem.dose)
+    if learner is None:
+        columns, rest = np.r_[0, 1 : doses.n_factors : N_SHAPES], problem.y - pilot.curve(problem.dose)
+        fit = conditional_mean(fitter, rest, "the outcome", used=kept, treatment=factors[:, columns[1:]])
+    else:
+        columns, count = np.arange(doses.n_factors), 3 * doses.n_factors
+        at = np.unique(problem.dose, axis=0)
+        if len(at) > count:
+            order = np.argsort(problem.dose[:, 0], kind="stable")
+            at = problem.dose[order[((np.arange(count) + 0.5) * len(order) / count).astype(int)]]
+        task = fitter.task(Squared(problem.y), kept, factors[:, 1:])
+        own = _AtDoses(learner, at, np.linalg.pinv(doses.factors(at), rcond=0.03))
+        fit = fit_foreign(fitter, replace(task, x=np.column_stack([problem.dose, fitter.x])), own, "the outcome")
+        at_zero = np.zeros(problem.dose.shape[1])
+        fit = replace(fit, functions=tuple(_Padded(each, at_zero) for each in fit.functions))
+    theta = held = fit.theta
+    if study.sampled_x is not problem.x and fitter.folds is not None:
+        pairs = zip(fit.functions, fitter.folds.tests, strict=True)
+        held = fitter.folds.gather([evaluate(each, study.sampled_x[rows, : fitter.x.shape[1]]) for each, rows in pairs])
+    theta, held = (each - np.average(each, axis=0, weights=problem.shares) for each in (theta, held))
+    return Offset((theta * factors[:, columns]).sum(axis=1), held @ np.eye(doses.n_factors)[columns], fit)
 
 
 @dataclass(frozen=True)
-class _Loadings:
-    """Predict each row at a few doses, and keep the coefficients of those predictions on the dose factors."""
+class _AtDoses:
+    """A user's regressor on the doses and then the covariates, in the user's units. Its θ are the coefficients, on the
+    dose factors, of its predictions at a few doses."""
 
+    estimator: Any
     doses: Array
     projection: Array
-    calendar: Array
-    calendar_values: Array
+    every_row: ClassVar[bool] = True
 
-    def __call__(self, model: Any, features: Array) -> Array:
-        """(rows, 2, factors): with the rows' own calendar, then with it held constant."""
-        own = held = self._at(model, features.copy())
-        if len(self.calendar):
-            features[:, self.calendar] = self.calendar_values
-            held = self._at(model, features)
-        return np.stack([own, held], axis=1)
-
-    def _at(self, model: Any, features: Array) -> Array:
-        predictions = []
-        for dose in self.doses:
-            features[:, : len(dose)] = dose
-            predictions.append(np.ravel(model.predict(features)).copy())
-        return np.column_stack(predictions) @ self.projection.T
+    def fit(self, task: Task, rng: np.random.Generator) -> Iterator[Function]:
+        assert isinstance(task.loss, Squared)
+        model, k = fit_estimator(self.estimator, task.x, task.loss.y, task.weights, rng), self.doses.shape[1]
+        at_doses = Beside(tuple(_Padded(model, dose) for dose in self.doses))
+        yield Chain((Layer(np.eye(task.x.shape[1])[:, k:], 0.0), at_doses, Layer(self.projection.T, 0.0)))
 
 
-def learner_offset(study: Study, options: Options, basis: Basis, kept: Array, splits: list[Split]) -> Offset:
-    """Train on the `kept` rows. The learner sees the doses, then the covariates, in the user's units."""
-    problem = study.problem
-    n, k = problem.dose.shape
-    count = 3 * basis.n_factors
-    doses = problem.dose[
-        np.argsort(problem.dose[:, 0], kind="stable")[((np.arange(count) + 0.5) * n / count).astype(int)]
-    ]
-    if len(distinct := np.unique(problem.dose, axis=0)) <= count:
-        doses = distinct
-    calendar = np.flatnonzero((study.sampled_x != problem.x).any(axis=0))
-    projection = np.linalg.pinv(basis.dose_factors(doses), rcond=0.03)
-    loadings, _ = cross_fit(
-        _Splines(k) if options.learner is None else options.learner,
-        np.column_stack([problem.dose, problem.x]),
-        problem.y,
-        problem.weights * kept,
-        splits,
-        seed=options.seed,
-        n_jobs=options.n_jobs,
-        predict=_Loadings(doses, projection, k + calendar, study.sampled_x[0, calendar]),
-    )
-    loadings -= np.average(loadings, axis=0, weights=problem.weights)
-    return Offset((loadings[:, 0] * basis.dose_factors(problem.dose)).sum(axis=1), loadings[:, 1])
+@dataclass(frozen=True)
+class _Padded:
+    function: Function
+    first: Array
+
+    def __call__(self, x: Array) -> Array:
+        return self.function(np.column_stack([np.tile(self.first, (len(x), 1)), x]))

@@ -11,18 +11,17 @@ from tailcause.data.options import refuse_unused
 from tailcause.data.sample import prepare
 from tailcause.data.units import with_units
 from tailcause.dose.assembly import assemble
-from tailcause.dose.cautions import refuse_no_overlap
 from tailcause.dose.grid import Grid
 from tailcause.dose.local import Layout
+from tailcause.dose.nuisances import Nuisances
 from tailcause.dose.options import Options
-from tailcause.dose.overlap import Overlap, density_ratio
 from tailcause.dose.pipeline import analyse
 from tailcause.dose.published import analyse_published
 from tailcause.dose.study import Study
 from tailcause.inference.parallel import parallel_map
+from tailcause.learners.variables import Variables
 from tailcause.results.grouped import fit_by
 from tailcause.robust.smoother import Cells, Smoother
-from tailcause.robust.variables import Variables
 
 MAX_DOSES = 3
 MIN_ROWS = 20
@@ -35,6 +34,7 @@ def dose_response(
     *,
     data: Any = None,
     grid: Any = None,
+    estimand: str = "ate",
     method: str | None = None,
     learner: Any = None,
     bandwidth: float | None = None,
@@ -63,6 +63,7 @@ def dose_response(
 
     Y, T, X: the outcome, one to three doses, and the confounders: values, or column names in `data`.
     grid: the doses at which to estimate, one row for each point. By default, even steps over the bulk of the doses.
+    estimand: for a yes/no treatment, whose outcomes are averaged: "ate" (everyone), "att", "atc" or "overlap".
     method: "mean" (the default) counts every row. "shift" is SHIFT, the mean of the rows that are not wild, and the
         default with `published`. Or "huber", "quantile", "winsor", "tukey", "gnc_fixed".
     learner: a scikit-learn regressor in place of the built-in outcome model. It is cross-fitted.
@@ -76,7 +77,7 @@ def dose_response(
     treated: for a two-valued text treatment, the level coded 1.
     clusters, sample_weight: rows that share their noise (one column or two), and sampling weights.
     by: fit each group of rows separately.
-    n_folds, n_repeats: cross-fit the outcome model. Without these or a learner, no result depends on `seed`.
+    n_folds, n_repeats: cross-fit the outcome model. By default that is done only where its splines leave a pattern.
 
     Returns a `DoseResponse`, or with `by` a `GroupedResult` of them.
 
@@ -104,16 +105,17 @@ def dose_response(
 
     sample = with_units(sample, sample.y, keep_indicators=True)
     study, points = Study.of(sample, options), Grid.of(grid, sample.t, sample.treatments)
-    overlap = density_ratio(study.problem)
-    refuse_no_overlap(overlap, study, sample)
-    layout = _lay_out(study, points.doses[points.reached], overlap, options)
-    work = partial(analyse_published if published else analyse, study, options, layout)
+    nuisances = Nuisances.of(sample, study, options)
+    population = None if nuisances.overlap is None else study.problem.weights * nuisances.overlap.share
+    study = study.adjusting(nuisances.bends(), population)
+    layout = _lay_out(study, points.doses[points.reached], nuisances.ratio, options)
+    work = partial(analyse_published if published else analyse, study, options, layout, nuisances)
     label = "Fitting the curve" if progress else None
     analyses = parallel_map(work, range(n_repeats), n_jobs=n_jobs, progress=label)
-    return assemble(analyses, sample, study, points, layout, overlap, options)
+    return assemble(analyses, sample, study, points, layout, nuisances, options)
 
 
-def _lay_out(study: Study, grid: Array, overlap: Overlap, options: Options) -> Layout:
+def _lay_out(study: Study, grid: Array, ratio: Array, options: Options) -> Layout:
     problem = study.problem
     cells = Cells.of(problem.dose, Variables.of(problem.search_rows().dose))
     if cells.discrete:
@@ -128,6 +130,6 @@ def _lay_out(study: Study, grid: Array, overlap: Overlap, options: Options) -> L
             further = np.linspace(min(low, grid.min()), max(high, grid.max()), 41)
         points = np.concatenate([grid, np.setdiff1d(further, grid)[:, None]])
     at_cells, at_points = (Smoother(cells, at, options.bandwidth is not None) for at in (cells.centres, points))
-    weights = problem.weights * overlap.ratio
+    weights = problem.weights * ratio
     units, bandwidth, baselines = study.groupings, options.bandwidth, bool(problem.indicators)
-    return Layout(cells, at_cells, at_points, len(grid), units, problem.weights, weights, bandwidth, baselines)
+    return Layout(cells, at_cells, at_points, len(grid), units, problem.shares, weights, bandwidth, baselines)

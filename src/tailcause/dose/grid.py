@@ -9,7 +9,7 @@ import pandas as pd
 from tailcause._types import Array
 from tailcause.data.options import quoted
 from tailcause.errors import InputError
-from tailcause.robust.screening import FEW_LEVELS, heaps_of
+from tailcause.robust.basis import FEW_LEVELS, heaps_of
 
 MAX_POINTS = 2_500
 POINTS_PER_AXIS = {1: 41, 2: 15, 3: 7}

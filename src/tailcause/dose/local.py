@@ -22,7 +22,8 @@ class Layout:
     """At the grid, followed by any further doses at which the curve is kept for contrasts."""
     n_grid: int
     groupings: tuple[Units, ...]
-    sample_weights: Array
+    shares: Array
+    """Each row's weight in the population that the curve is for."""
     weights: Array
     """The sample weights times the density ratio."""
     bandwidth: float | None
@@ -43,7 +44,7 @@ class LocalFit:
         self.layout, self.adjusted = layout, adjusted
         cells, residuals = layout.cells, adjusted.fit.residuals
         # Each row slides along the pilot curve to its cell's centre, so that coarse cells add no bias.
-        moved = adjusted.pilot(cells.centres)[cells.index] + residuals
+        moved = adjusted.fit.curve(cells.centres)[cells.index] + residuals
         self.level = float(np.median(moved))
         self.outcome = moved - self.level
         self.modes = layout.groupings[0].modes(kept * residuals + adjusted.loadings[:, 0])

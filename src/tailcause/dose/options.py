@@ -5,12 +5,11 @@ from typing import Any
 
 from tailcause.data.options import check_choice, check_number, check_shared, refuse_unused
 from tailcause.errors import InputError
+from tailcause.learners.foreign import check_learner
 from tailcause.robust import losses
-from tailcause.robust.learners import check_learner
 
 METHODS = ("mean", "shift", "huber", "quantile", "winsor", "tukey", "gnc_fixed")
 PUBLISHED_CUTOFF = 3.0
-DEFAULT_FOLDS = 5
 DEFAULT_WINDOW = 50
 MAX_LAGS = 100
 
@@ -19,6 +18,7 @@ MAX_LAGS = 100
 class Options:
     """As the user gave them, but for `method`: None means the default."""
 
+    estimand: str
     method: str
     learner: Any
     published: bool
@@ -43,8 +43,7 @@ class Options:
         check_shared(
             seed=self.seed, level=self.level, n_folds=self.n_folds, n_repeats=self.n_repeats, n_jobs=self.n_jobs
         )
-        if self.learner is not None:
-            check_learner("learner", self.learner)
+        check_learner("learner", self.learner, "predict")
         for name in ("published", "trend"):
             if getattr(self, name) not in (True, False):
                 raise InputError(f"{name} is {getattr(self, name)!r}, but must be True or False.")
@@ -74,6 +73,7 @@ class Options:
             )
         if self.published:
             refuse_unused("with published=True, which is for independent rows or clusters", time=has_time or None)
+            refuse_unused("with published=True, which averages over everyone", estimand=self.estimand != "ate" or None)
         if has_clusters:
             refuse_unused("with clusters, which the folds keep whole", buffer=self.buffer)
         if not self.cross_fits:

@@ -1,20 +1,27 @@
 """The default pipeline: a robust outcome model, the density ratio, then the local smoother on the dose itself."""
 
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from tailcause._types import Array
 from tailcause.data.scaling import robust_scale
 from tailcause.dose.adjustment import Adjusted, Offset
+from tailcause.dose.crossfit import learner_offset, misses_pattern
 from tailcause.dose.local import Layout, LocalFit
+from tailcause.dose.nuisances import Nuisances
 from tailcause.dose.options import Options
 from tailcause.dose.study import Study
 from tailcause.dose.variance import Estimates, estimates_of
+from tailcause.learners.crossfit import CrossFit
+from tailcause.learners.dictionary import Dictionary
+from tailcause.learners.variables import N_SHAPES
+from tailcause.nuisance.allowance import slope_allowance
 from tailcause.robust import losses
 from tailcause.robust.decision import Decision, decide
-from tailcause.robust.regression import Problem, RobustFit, robust_fit
+from tailcause.robust.regression import Fit, Problem, RobustFit, robust_fit
 from tailcause.robust.scale import mad
 
 FEW_EXTREMES = 10
@@ -37,11 +44,10 @@ class Analysis:
     scale: Array
     weights: Array
     outliers: Array
-
-
-def _fit_outcome(problem: Problem, study: Study, options: Options) -> RobustFit:
-    constant = options.welsch.constant
-    return robust_fit(problem, cutoff=options.rejection_cutoff, welsch_constant=constant, window=study.window)
+    members: dict[str, float] = field(default_factory=dict)
+    """The weight of each learner in the outcome's model."""
+    allowance: float = 0.0
+    """For confounding that was learned only in part, in the slope on the first dose."""
 
 
 def judge(study: Study, options: Options, residuals: Array, scale: Array, outliers: Array) -> Decision:
@@ -51,23 +57,46 @@ def judge(study: Study, options: Options, residuals: Array, scale: Array, outlie
     )
 
 
-def analyse(study: Study, options: Options, layout: Layout, repeat: int) -> Analysis:
-    """The built-in model, fitted without folds, alone judges the rows, so every repeat makes the same decision."""
-    problem, cross_fits = study.problem, options.cross_fits
-    first = robust = _fit_outcome(problem, study, options)
+def analyse(study: Study, options: Options, layout: Layout, nuisances: Nuisances, repeat: int) -> Analysis:
+    """The robust splines, fitted without folds, alone judge the rows, so every repeat makes the same decision."""
+    problem, fitter = study.problem, nuisances.fitters[repeat]
+    dictionary = fitter.dictionary if problem.x.shape == fitter.x.shape else Dictionary.of(problem.x)
+    cutoff, constant = options.rejection_cutoff, options.welsch.constant
+    fit_splines = partial(
+        robust_fit, dictionary=dictionary, cutoff=cutoff, welsch_constant=constant, window=study.window
+    )
+    first = robust = fit_splines(problem)
 
     def less_learner(kept: Array) -> tuple[Problem, Offset | None]:
         """What the learner leaves, for the splines to fit: learners shrink, and bounded weights undo only part."""
         if not cross_fits:
             return problem, None
-        from tailcause.dose.crossfit import learner_offset
-
-        offset = learner_offset(study, options, first.fit.model.basis, kept, study.splits(options, repeat))
+        offset = learner_offset(study, fitter, first.fit, kept, options.learner)
         return replace(problem, y=problem.y - offset.values), offset
 
+    # With two arms the weights can be large, and would multiply the error of a model that had seen the row.
+    always = options.cross_fits or (nuisances.overlap is not None and fitter.folds is not None and fitter.x.size > 0)
+    cross_fits = always or (fitter.folds is not None and misses_pattern(fitter, first))
     rest, offset = less_learner(~first.outliers)
+    if offset is not None and not (always or offset.fit.beyond_splines):
+        cross_fits, rest, offset = False, problem, None
     if cross_fits:
-        robust = _fit_outcome(rest, study, options)
+        robust = fit_splines(rest)
+    members, allowances = {"splines": 1.0}, np.zeros(problem.dose.shape[1])
+    if offset is not None:
+        members, allowances = offset.fit.members, _allowances(offset.fit, first.fit, nuisances)
+
+    def estimates(local: LocalFit) -> Estimates:
+        tilts = allowances
+        if (overlap := nuisances.overlap) is not None:
+            used, arms = local.robustness > 0, np.unique(problem.dose)[:, None]
+            effects = local.adjusted.loadings @ np.diff(first.fit.basis.doses.factors(arms), axis=0)[0]
+            tilts = np.sqrt(
+                tilts**2
+                + overlap.unshown_variance(local.residuals * local.robustness, effects, used) / np.ptp(arms) ** 2
+            )
+        return estimates_of(local, robust.scale, tilts)
+
     adjusted = Adjusted.of(robust.fit, rest, study.sampled_x, offset)
     judged = Adjusted.of(first.fit, problem, study.sampled_x, None) if cross_fits else adjusted
     local, weights = _shift(LocalFit(layout, judged, ~first.outliers), first, options)
@@ -75,15 +104,15 @@ def analyse(study: Study, options: Options, layout: Layout, repeat: int) -> Anal
     decision = judge(study, options, residuals, first.scale, outliers)
     if cross_fits:
         local = LocalFit(layout, adjusted, ~outliers)
-    inliers = estimates_of(local, robust.scale)
+    inliers = estimates(local)
 
     def mean_of(kept: Array) -> Estimates:
         extremes = np.flatnonzero(kept & outliers)
         if len(np.unique(extremes if problem.units is None else problem.units[extremes])) <= FEW_EXTREMES:
-            return estimates_of(LocalFit(layout, adjusted, kept), robust.scale)
+            return estimates(LocalFit(layout, adjusted, kept))
         rest, offset = less_learner(kept)
         fit = robust.fit.refit(rest.y, problem.weights * kept, problem.units)
-        return estimates_of(LocalFit(layout, Adjusted.of(fit, rest, study.sampled_x, offset), kept), robust.scale)
+        return estimates(LocalFit(layout, Adjusted.of(fit, rest, study.sampled_x, offset), kept))
 
     all_rows = mean_of(np.ones_like(outliers)) if outliers.any() else inliers
     method, but_errors = options.method, inliers
@@ -93,10 +122,30 @@ def analyse(study: Study, options: Options, layout: Layout, repeat: int) -> Anal
         headline = inliers if method == "shift" else all_rows
     else:
         other = _under_loss(copy(local), method, robust.scale, problem.y, options)
-        headline, weights = estimates_of(other, robust.scale), other.robustness
+        headline, weights = estimates(other), other.robustness
     return Analysis(
-        inliers, all_rows, headline, but_errors, decision, judged.outcome, residuals, first.scale, weights, outliers
+        inliers,
+        all_rows,
+        headline,
+        but_errors,
+        decision,
+        judged.outcome,
+        residuals,
+        first.scale,
+        weights,
+        outliers,
+        members,
+        float(allowances[0]),
     )
+
+
+def _allowances(outcome: CrossFit, pilot: Fit, nuisances: Nuisances) -> Array:
+    """For each dose, in the outcome's units for each of its own."""
+    factors = pilot.basis.doses.factors(np.column_stack([law.t for law in nuisances.laws]))
+    found = []
+    for law, line in zip(nuisances.laws, factors.T[1::N_SHAPES], strict=True):
+        found.append(slope_allowance(outcome, law, nuisances.overlap, line) * line.std() / law.t.std())
+    return np.array(found)
 
 
 def _shift(local: LocalFit, robust: RobustFit, options: Options) -> tuple[LocalFit, Array]:

@@ -1,20 +1,23 @@
 """The SHIFT paper's pipeline: residualise on the covariates, fit robust local lines, and integrate their slopes."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from tailcause._types import Array
 from tailcause.data.scaling import robust_scale
 from tailcause.dose.local import Layout
+from tailcause.dose.nuisances import Nuisances
 from tailcause.dose.options import Options
 from tailcause.dose.pipeline import Analysis, judge
 from tailcause.dose.study import Study
 from tailcause.dose.variance import Estimates
 from tailcause.inference.dependence import Units
 from tailcause.inference.influence import Uncertainty, combined
+from tailcause.learners.crossfit import CrossFitter
+from tailcause.nuisance.regression import conditional_mean
 from tailcause.robust import losses
-from tailcause.robust.learners import cross_fit
 from tailcause.robust.scale import SMALLEST_SCALE, mad
 from tailcause.robust.smoother import local_fit
 
@@ -38,10 +41,10 @@ class _Line:
     robustness: Array
 
 
-def analyse_published(study: Study, options: Options, layout: Layout, repeat: int) -> Analysis:
+def analyse_published(study: Study, options: Options, layout: Layout, nuisances: Nuisances, repeat: int) -> Analysis:
     problem = study.problem
     y, dose = problem.y, problem.dose[:, 0]
-    expected_y, expected_dose = (_expected(study, options, target, repeat) for target in (y, dose))
+    expected_y, expected_dose = (_expected(nuisances.fitters[repeat], target, options.learner) for target in (y, dose))
     level, centre = (np.average(values, weights=problem.weights) for values in (expected_y, expected_dose))
     y, dose = y - expected_y, dose - expected_dose
     bandwidth = options.bandwidth or 1.06 * float(dose.std()) * len(dose) ** -0.2
@@ -92,17 +95,15 @@ def analyse_published(study: Study, options: Options, layout: Layout, repeat: in
     return Analysis(inliers, all_rows, headline, inliers, decision, adjusted, residuals, scale, weights, outliers)
 
 
-def _expected(study: Study, options: Options, target: Array, repeat: int) -> Array:
+def _expected(fitter: CrossFitter, target: Array, learner: Any) -> Array:
     """E[target | covariates], out of fold."""
-    problem, learner = study.problem, options.learner
-    if problem.x.shape[1] == 0:
-        return np.full(len(target), np.average(target, weights=problem.weights))
+    if fitter.x.shape[1] == 0:
+        return np.full(len(target), np.average(target, weights=fitter.weights))
     if learner is None:
         from sklearn.ensemble import HistGradientBoostingRegressor
 
         learner = HistGradientBoostingRegressor()
-    splits = study.splits(options, repeat)
-    return cross_fit(learner, problem.x, target, problem.weights, splits, seed=options.seed, n_jobs=options.n_jobs)[0]
+    return conditional_mean(fitter, target, "a column", learner=learner).theta[:, 0]
 
 
 def _line(

@@ -15,8 +15,9 @@ from tailcause.dose.advice import TailAdvice, tail_advice
 from tailcause.dose.curves import Contrast, Curve, Joint
 from tailcause.dose.grid import as_points, snapped, why_unsupported
 from tailcause.errors import InputError
+from tailcause.estimands.populations import ESTIMANDS
 from tailcause.results.base import INTERNAL, Result
-from tailcause.results.text import both_readings, interval, number
+from tailcause.results.text import both_readings, interval, learners_text, number
 
 LINES_SHOWN = 9
 EVENTS_SHOWN = 5
@@ -61,6 +62,8 @@ class DoseResponse(Result):
     outcome: str
     treatments: tuple[str, ...]
     level: float
+    estimand: str = "ate"
+    """For a yes/no treatment, whose outcomes are averaged."""
     method: str
     reason: str
     """What the estimate counts, and advice on whether the rejected rows look like errors."""
@@ -101,7 +104,7 @@ class DoseResponse(Result):
     def meaning(self) -> str:
         """What the headline curve estimates, in words."""
         same_as_mean = self.method == "shift" and not self.outliers.any()
-        return f"{MEANINGS['mean' if same_as_mean else self.method]} of {self.outcome}"
+        return f"{MEANINGS['mean' if same_as_mean else self.method]} of {self.outcome}{ESTIMANDS[self.estimand].whom}"
 
     @property
     def points(self) -> Array:
@@ -147,7 +150,7 @@ class DoseResponse(Result):
     def headline(self) -> str:
         if not self.n_doubtful:
             return _sentence(self._finding(self.joint, self.meaning))
-        mean = f"the mean of {self.outcome}"
+        mean = f"the mean of {self.outcome}{ESTIMANDS[self.estimand].whom}"
         errors, real = (self._finding(j, mean) for j in (self.but_errors or self.inliers.joint, self.all_rows.joint))
         own = "" if self.method in ("mean", "shift") else f"{_sentence(self._finding(self.joint, self.meaning))} "
         return own + both_readings(self.n_doubtful, errors, real)
@@ -194,6 +197,7 @@ class DoseResponse(Result):
         if "split_sd" in facts:
             text += f". Between repeated splits the curve has a standard deviation of {number(facts['split_sd'])}"
         parts: list[str | pd.DataFrame] = [self.reason, self._short_table(), f"{text}."]
+        parts += filter(None, [learners_text(facts)])
         if self.events is not None and len(self.events):
             events = self.events.head(EVENTS_SHOWN)
             events = events.assign(start=events["start"].map(value_text), end=events["end"].map(value_text))

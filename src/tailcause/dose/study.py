@@ -1,18 +1,16 @@
 """The sample as the estimator sees it: in time order if it is a series, and with its lags and calendar."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tailcause._types import Array
 from tailcause.data.clusters import among, constant_within
 from tailcause.data.sample import Sample
-from tailcause.dose.options import DEFAULT_FOLDS, DEFAULT_WINDOW, Options
+from tailcause.dose.options import DEFAULT_WINDOW, Options
 from tailcause.dose.series import Timeline
-from tailcause.inference.dependence import Units, block_splits, stretches
-from tailcause.inference.folds import assign_folds
+from tailcause.inference.dependence import Units, stretches
 from tailcause.inference.influence import groupings
-from tailcause.robust.learners import Split, splits_of
 from tailcause.robust.regression import Problem
 
 
@@ -65,21 +63,17 @@ class Study:
             return None
         return min(units.count for units in self.groupings)
 
+    def adjusting(self, columns: Array, population: Array | None) -> "Study":
+        """With further covariates, and for the population in which the rows have these weights."""
+        x = np.column_stack([self.problem.x, columns]) if columns.size else self.problem.x
+        sampled_x = x if self.sampled_x is self.problem.x else np.column_stack([self.sampled_x, columns])
+        return replace(self, problem=replace(self.problem, x=x, population=population), sampled_x=sampled_x)
+
     def unsorted(self, values: Array) -> Array:
         """Per-row values back in the sample's order."""
         restored = np.empty_like(values)
         restored[self.order] = values
         return restored
-
-    def splits(self, options: Options, repeat: int) -> list[Split]:
-        n, rng = len(self.order), np.random.default_rng([options.seed, repeat])
-        if not self.groupings[0].serial:
-            clusters = None if self.problem.indicators else self.clusters  # a unit's baseline needs its own rows
-            n_folds = options.n_folds or min(DEFAULT_FOLDS, n if clusters is None else int(clusters.max()) + 1)
-            return splits_of(assign_folds(n, n_folds, rng, clusters=clusters))
-        lags = max(options.dose_lags or 0, options.outcome_lags or 0)
-        buffer = min(int(np.sqrt(n) / 2) + lags, n // 10) if options.buffer is None else options.buffer
-        return block_splits(n, options.n_folds or DEFAULT_FOLDS, buffer, rng.uniform(-0.4, 0.4) if repeat else 0.0)
 
 
 def _dosed_together(sample: Sample) -> Array | None:

@@ -14,7 +14,7 @@ from tailcause._types import Array
 from tailcause.dose.local import LocalFit
 from tailcause.inference.dependence import Units, grouping, independent, uncertainty
 from tailcause.inference.influence import Uncertainty, combined
-from tailcause.robust.basis import chunks
+from tailcause.learners.ridge import chunks
 
 FINER = 0.6
 """Smoothing bias is judged against a fit with this share of the bandwidth."""
@@ -33,10 +33,10 @@ class Estimates:
     bandwidth: float
 
 
-def estimates_of(local: LocalFit, scale: Array) -> Estimates:
-    """`scale` (n,) need only be proportional to the noise."""
+def estimates_of(local: LocalFit, scale: Array, tilts: Array) -> Estimates:
+    """`scale` (n,) need only be proportional to the noise. `tilts` (k,) are further errors in the slope on each dose."""
     layout, terms = local.layout, [_Terms(local, units, scale) for units in local.layout.groupings]
-    smoother, basis = layout.at_points, local.adjusted.fit.model.basis
+    smoother, doses = layout.at_points, local.adjusted.fit.basis.doses
     operators = smoother.operator(local.bandwidth, local.mass, slopes=True)
     finer = smoother.operator(FINER * local.bandwidth, local.mass, slopes=True)
     # An M-estimate moves by its score over its mean curvature, which is below the mean weight.
@@ -44,15 +44,19 @@ def estimates_of(local: LocalFit, scale: Array) -> Estimates:
     curvature = kernel @ layout.cells.sums(layout.weights * local.curvature)
     gain = 1 / np.clip(curvature / (kernel @ local.mass + 1e-100), 0.2, 1)
 
-    points, steps = smoother.points, np.diag(1e-2 * basis.doses.spread)
-    factors = [basis.dose_factors(points)]
-    factors += [(basis.dose_factors(points + s) - basis.dose_factors(points - s)) / (2 * s.sum()) for s in steps]
-    values, spreads = [], []
+    points, steps = smoother.points, np.diag(1e-2 * doses.variables.spread)
+    factors = [doses.factors(points)]
+    factors += [(doses.factors(points + s) - doses.factors(points - s)) / (2 * s.sum()) for s in steps]
+    values, spreads, centre = [], [], np.average(layout.cells.centres, axis=0, weights=local.mass)
     for order, (operator, fine, factor) in enumerate(zip(operators, finer, factors, strict=True)):
         wanted = slice(layout.n_grid if order else None)
         values.append(operator[wanted] @ local.totals + (0 if order else local.level))
         parts = operator[wanted], fine[wanted], factor[wanted], gain[wanted]
-        spreads.append(combined([each.spread(*parts) for each in terms]))
+        spread = combined([each.spread(*parts) for each in terms])
+        moves = (
+            np.tile(tilts * np.eye(len(tilts))[order - 1], (layout.n_grid, 1)) if order else (points - centre) * tilts
+        )
+        spreads.append(Uncertainty(spread.covariance + moves @ moves.T, spread.dof))
     squares = layout.cells.sums(np.square(layout.weights * local.robustness))
     effective_rows = 1 / np.maximum(np.square(operators[0, : layout.n_grid]) @ squares, 1e-100)
     return Estimates(values, spreads, effective_rows, local.bandwidth)
@@ -64,7 +68,7 @@ class _Terms:
     def __init__(self, local: LocalFit, units: Units, scale: Array) -> None:
         layout, fit = local.layout, local.adjusted.fit
         cells, ridge = layout.cells, fit.ridge
-        split, weights = fit.model.basis.n_dose_columns, layout.weights * local.robustness
+        split, weights = fit.basis.n_dose_columns, layout.weights * local.robustness
         self.local, self.inverse = local, ridge.inverse[split:]
 
         self.cell_design = np.zeros((len(cells.centres), len(self.inverse)))
@@ -88,7 +92,7 @@ class _Terms:
         left_out = 1 / (1 - np.clip(leverage, 0, 0.75))[:, None]
         self.noise = layout.by_unit_and_cell(units, weights * local.residuals) * left_out
         self.scores = scores * left_out
-        shares = layout.sample_weights / layout.sample_weights.sum()
+        shares = layout.shares / layout.shares.sum()
         self.average = grouping(units.codes, units.count, shares) @ local.adjusted.loadings
 
         size = local.robustness * local.residuals / scale

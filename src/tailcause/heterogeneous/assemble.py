@@ -11,6 +11,7 @@ from tailcause.heterogeneous.rejection import Outcome
 from tailcause.heterogeneous.result import Answer, CateResult
 from tailcause.heterogeneous.variation import find_variation, profile
 from tailcause.heterogeneous.verdict import judge, rejection_findings, wildest
+from tailcause.nuisance.allowance import allowance_findings
 from tailcause.results.scores import Scores
 from tailcause.robust.decision import NEGLIGIBLE, Decision
 
@@ -24,18 +25,18 @@ COUNTED = {
 def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, Any]) -> CateResult:
     sample, rejection, population = pipeline.sample, pipeline.rejection, pipeline.population
     every = np.ones(len(sample.y), dtype=bool)
-    balance = np.abs(pipeline.overlap.balancing_weights(pipeline.propensity, pipeline.treated, every, sample.weights))
-    balance *= sample.weights * population
+    overlap = pipeline.overlap
+    balance = overlap.balancing_weights(every) * sample.weights * overlap.tilt
     decision = judge(pipeline, balance)
-    outcomes = {"mean": Outcome(sample.y, every)}
+    mean = pipeline.estimate(Outcome(sample.y, every), level)
+    found = {"mean": mean, "shift": mean}
     if rejection.outliers.any():
-        outcomes["shift"] = Outcome(rejection.inlier_outcome, ~rejection.outliers)
+        inliers = Outcome(rejection.inlier_outcome, ~rejection.outliers)
+        found["shift"] = pipeline.estimate(inliers, level, None if method == "shift" else mean)
     if method == "huber":
-        outcomes["huber"] = Outcome(rejection.huber_outcome, every)
+        found["huber"] = pipeline.estimate(Outcome(rejection.huber_outcome, every), level)
     if method == "mean" and decision.real_tail and decision.errors.any():
-        outcomes["without errors"] = Outcome(sample.y, ~decision.errors)
-    found = dict(zip(outcomes, pipeline.estimate(list(outcomes.values()), level), strict=True))
-    found.setdefault("shift", found["mean"])
+        found["without errors"] = pipeline.estimate(Outcome(sample.y, ~decision.errors), level, mean)
     chosen, but_errors = found[method], found.get("without errors")
     doubtful = decision.errors if but_errors else rejection.outliers
     differ = (
@@ -45,19 +46,20 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
     )
 
     rows, averaged = sample.rows, sample.rows.keep(population)
-    psi, weights = chosen.psi[population], sample.weights[population]
-    heterogeneity_p_value, modifiers, bands = _variation(pipeline, chosen, level)
-    notes, findings = pipeline.overlap.describe(sample, pipeline.propensity)
+    weights = (sample.weights * overlap.tilt)[population]
+    heterogeneity_p_value, modifiers, bands = _variation(pipeline, chosen, weights, level)
+    notes, findings = overlap.describe()
+    findings += allowance_findings(chosen.allowance, chosen.answer.se)
     assert sample.arms is not None
     return CateResult(
         **{name: getattr(chosen.answer, name) for name in ("estimate", "se", "ci_lower", "ci_upper", "p_value")},
         level=level,
-        psi_values=averaged.expand(psi),
+        psi_values=averaged.expand(chosen.psi),
         scores=Scores(
             averaged,
             weights,
             pipeline.clusters,
-            pipeline.overlap.riesz_square(pipeline.propensity, pipeline.treated)[population],
+            overlap.riesz_square()[population] * population.mean(),
             chosen.residual_square[population],
             pipeline.treated[population],
             pipeline.crossed,
@@ -65,6 +67,7 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
         outcome=sample.outcome,
         treatment=sample.treatments[0],
         arms=sample.arms,
+        estimand=overlap.estimand.name,
         method=method,
         reason=f"{COUNTED[method]} {_advice(pipeline, decision, found)}",
         inliers=found["shift"].answer,
@@ -73,7 +76,7 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
         n_doubtful=int(doubtful.sum()) if differ else 0,
         but_errors=but_errors.answer if but_errors else None,
         effects=rows.expand(chosen.effects),
-        propensity=rows.expand(pipeline.propensity),
+        propensity=rows.expand(overlap.propensity),
         weights=rows.expand(rejection.weights),
         outliers=rows.expand(rejection.outliers, fill=False),
         trimmed=rows.expand(~population, fill=False),
@@ -110,13 +113,14 @@ def _advice(pipeline: Pipeline, decision: Decision, found: dict[str, Estimated])
     return decision.advice
 
 
-def _variation(pipeline: Pipeline, chosen: Estimated, level: float) -> tuple[float, pd.DataFrame, pd.DataFrame]:
-    sample, population = pipeline.sample, pipeline.population
-    psi, weights = chosen.psi[population], sample.weights[population]
+def _variation(
+    pipeline: Pipeline, chosen: Estimated, weights: Array, level: float
+) -> tuple[float, pd.DataFrame, pd.DataFrame]:
+    sample, population, psi = pipeline.sample, pipeline.population, chosen.psi
     x = sample.x if population.all() else sample.x[population]
     # A score's variance is inverse to e (1 - e), so this weighting gives the test most power.
-    chance = np.clip(pipeline.propensity[population], *pipeline.overlap.limits)
-    variation = find_variation(psi, x, weights * chance * (1 - chance), pipeline.clusters, pipeline.crossed)
+    precision = (sample.weights * pipeline.overlap.chances.prod(axis=0))[population]
+    variation = find_variation(psi, x, precision, pipeline.clusters, pipeline.crossed)
     order = np.lexsort((-variation.strength, variation.p_values))
     adjusted = np.minimum(variation.p_values[order] * len(order), 1)
     modifiers = pd.DataFrame({"covariate": np.array(sample.encoder.names)[order], "p_value": adjusted})
@@ -133,11 +137,14 @@ def _diagnostics(pipeline: Pipeline, chosen: Estimated, balance: Array) -> dict[
         facts[f"n_{name}"] = int(np.count_nonzero(arm & pipeline.population))
         facts[f"effective_{name}"] = float(balance[arm].sum() ** 2 / np.square(balance[arm]).sum())
         facts[f"rejected_share_{name}"] = float(np.average(outliers[arm], weights=sample.weights[arm]))
-    size = sample.weights * np.abs(sample.y)
+    size, law = sample.weights * np.abs(sample.y), pipeline.laws[0]
     return facts | {
         "rejected_share_of_outcome": float(size[outliers].sum() / size.sum()),
         "n_clusters": None if sample.clusters is None else int(sample.clusters.max()) + 1,
-        "cross_fitting": "leave one out" if pipeline.n_folds is None else f"{pipeline.n_folds} folds",
+        "cross_fitting": law.fitter.description,
+        "outcome_learners": chosen.models[0][0].members,
+        "treatment_learners": law.fit.members,
+        "bias_allowance": chosen.allowance / (chosen.answer.se or 1),
         "unmatched_share": pipeline.overlap.unmatched,
         "two_valued_outcome": pipeline.two_valued,
         "repeat_estimates": chosen.repeats,

@@ -9,11 +9,13 @@ from tailcause.data.options import check_choice, check_number, check_shared, quo
 from tailcause.data.sample import Sample, prepare
 from tailcause.data.units import with_units
 from tailcause.errors import InputError
+from tailcause.estimands.populations import estimand_of
 from tailcause.heterogeneous.assemble import assemble
-from tailcause.heterogeneous.models import Learners
 from tailcause.heterogeneous.pipeline import Pipeline
+from tailcause.heterogeneous.xlearner import Learners
+from tailcause.learners.foreign import check_learner
+from tailcause.nuisance.plan import Plan
 from tailcause.results.grouped import fit_by
-from tailcause.robust.learners import check_learner
 
 METHODS = ("mean", "shift", "huber")
 ABSURD_DISTANCE = 200.0
@@ -26,6 +28,7 @@ def cate(
     X: Any = None,
     *,
     data: Any = None,
+    estimand: str = "ate",
     method: str | None = None,
     learner: Any = None,
     effect_learner: Any = None,
@@ -48,16 +51,17 @@ def cate(
     Each of `Y`, `T`, `X`, `clusters`, `sample_weight` and `by` is values, or column names in `data`.
     Returns a `CateResult`, or with `by` a `GroupedResult` of them.
 
+    estimand: whose effect is averaged: everyone's ("ate"), that of the treated ("att") or of the controls ("atc"), or
+        each row's in proportion to the variance of its treatment ("overlap").
     method: "mean" (the default) counts every row in full; "shift" is SHIFT, which rejects wild rows and refits;
         "huber" bounds their pull, and is the default with `published`.
     learner, effect_learner, propensity_learner: scikit-learn regressors for the outcome in each arm and for the
-        effect, and a classifier for the treatment. Each defaults to penalised splines with pairwise terms.
+        effect, and a classifier for the treatment. The default is a stack of splines, a network and boosting.
     trim: leave out of the average the rows whose chance of treatment is below this or above 1 minus this. Without it
         no row is left out, and data in which much of the sample has no counterpart are refused; 0 fits those too.
     published: the source's recipe, which is the Huber X-learner on five folds with no trimming.
     treated: the level of `T` that counts as treated.
-    n_folds: by default the splines leave out one row at a time, or one of 20 folds with `clusters` or `n_repeats`;
-        a user's learner gets 5 folds.
+    n_folds: by default 5, or 10 with few clusters. Under 400 rows, the splines leave out one row at a time.
     """
     check_shared(seed=seed, level=level, n_folds=n_folds, n_repeats=n_repeats, n_jobs=n_jobs)
     if method is None:
@@ -65,8 +69,7 @@ def cate(
     check_choice("method", method, METHODS)
     learners = {"learner": learner, "effect_learner": effect_learner, "propensity_learner": propensity_learner}
     for name, given in learners.items():
-        if given is not None:
-            check_learner(name, given, "predict_proba" if name == "propensity_learner" else "predict")
+        check_learner(name, given, "predict_proba" if name == "propensity_learner" else "predict")
     if trim is not None and trim != 0:
         check_number("trim", trim, above=0, below=0.5)
     if published and method != "huber":
@@ -74,7 +77,14 @@ def cate(
     if X is None:
         raise InputError("X is missing, but cate needs covariates for the effect to vary with. Give at least one.")
 
-    settings = {"method": method, "trim": trim, "published": published, "treated": treated, "seed": seed}
+    settings = {
+        "estimand": estimand,
+        "method": method,
+        "trim": trim,
+        "published": published,
+        "treated": treated,
+        "seed": seed,
+    }
     settings |= {"level": level, "n_folds": n_folds, "n_repeats": n_repeats}
     rows = {"Y": Y, "T": T, "X": X, "data": data, "clusters": clusters, "sample_weight": sample_weight}
     if by is not None:
@@ -84,16 +94,14 @@ def cate(
     _check_sample(sample)
     if published:
         trim, n_folds = trim or 0, n_folds or 5
+    own = any(given is not None for given in learners.values())
     pipeline = Pipeline(
         with_units(_without_absurd_covariates(sample), sample.y, keep_indicators=False),
-        Learners(learner, effect_learner, propensity_learner),
+        estimand_of(estimand, sample),
+        Learners(learner, effect_learner, propensity_learner, by_arm=published),
+        Plan(seed=seed, n_folds=n_folds, n_repeats=n_repeats, n_jobs=n_jobs, progress=progress, own_learner=own),
         huber=method == "huber",
         trim=trim,
-        seed=seed,
-        n_folds=n_folds,
-        n_repeats=n_repeats,
-        n_jobs=n_jobs,
-        progress=progress,
     )
     named = {name: value for name, value in rows.items() if _is_names(value) and name not in "YTX"}
     settings |= {name: repr(given) for name, given in learners.items() if given is not None} | named

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.learners.dictionary import Dictionary
 from tailcause.robust import losses
 from tailcause.robust.regression import Problem, robust_fit
 
@@ -42,11 +43,11 @@ class Rejection:
         return cls(*(np.concatenate(pair)[place] for pair in pairs))
 
 
-def judge_arm(problem: Problem, *, huber: bool) -> Rejection:
+def judge_arm(problem: Problem, *, dictionary: Dictionary, huber: bool) -> Rejection:
     y = problem.y
     if np.ptp(y) == 0:
         return Rejection.none(y)
-    robust = robust_fit(problem)
+    robust = robust_fit(problem, dictionary)
     residuals, kept = robust.fit.residuals, ~robust.outliers
 
     def mean_slope(loss: losses.Loss, z: Array) -> float:
@@ -56,7 +57,7 @@ def judge_arm(problem: Problem, *, huber: bool) -> Rejection:
     if robust.outliers.any():
         # Rows near the cutoff come and go with the fit, which a plain refit would leave out of its error.
         stretch = np.average(kept, weights=problem.weights) / mean_slope(losses.rejection(), residuals / robust.scale)
-        inlier_outcome = y + kept * residuals * max(stretch - 1, 0)
+        inlier_outcome = np.clip(y + kept * residuals * max(stretch - 1, 0), 0 if y.min() >= 0 else None, None)
     weights, huber_outcome = robust.weights, y
     if huber:
         own = robust.reweighted(problem, losses.HUBER).residuals

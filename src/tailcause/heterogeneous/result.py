@@ -8,10 +8,11 @@ import pandas as pd
 
 from tailcause._types import Array
 from tailcause.data.rows import rows_text
+from tailcause.estimands.populations import ESTIMANDS
 from tailcause.learners.predictor import Predictor
 from tailcause.results.average import AverageEffect
 from tailcause.results.base import INTERNAL
-from tailcause.results.text import both_readings, interval, number, p_text
+from tailcause.results.text import both_readings, interval, learners_text, number, p_text
 
 ROWS_LISTED = 20
 
@@ -42,6 +43,8 @@ class CateResult(AverageEffect):
     treatment: str
     arms: tuple[str, str]
     """The labels of the control and the treated level."""
+    estimand: str = "ate"
+    """Whose effect is averaged: "ate", "att", "atc" or "overlap"."""
     method: str
     """What `estimate` is: "mean", "shift" or "huber"."""
     reason: str
@@ -52,7 +55,7 @@ class CateResult(AverageEffect):
     """The effect on the mean, with every row."""
     chosen: Answer = field(metadata=INTERNAL)
     effects: Array
-    """Each row's effect, from models that did not see that row."""
+    """Each row's effect, from models that were not trained on that row."""
     propensity: Array
     weights: Array
     """From 1 for a typical row to 0 for a rejected one. NaN where the row was left out."""
@@ -81,6 +84,7 @@ class CateResult(AverageEffect):
 
     def headline(self) -> str:
         whom = f" for the {len(self.scores.weights):,} rows with overlap" if self.trimmed.any() else ""
+        whom = ESTIMANDS[self.estimand].whom + whom
         kind = {"shift": " among inliers" if self.outliers.any() else "", "huber": " under Huber loss", "mean": ""}
         effect = f"average effect of {self.treatment} = {self.arms[1]} (against {self.arms[0]}) on {self.outcome}"
 
@@ -95,7 +99,8 @@ class CateResult(AverageEffect):
         return f"{own} {both}" if self.method == "huber" else both
 
     def details(self) -> list[str | pd.DataFrame]:
-        parts = [self.reason, self.answers(), self._rejection(), self._variation(), self._overlap(), self._repeats()]
+        parts = [self.reason, self.answers(), self._rejection(), self._variation(), self._overlap()]
+        parts += [learners_text(self.diagnostics), self._repeats()]
         return [part for part in parts if part is not None] + self.further_details()
 
     def answers(self) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from scipy import special
 from tailcause._types import Array
 from tailcause.data.clusters import among
 from tailcause.inference.groups import group_means, score_test
-from tailcause.robust.variables import Variables
+from tailcause.learners.variables import Variables
 
 PAIRED_COVARIATES = 10
 BANDS = 5

@@ -5,16 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from tailcause._types import Array
 from tailcause.diagnostics.rows import listed
 from tailcause.diagnostics.wording import finding
-from tailcause.heterogeneous.models import problem_on
 from tailcause.heterogeneous.pipeline import Estimated, Pipeline
 from tailcause.heterogeneous.result import ROWS_LISTED
-from tailcause.heterogeneous.splines import held_out, logistic_spline
 from tailcause.inference.influence import Uncertainty
+from tailcause.nuisance.regression import probability
 from tailcause.results.finding import Finding
 from tailcause.robust.decision import HANDFUL, Decision, decide, real_tail_advice
 
@@ -53,12 +51,12 @@ def _keeping_stretched_tail(pipeline: Pipeline, decision: Decision) -> Decision:
 
 def _keeping_subgroup(pipeline: Pipeline, decision: Decision) -> Decision:
     """Rows that stand apart in one arm, and that the covariates pick out, are a subgroup with a large effect."""
-    sample, errors = pipeline.sample, decision.errors
+    errors = decision.errors
     if errors.sum() < HANDFUL or not (arm := _gathering_arm(pipeline, errors, 0.05)):
         return decision
     rows = pipeline.treated == (arm == "treated")
-    fit = logistic_spline(problem_on(rows, errors * 1.0, sample.x, sample.weights, sample.clusters))
-    chance = expit(held_out(fit, sample.x, rows, None))[errors & rows]
+    fitter = replace(pipeline.laws[0].fitter, folds=None)
+    chance = probability(fitter, errors, "the wild rows", used=rows).theta[errors & rows, 0]
     if np.count_nonzero(chance > 0.6) < max(HANDFUL, 0.1 * len(chance)):
         return decision
     expected = errors & rows

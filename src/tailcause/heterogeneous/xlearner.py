@@ -1,86 +1,55 @@
-"""The X-learner (Künzel, Sekhon, Bickel and Yu 2019), and the doubly robust scores that follow from it."""
+"""The outcome in each arm, and from it the effect: in one fit, or by the X-learner."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from tailcause._types import Array
-from tailcause.data.scaling import robust_scale
-from tailcause.heterogeneous.models import CrossFitter, Model, Prediction
-from tailcause.heterogeneous.overlap import Overlap
 from tailcause.heterogeneous.rejection import Outcome
+from tailcause.learners.crossfit import CrossFit
+from tailcause.learners.functions import Beside, Chain, Function, Layer, polynomial
+from tailcause.nuisance.regression import conditional_mean
+from tailcause.nuisance.treatment import TreatmentLaw
 
 
 @dataclass(frozen=True)
-class EffectModel:
-    """The effect as learnt from each arm, and the propensity that blends the two."""
+class Learners:
+    """The user's scikit-learn estimators. None stands for the stack."""
 
-    from_control: Model
-    from_treated: Model
-    propensity: Model
-
-    def predict(self, x: Array) -> Array:
-        return _blend(self.from_control.predict(x), self.from_treated.predict(x), self.propensity.predict(x))
-
-
-def _blend(from_control: Array, from_treated: Array, propensity: Array) -> Array:
-    """The controls' gains rest on the treated arm's model, so they count where the treated are many."""
-    return propensity * from_control + (1 - propensity) * from_treated
+    outcome: Any = None
+    effect: Any = None
+    propensity: Any = None
+    by_arm: bool = False
+    """Whether the X-learner is asked for even without them."""
 
 
-@dataclass(frozen=True)
-class Learnt:
-    """One split's model, and its held-out values (n,)."""
-
-    model: EffectModel
-    effects: Array
-    residuals: Array
-    """0 for rows that were not used."""
-    balance: Array
-    """The weight that each residual has in its score."""
-    psi: Array
-    """Doubly robust scores: their mean, in any group set by the covariates, estimates the effect there."""
+def outcome_model(law: TreatmentLaw, outcome: Outcome, learners: Learners) -> tuple[CrossFit, Function]:
+    """The controls' mean and the effect, side by side; and the effect alone, as it predicts for new rows."""
+    if learners.outcome is None and learners.effect is None and not learners.by_arm:
+        fit = conditional_mean(law.fitter, outcome.values, "the outcome", used=outcome.used, treatment=law.values)
+        return fit, Chain((fit.function, Layer(np.array([[0.0], [1.0]]), 0.0)))
+    return _x_learner(law, outcome, learners)
 
 
-def x_learner(
-    fitter: CrossFitter, treated: Array, outcome: Outcome, propensity: Prediction, overlap: Overlap
-) -> Learnt:
-    y, arms = outcome.values, (outcome.used & ~treated, outcome.used & treated)
-    control_mean, treated_mean = (fitter.outcome(y, arm).held_out for arm in arms)
+def _x_learner(law: TreatmentLaw, outcome: Outcome, learners: Learners) -> tuple[CrossFit, Function]:
+    """Künzel, Sekhon, Bickel and Yu (2019). Each row's gain is its outcome against the other arm's model."""
+    y, treated, e = outcome.values, law.values == 1, law.mean
+    arms = outcome.used & ~treated, outcome.used & treated
+    means = [conditional_mean(law.fitter, y, "the outcome", used=arm, learner=learners.outcome) for arm in arms]
+    control_mean, treated_mean = (each.theta[:, 0] for each in means)
     gain = np.where(treated, y - control_mean, treated_mean - y)
-    # The other arm's fitting error is smooth in the covariates, and would pass for a varying effect.
-    from_control, from_treated = (
-        fitter.effect(gain, arm, caution=outcome.used.sum() / (outcome.used & ~arm).sum()) for arm in arms
-    )
-    chance = propensity.held_out
-    effects = _blend(from_control.held_out, from_treated.held_out, chance)
-
+    gains = [conditional_mean(law.fitter, gain, "the effect", used=arm, learner=learners.effect) for arm in arms]
+    # The controls' gains rest on the treated arm's model, so they count where the treated are many.
+    effects = e * gains[0].theta[:, 0] + (1 - e) * gains[1].theta[:, 0]
+    blend = polynomial([((0, 2), 1.0), ((1,), 1.0), ((1, 2), -1.0)])
+    function = Chain((Beside((gains[0].function, gains[1].function, law.fit.function)), blend))
     # A small arm's mean is best told by the large arm's and the effect, so each is rebuilt from their mixture.
-    expected = chance * treated_mean + (1 - chance) * control_mean + (treated - chance) * effects
-    residuals = np.where(outcome.used, y - expected, 0.0)
-    balance = overlap.balancing_weights(chance, treated, outcome.used, fitter.weights)
-    balance = _calibrated(balance, fitter, overlap.population)
-    model = EffectModel(from_control.model, from_treated.model, propensity.model)
-    return Learnt(model, effects, residuals, balance, effects + balance * residuals)
+    theta = np.column_stack([e * treated_mean + (1 - e) * control_mean - e * effects, effects])
+    difference = Layer(np.array([[1.0, -1.0], [0.0, 1.0]]), 0.0)
+    by_fold = (Chain((Beside(pair), difference)) for pair in zip(*(each.functions for each in means), strict=True))
+    return CrossFit(theta, tuple(by_fold), means[0].members), function
 
 
-def _calibrated(balance: Array, fitter: CrossFitter, population: Array) -> Array:
-    """Tilt each arm's weights until its covariate means match the population's, as far as its size allows.
-
-    A shrunken propensity leaves some imbalance, which the outcome model's slopes make up for. Their noise is then in
-    the estimate, and only weights that balance put it in the standard error too.
-    """
-    centre, spread = robust_scale(fitter.x[:: 1 + len(balance) // 20_000])
-    z = np.clip((fitter.x - centre) / spread, -8, 8)
-    share = fitter.weights * population / (fitter.weights @ population)
-    z -= share @ z
-    z /= np.sqrt(np.einsum("i,ij,ij->j", share, z, z)) + 1e-9
-    balance = balance.copy()
-    for arm in (population & (balance > 0), population & (balance < 0)):
-        mass, own = share[arm] * np.abs(balance[arm]), z[arm]
-        gap = mass @ own
-        own -= gap
-        units = len(mass) if fitter.clusters is None else len(np.unique(fitter.clusters[arm]))
-        ridge = np.eye(len(gap)) * ((len(gap) / units) ** 2 + 1e-3)
-        balance[arm] *= 1 - own @ np.linalg.solve((own.T * mass) @ own + ridge, gap)
-    return balance
+def expected(fit: CrossFit, treated: Array) -> Array:
+    return fit.theta[:, 0] + treated * fit.theta[:, 1]

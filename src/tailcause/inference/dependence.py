@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from tailcause._types import Array
-from tailcause.errors import InputError
 from tailcause.inference.influence import Uncertainty
 
 MAX_UNITS = 2_000
@@ -76,22 +75,3 @@ def grouping(codes: Array, count: int, weights: Array) -> sparse.csc_array:
 def stretches(n: int) -> Array:
     """Codes for runs of consecutive rows, long enough to hold most of a series' memory."""
     return np.arange(n) // max(int(np.sqrt(n) / 2), 1)
-
-
-def block_splits(n: int, n_folds: int, buffer: int, shift: float = 0.0) -> list[tuple[Array, Array]]:
-    """(train, test) rows of a series: contiguous test blocks, with `buffer` rows each side kept out of training.
-
-    `shift`, from -1/2 to 1/2 of a block, moves the cuts so that repeats differ.
-    """
-    cuts = np.concatenate([[0], ((np.arange(1, n_folds) + shift) * n / n_folds).astype(int), [n]])
-    rows = np.arange(n)
-    splits = [
-        (rows[(rows < start - buffer) | (rows >= stop + buffer)], rows[start:stop])
-        for start, stop in zip(cuts[:-1], cuts[1:], strict=True)
-    ]
-    if min(len(test) for _, test in splits) == 0 or min(len(train) for train, _ in splits) < max(n // 5, 5):
-        raise InputError(
-            f"{n_folds} folds with a buffer of {buffer} rows leave too few of the {n:,} rows to train or test on. "
-            "Use a smaller buffer or another n_folds."
-        )
-    return splits

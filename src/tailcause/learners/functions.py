@@ -39,10 +39,13 @@ class Curves:
     values: Array
 
     def __call__(self, x: Array) -> Array:
-        along = np.clip(x[:, self.column], self.knots[0], self.knots[-1])
-        left = np.searchsorted(self.knots[1:-1], along, "right")
-        share = ((along - self.knots[left]) / np.diff(self.knots)[left])[:, None]
-        return self.values[left] * (1 - share) + self.values[left + 1] * share
+        knots, along = self.knots, x[:, self.column]
+        if self.values.shape[1] == 1:
+            return np.interp(along, knots, self.values[:, 0])[:, None]
+        place = np.interp(along, knots, np.arange(len(knots)))
+        left = np.minimum(place.astype(int), len(knots) - 2)
+        rise = np.diff(self.values, axis=0).take(left, axis=0)
+        return self.values.take(left, axis=0) + (place - left)[:, None] * rise
 
 
 @dataclass(frozen=True)
@@ -112,7 +115,7 @@ class Beside:
     parts: tuple[Function, ...]
 
     def __call__(self, x: Array) -> Array:
-        return np.hstack([part(x) for part in self.parts])
+        return np.vstack([part(x).T for part in self.parts]).T
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from tailcause.dose.result import DoseResponse
 from tailcause.report import dose_surface
 from tailcause.report.dose_rows import draw_rows
 from tailcause.report.style import BLUE, GREEN, GREY, ORANGE, RED, Plot, literal, new_figure
-from tailcause.robust.screening import FEW_LEVELS
+from tailcause.robust.basis import FEW_LEVELS
 
 
 def draw(result: DoseResponse) -> Plot:

@@ -80,8 +80,7 @@ def effect_function(models: Sequence[Part]) -> Function:
 def _model(model: Part) -> Function:
     if "regression" not in model:
         unit = model["outcome_unit"]
-        folds = mean_of([Foreign(unit is None, each) for each in model.get("fitted") or [None]])
-        return Chain((standardised(model["centre"], model["spread"]), folds, Layer(unit or 1.0, 0.0)))
+        return Foreign(classifier=unit is None)
     with_steps = Beside((Chain(), *map(_indicator, model["steps"])))
     link = Layer(1.0, 0.0, "logistic" if model["logistic"] else "identity")
     return Chain((with_steps, _regression(model["regression"]["basis"], model["regression"]["coefficients"]), link))

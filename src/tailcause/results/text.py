@@ -51,6 +51,20 @@ def both_readings(count: int, if_errors: str, if_real: str) -> str:
     return f"{apart} apart from the rest: if {rows}, {if_errors}; if {they} real, {if_real}."
 
 
+def learners_text(diagnostics: dict[str, Any]) -> str | None:
+    """Which learners were kept, from the diagnostics that every estimator gives under these names."""
+
+    def mixture(members: dict[str, float]) -> str:
+        shown = {name: weight for name, weight in members.items() if weight >= 0.005}
+        return ", ".join(name + f" ({weight:.0%})" * (len(shown) > 1) for name, weight in shown.items())
+
+    kept = {what: diagnostics.get(f"{what}_learners") for what in ("outcome", "treatment")}
+    if not kept["outcome"]:
+        return None
+    clauses = "; ".join(f"for the {what}, {mixture(members)}" for what, members in kept.items() if members)
+    return f"The learners that were kept: {clauses}."
+
+
 def cell(value: Any) -> str:
     """One entry of a table, a setting or a diagnostic."""
     if isinstance(value, bool | np.bool_):

@@ -1,126 +1,108 @@
-"""The columns of the outcome model: splines in each dose and covariate, and pairwise terms.
+"""The columns of the robust outcome model: splines in each dose, then the learners' terms in the covariates.
 
-The design is [dose columns | covariate columns]. Each covariate column is a function of the doses (most often 1) times
-a *centred* function of the covariates, so averaging the model over the covariates leaves the dose columns alone.
+Each covariate column is a function of the doses (most often 1) times a *centred* function of the covariates, so
+averaging the model over the covariates leaves the dose columns alone.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Self
 
 import numpy as np
 
 from tailcause._types import Array
-from tailcause.robust.variables import N_SHAPES, Variables, spline, waves
+from tailcause.learners.design import Design
+from tailcause.learners.functions import Chain, Function, Layer
+from tailcause.learners.ridge import chunks
+from tailcause.learners.variables import N_SHAPES, Variables, spline, waves
 
-CHUNK_ROWS = 8192
 SINGLE_PRECISION_ROWS = 50_000
 """Longer designs are stored in float32, which halves the memory. Arithmetic on them stays in float64."""
-FREE = 0
-"""The penalty group of the columns that are not shrunk."""
-
-_SHAPE_SIZES = np.array([1.0, 0.5, 0.4])
-PAIR_SIZES = np.outer(_SHAPE_SIZES, _SHAPE_SIZES).ravel()
-"""How large each product of two shapes is expected to be, beside line times line."""
+FEW_LEVELS = 8
+"""A dose with at most this many values is estimated level by level."""
 
 
-def chunks(n: int) -> Iterator[slice]:
-    return (slice(start, start + CHUNK_ROWS) for start in range(0, n, CHUNK_ROWS))
+def heaps_of(dose: Array) -> Array:
+    """The doses that stand alone: every level of a coarse dose, or the one value at which a fine dose piles up."""
+    if dose.shape[1] != 1:
+        return np.empty(0)
+    values, counts = np.unique(dose, return_counts=True)
+    if len(values) <= FEW_LEVELS:
+        return values
+    second, first = np.sort(counts)[-2:]
+    return values[counts == first] if first >= max(0.1 * len(dose), 2 * second, 10) else np.empty(0)
+
+
+@dataclass(frozen=True)
+class Doses:
+    """The columns that depend on the doses alone. Without a dose there is just the constant."""
+
+    variables: Variables
+    n_waves: int
+    heaps: Array
+    """Values of the first dose that many rows share. Each gets a column of its own."""
+
+    @classmethod
+    def of(cls, dose: Array) -> "Doses":
+        (n, k), heaps = dose.shape, heaps_of(dose)
+        # The constant and the line already tell two levels apart.
+        return cls(Variables.of(dose), min(3 * int(2.2 * n**0.2) // max(k, 1), 36), heaps[2 * (len(heaps) > 1) :])
+
+    def columns(self, dose: Array) -> Array:
+        z = self.variables.standard(dose)
+        position = self.variables.position(z).T
+        columns = [np.ones(len(z)), z, dose[:, :1] == self.heaps if self.heaps.size else z[:, :0]]
+        columns += [spline(along, self.n_waves) for along in position]
+        for first, second in combinations(position, 2):
+            columns.append((waves(first, 4)[:, :, None] * waves(second, 4)[:, None, :]).reshape(len(z), -1))
+        return np.column_stack(columns)
+
+    def factors(self, dose: Array) -> Array:
+        """(n, n_factors): the functions of the doses that multiply covariate features."""
+        return np.column_stack([np.ones(len(dose)), self.variables.shapes(self.variables.standard(dose))])
+
+    @property
+    def n_factors(self) -> int:
+        return 1 + N_SHAPES * len(self.variables.centre)
+
+    @property
+    def groups(self) -> Array:
+        """The penalty group of each column."""
+        k = len(self.variables.centre)
+        sizes = [1 + k + len(self.heaps)] + [self.n_waves + 2] * k + [16] * (k * (k - 1) // 2)
+        return np.repeat(np.arange(len(sizes)), sizes)
 
 
 @dataclass(frozen=True)
 class Basis:
-    doses: Variables
-    covariates: Variables
-    dose_waves: int
-    covariate_waves: int
-    heaps: Array
-    """Values of the first dose that many rows share. Each gets a column of its own."""
-    free: Array
-    """Whether each covariate's linear term goes unshrunk."""
-    curved: Array
-    """The covariates that have a spline."""
-    pairs: Array
-    """(m, 2): covariates that interact."""
-    modifiers: Array
-    """(m, 2): a dose, and a covariate that changes its effect."""
-    means: Array
-    """The mean of each covariate feature."""
+    doses: Doses
+    features: Function
+    factor_of: Array
+    """For each feature, the dose factor that multiplies it."""
+    groups: Array
 
-    def dose_columns(self, dose: Array) -> Array:
-        z = self.doses.standard(dose)
-        position = self.doses.position(z).T
-        columns = [np.ones(len(z)), z, dose[:, :1] == self.heaps if self.heaps.size else z[:, :0]]
-        columns += [spline(along, self.dose_waves) for along in position]
-        for first, second in combinations(position, 2):
-            columns.append(_products(waves(first, 4), waves(second, 4)))
-        return np.column_stack(columns)
-
-    def dose_factors(self, dose: Array) -> Array:
-        """(n, 1 + k * N_SHAPES): the functions of the doses that multiply covariate features."""
-        return np.column_stack([np.ones(len(dose)), self.doses.shapes(self.doses.standard(dose))])
-
-    def features(self, x: Array) -> Array:
-        """The covariate features, centred."""
-        z = self.covariates.standard(x)
-        used = np.unique(np.concatenate([self.pairs.ravel(), self.modifiers[:, 1]]))
-        shapes = self.covariates.take(used).shapes(z[:, used]).reshape(len(z), len(used), N_SHAPES)
-        position = self.covariates.take(self.curved).position(z[:, self.curved])
-        columns = [z, *(spline(along, self.covariate_waves) for along in position.T)]
-        for first, second in np.searchsorted(used, self.pairs):
-            columns.append(_products(shapes[:, first], shapes[:, second]) * PAIR_SIZES)
-        for covariate in np.searchsorted(used, self.modifiers[:, 1]):
-            columns.append(np.tile(shapes[:, covariate], N_SHAPES) * PAIR_SIZES)
-        return np.column_stack(columns) - self.means
+    @classmethod
+    def of(cls, doses: Doses, design: Design) -> "Basis":
+        """The terms that were found, not yet centred."""
+        factor_of = np.array([term.multiplier for term in design.terms for _ in term.products], dtype=int)
+        if not design.terms:
+            return cls(doses, Chain(), factor_of, design.groups)
+        products = design.atoms.function([product for term in design.terms for product in term.products])
+        sizes = Layer(np.concatenate([term.sizes for term in design.terms]), 0.0)
+        return cls(doses, Chain((products, sizes)), factor_of, design.groups)
 
     @property
     def n_dose_columns(self) -> int:
-        return len(self._dose_groups())
+        return len(self.doses.groups)
 
-    @property
-    def n_factors(self) -> int:
-        return 1 + N_SHAPES * len(self.doses.centre)
-
-    @property
-    def factor_of(self) -> Array:
-        """For each covariate feature, the dose factor that multiplies it."""
-        plain = len(self.free) + len(self.curved) * (self.covariate_waves + 2) + len(self.pairs) * N_SHAPES**2
-        shape = np.repeat(np.arange(N_SHAPES), N_SHAPES)
-        return np.concatenate([np.zeros(plain, dtype=int), (1 + N_SHAPES * self.modifiers[:, :1] + shape).ravel()])
-
-    @property
-    def groups(self) -> Array:
-        """The penalty group of each column. Every spline and every pair has its own."""
-        dose = self._dose_groups()
-        shrunk = dose.max() + 1
-        sizes = [self.covariate_waves + 2] * len(self.curved) + [N_SHAPES**2] * (len(self.pairs) + len(self.modifiers))
-        terms = np.repeat(shrunk + 1 + np.arange(len(sizes)), sizes)
-        return np.concatenate([dose, np.where(self.free, FREE, shrunk), terms]).astype(int)
-
-    def _dose_groups(self) -> Array:
-        k = len(self.doses.centre)
-        sizes = [1 + k + len(self.heaps)] + [self.dose_waves + 2] * k + [16] * (k * (k - 1) // 2)
-        return np.repeat(np.arange(len(sizes)), sizes)
-
-    def with_means(self, means: Array) -> Self:
-        return replace(self, means=means)
-
-    def centred(self, x: Array, weights: Array) -> Self:
-        raw = self.with_means(np.zeros(len(self.factor_of)))
-        return self.with_means(sum(weights[rows] @ raw.features(x[rows]) for rows in chunks(len(x))) / weights.sum())
+    def centred(self, x: Array, weights: Array) -> "Basis":
+        means = sum(weights[rows] @ self.features(x[rows]) for rows in chunks(len(x))) / weights.sum()
+        return replace(self, features=Chain((self.features, Layer(1.0, -means))))
 
     def design(self, x: Array, dose: Array) -> Array:
-        n, split, factor_of = len(x), self.n_dose_columns, self.factor_of
-        design = np.empty((n, split + len(factor_of)), dtype=np.float32 if n > SINGLE_PRECISION_ROWS else float)
+        n, split = len(x), self.n_dose_columns
+        design = np.empty((n, len(self.groups)), dtype=np.float32 if n > SINGLE_PRECISION_ROWS else float)
         for rows in chunks(n):
-            features = self.features(x[rows])
-            if len(self.modifiers):
-                features *= self.dose_factors(dose[rows])[:, factor_of]
-            design[rows, :split] = self.dose_columns(dose[rows])
-            design[rows, split:] = features
+            design[rows, :split], design[rows, split:] = self.doses.columns(dose[rows]), self.features(x[rows])
+            if self.factor_of.any():
+                design[rows, split:] *= self.doses.factors(dose[rows])[:, self.factor_of]
         return design
-
-
-def _products(first: Array, second: Array) -> Array:
-    return (first[:, :, None] * second[:, None, :]).reshape(len(first), -1)

@@ -1,38 +1,22 @@
-"""The robust outcome model: penalised splines with pairwise terms, fitted to the rows that survive rejection."""
+"""The robust outcome model: the learners' penalised splines, fitted to the rows that survive rejection."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tailcause._types import Array
 from tailcause.data.scaling import robust_scale
+from tailcause.learners.design import Design
+from tailcause.learners.dictionary import Dictionary
+from tailcause.learners.ridge import Ridge, product
+from tailcause.learners.terms import Atoms, Term
 from tailcause.robust import losses
-from tailcause.robust.basis import Basis, chunks
-from tailcause.robust.ridge import Ridge
+from tailcause.robust.basis import Basis, Doses
 from tailcause.robust.scale import Floor, NoiseModel, low_scale
-from tailcause.robust.screening import Screen, linear_basis
-from tailcause.robust.surface import with_surface
 
 SEARCH_ROWS = 40_000
 """Terms and starting values are found on at most this many rows, and fewer if they are wide. The last fit uses all."""
-SCREENING_ROUNDS = 2
-SURFACE_ROUNDS = 3
-SURFACE_CELLS = 2.8e8
-"""A surface adds up to 180 columns. It is left out where the design would then have more cells than this."""
 L1_STEPS = 7
-
-
-@dataclass(frozen=True)
-class Regression:
-    """A fitted model, in the user's units. It can be saved."""
-
-    basis: Basis
-    coefficients: Array
-
-    def predict(self, x: Array, dose: Array | None = None) -> Array:
-        dose = x[:, :0] if dose is None else dose
-        return np.concatenate([self.basis.design(x[rows], dose[rows]) @ self.coefficients for rows in chunks(len(x))])
 
 
 @dataclass(frozen=True)
@@ -47,6 +31,8 @@ class Problem:
     """Codes from 0 for rows that share their noise: clusters, or stretches of time."""
     indicators: tuple[int, ...] = ()
     """The columns of x that give each unit its own baseline, and so are never shrunk."""
+    population: Array | None = None
+    """The weights by which the model is averaged over the covariates, if not the sampling weights."""
 
     @classmethod
     def of(
@@ -62,23 +48,19 @@ class Problem:
             return self
         rows = np.sort(np.random.default_rng(0).choice(n, count, replace=False))
         units = None if self.units is None else self.units[rows]
-        return replace(
-            self, y=self.y[rows], x=self.x[rows], dose=self.dose[rows], weights=self.weights[rows], units=units
-        )
+        return Problem(self.y[rows], self.x[rows], self.dose[rows], self.weights[rows], units, self.indicators)
 
-    def linear_basis(self, bounded_y: Array) -> Basis:
-        n_units = len(self.y) if self.units is None else len(np.unique(self.units))
-        return linear_basis(bounded_y, self.x, self.dose, n_units, self.indicators).centred(self.x, self.weights)
-
-    def ridge(self, basis: Basis) -> Ridge:
-        return Ridge(basis.design(self.x, self.dose), basis.groups)
+    @property
+    def shares(self) -> Array:
+        return self.weights if self.population is None else self.population
 
 
 @dataclass(frozen=True)
 class Fit:
     """A model and its residuals (n,), in the user's units. `ridge` holds the design and the weights of the last fit."""
 
-    model: Regression
+    basis: Basis
+    coefficients: Array
     residuals: Array
     ridge: Ridge
     spread: float
@@ -88,7 +70,11 @@ class Fit:
     def of(cls, basis: Basis, ridge: Ridge, residuals: Array, centre: float, spread: float) -> "Fit":
         coefficients = ridge.coefficients * spread
         coefficients[0] += centre
-        return cls(Regression(basis, coefficients), residuals * spread, ridge, spread)
+        return cls(basis, coefficients, residuals * spread, ridge, spread)
+
+    def curve(self, dose: Array) -> Array:
+        """The model averaged over the covariates."""
+        return self.basis.doses.columns(dose) @ self.coefficients[: self.basis.n_dose_columns]
 
     def held_out(self) -> Array:
         """Leave-one-out residuals."""
@@ -101,7 +87,7 @@ class Fit:
         ridge, standard = Ridge(self.ridge.design, self.ridge.groups), (y - centre) / spread
         if units is not None:
             ridge.allow_for(weights * ridge.fit(standard, weights), units)
-        return Fit.of(self.model.basis, ridge, ridge.fit(standard, weights, tuning_steps=8), centre, spread)
+        return Fit.of(self.basis, ridge, ridge.fit(standard, weights, tuning_steps=8), centre, spread)
 
 
 @dataclass(frozen=True)
@@ -114,6 +100,8 @@ class RobustFit:
     outliers: Array
     weights: Array
     """The Welsch weight, or 0 where rejected."""
+    strength: Array
+    """How much each covariate matters."""
 
     def reweighted(self, problem: Problem, loss: losses.Loss) -> Fit:
         """The same terms and scale under another loss, such as `losses.HUBER`."""
@@ -122,71 +110,12 @@ class RobustFit:
         centre, spread = float(np.median(problem.y)), self.fit.spread
         y, scale = (problem.y - centre) / spread, self.scale / spread
         z = loss.minimise(self.fit.residuals / self.scale, lambda w: ridge.fit(y, problem.weights * w) / scale)
-        return Fit.of(self.fit.model.basis, ridge, z * scale, centre, spread)
-
-
-def least_squares(problem: Problem) -> Fit:
-    """The conditional mean, with no row rejected."""
-    centre, spread = float(problem.y.mean()), float(problem.y.std()) or 1.0
-    problem = replace(problem, y=(problem.y - centre) / spread)
-    part = problem.search_rows()
-    basis = part.linear_basis(part.y)
-    ridge = part.ridge(basis)
-    ridge.allow_for(part.weights * part.y, part.units)
-
-    def solve(ridge: Ridge) -> tuple[Array, Array]:
-        return ridge.fit(part.y, part.weights, tuning_steps=6), part.weights
-
-    basis, ridge, residuals = grow(part, basis, ridge, solve, len(problem.y))
-    if part is not problem:
-        basis, ridge = on_all_rows(problem, basis, ridge)
-        residuals = ridge.fit(problem.y, problem.weights, tuning_steps=6)
-    return Fit.of(basis, ridge, residuals, centre, spread)
-
-
-def grow(
-    problem: Problem, basis: Basis, ridge: Ridge, solve: Callable[[Ridge], tuple[Array, Array]], n_rows: int
-) -> tuple[Basis, Ridge, Array]:
-    """From a linear basis, add the terms that the residuals call for, in a model that will have `n_rows`.
-
-    `solve` fits a ridge, and returns its residuals and the weights under which they are to be screened.
-    """
-    residuals, weights = solve(ridge)
-    # A spline in a covariate of the cluster can absorb the cluster's noise, so only the stiff fit shows that noise.
-    stiff_scores = weights * residuals
-
-    def widen(wider: Basis) -> None:
-        nonlocal basis, ridge, residuals, weights
-        basis = wider.centred(problem.x, problem.weights)
-        ridge = problem.ridge(basis)
-        ridge.allow_for(stiff_scores, problem.units)
-        residuals, weights = solve(ridge)
-
-    screen = Screen(basis, np.clip(problem.y, -3, 3), problem.x, problem.dose)
-    for _ in range(SCREENING_ROUNDS):
-        if (wider := screen.extend(basis, residuals, weights)) is basis:
-            break
-        widen(wider)
-    affordable = n_rows * (len(basis.groups) + 180) <= SURFACE_CELLS
-    if affordable and (surface := with_surface(basis, ridge, problem.x, residuals, problem.units)):
-        for round_ in range(SURFACE_ROUNDS):
-            surface = surface.refocused(problem.x, ridge.coefficients) if round_ else surface
-            widen(surface)
-    return basis, ridge, residuals
-
-
-def on_all_rows(problem: Problem, basis: Basis, searched: Ridge) -> tuple[Basis, Ridge]:
-    """The terms and penalties that were found on the search rows, ready to be fitted to every row."""
-    basis = basis.centred(problem.x, problem.weights)
-    ridge = problem.ridge(basis)
-    # Sampling rows thinned each unit, and the design effect with it.
-    ridge.dependence = 1 + (searched.dependence - 1) * len(problem.y) / len(searched.design)
-    ridge.penalties = searched.penalties
-    return basis, ridge
+        return Fit.of(self.fit.basis, ridge, z * scale, centre, spread)
 
 
 def robust_fit(
     problem: Problem,
+    dictionary: Dictionary,
     *,
     cutoff: float = losses.CUTOFF,
     welsch_constant: float = losses.WELSCH_CONSTANT,
@@ -199,18 +128,24 @@ def robust_fit(
     centre, spread = (float(value[0]) for value in robust_scale(problem.y[:, None]))
     problem = replace(problem, y=(problem.y - centre) / spread)
     welsch, part = losses.welsch(welsch_constant), problem.search_rows()
-    basis, ridge, residuals, first_scale = _search(part, welsch, len(problem.y))
+    doses = Doses.of(part.dose)
+    design, residuals, first_scale = _search(part, doses, dictionary, welsch)
+    found = Basis.of(doses, design)
+    basis = found.centred(problem.x, problem.shares)
+    ridge = Ridge(basis.design(problem.x, problem.dose), basis.groups)
+    # Sampling rows thinned each unit, and the design effect with it.
+    ridge.dependence = 1 + (design.ridge.dependence - 1) * len(problem.y) / len(part.y)
+    ridge.penalties = design.ridge.penalties
     if part is problem:
-        spreads = ridge.residual_spread()
+        spreads = design.ridge.residual_spread()
     else:
-        found = Regression(basis, ridge.coefficients)
-        basis, ridge = on_all_rows(problem, basis, ridge)
-        residuals, spreads = problem.y - found.predict(problem.x, problem.dose), np.ones(len(problem.y))
+        residuals = problem.y - product(found.design(problem.x, problem.dose), design.ridge.coefficients)
+        spreads = np.ones(len(problem.y))
 
     floor, scale = Floor(problem.y), np.full(len(residuals), first_scale)
     size = np.abs(residuals / spreads) / first_scale
     typical = np.where(size < 2 * cutoff, np.minimum(size, 3), 1.0)
-    noise = NoiseModel(basis, problem.x, problem.dose, problem.y - residuals, typical, problem.units, window)
+    noise = NoiseModel(doses.variables, problem.x, problem.dose, problem.y - residuals, typical, problem.units, window)
     for _ in range(2):
         # Where the noise is wide the scale climbs a step at a time, as it takes in more rows.
         for _ in range(2 if window is None else 4):
@@ -222,7 +157,7 @@ def robust_fit(
     # A rejected row with wild covariates would look ordinary beside the model's uncertainty out there. A kept
     # row that a term fits exactly would have a scale near zero, too small for any later fit's residual.
     scale = scale * np.where(kept, np.maximum(spreads, 0.7), 1)
-    return RobustFit(fit, scale * spread, ~kept, kept * welsch.weights(residuals / scale))
+    return RobustFit(fit, scale * spread, ~kept, kept * welsch.weights(residuals / scale), design.strength)
 
 
 def _inside(z: Array, cutoff: float) -> Array:
@@ -231,23 +166,26 @@ def _inside(z: Array, cutoff: float) -> Array:
     return size <= max(cutoff, np.median(size))
 
 
-def _search(problem: Problem, welsch: losses.Loss, n_rows: int) -> tuple[Basis, Ridge, Array, float]:
+def _search(problem: Problem, doses: Doses, dictionary: Dictionary, welsch: losses.Loss) -> tuple[Design, Array, float]:
     """Find the bulk of the rows and the terms that it needs. Returns these, the residuals and one overall scale."""
-    y, floor = problem.y, Floor(problem.y)
-    basis = problem.linear_basis(np.clip(y, -3, 3))
-    ridge = problem.ridge(basis)
-    # A flexible start would follow the outliers wherever they are a local majority.
-    ridge.penalties[1:] = len(y) / 400
-    residuals, ridge.freedom = y, 0.0
-    for _ in range(L1_STEPS):
+    y, floor, factors = problem.y, Floor(problem.y), doses.factors(problem.dose)
+    design = Design(Atoms(dictionary, problem.x), factors.T, len(factors.T), doses.columns(problem.dose), doses.groups)
+    design.terms, order = _lines(problem, design)
+    residuals, scale, z = y, 1.0, y
+
+    def start(ridge: Ridge) -> Array:
+        nonlocal residuals, scale, z
+        # A flexible start would follow the outliers wherever they are a local majority.
+        ridge.penalties[1:], ridge.freedom = len(y) / 400, 0.0
+        for _ in range(L1_STEPS):
+            scale = max(low_scale(residuals, ridge.freedom), floor(residuals))
+            residuals = ridge.fit(y, problem.weights * losses.HUBER.weights(4 * residuals / scale))
         scale = max(low_scale(residuals, ridge.freedom), floor(residuals))
-        residuals = ridge.fit(y, problem.weights * losses.HUBER.weights(4 * residuals / scale))
-    scale = max(low_scale(residuals, ridge.freedom), floor(residuals))
-    z = residuals / scale
+        z = residuals / scale
+        ridge.allow_for(problem.weights * z * welsch.weights(z), problem.units)
+        return anneal(ridge)
 
-    ridge.allow_for(problem.weights * z * welsch.weights(z), problem.units)
-
-    def anneal(ridge: Ridge) -> tuple[Array, Array]:
+    def anneal(ridge: Ridge) -> Array:
         nonlocal z
 
         def refit(weights: Array) -> Array:
@@ -259,6 +197,29 @@ def _search(problem: Problem, welsch: losses.Loss, n_rows: int) -> tuple[Basis, 
             return studentised / scale
 
         z = welsch.minimise(z, refit)
-        return residuals, problem.weights * welsch.weights(z / 1.5)
+        return ridge.weights * residuals
 
-    return *grow(problem, basis, ridge, anneal, n_rows), scale
+    score = design.solve(start)
+    design.shared = score, problem.units
+    design.grow(anneal, score, design.ridge.squared_z(len(doses.groups) + np.argsort(order)))
+    return design, residuals, scale
+
+
+def _lines(problem: Problem, design: Design) -> tuple[list[Term], Array]:
+    """A line in each covariate, and the covariates in their order there.
+
+    Shrinking a confounder's slope leaves part of its confounding in, so only the least relevant are ever shrunk.
+    """
+    lines, n = design.atoms.dictionary.lines, len(problem.y)
+    targets = np.column_stack([np.clip(problem.y, -3, 3), problem.dose])
+    targets = (targets - targets.mean(axis=0)) / (targets.std(axis=0) + 1e-12)
+    relevance = np.array(
+        [np.abs(design.atoms[line] @ targets).max() / (design.atoms[line].std() + 1e-6) for line in lines]
+    )
+    relevance[list(problem.indicators)] = np.inf
+    order, n_units = (
+        np.argsort(-relevance.round(2), kind="stable"),
+        n if problem.units is None else len(np.unique(problem.units)),
+    )
+    free, shrunk = np.split(lines[order], [len(problem.indicators) + min(n // 8, n_units // 4)])
+    return [Term.of(0, atoms, free=atoms is free) for atoms in (free, shrunk) if len(atoms)], order

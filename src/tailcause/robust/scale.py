@@ -4,9 +4,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from tailcause._types import Array
-from tailcause.robust.basis import Basis
-from tailcause.robust.ridge import Ridge
-from tailcause.robust.variables import Variables, waves
+from tailcause.learners.ridge import Ridge
+from tailcause.learners.variables import Variables, waves
 
 MAD_TO_SD = 1.4826
 SMALLEST_SCALE = 1e-3
@@ -61,16 +60,24 @@ class NoiseModel:
     """
 
     def __init__(
-        self, basis: Basis, x: Array, dose: Array, fitted: Array, size: Array, units: Array | None, window: int | None
+        self,
+        doses: Variables,
+        x: Array,
+        dose: Array,
+        fitted: Array,
+        size: Array,
+        units: Array | None,
+        window: int | None,
     ) -> None:
         """`size` is a bounded |residual|, which picks the covariates."""
         step = -(-len(x) // 40_000)
-        sampled, centred = basis.covariates.standard(x[::step]), size[::step] - size[::step].mean()
+        variables = Variables.of(x[::step])
+        sampled, centred = variables.standard(x[::step]), size[::step] - size[::step].mean()
         strength = np.abs(centred @ sampled) / (sampled.std(axis=0) + 1e-12)
         top = np.argsort(-strength.round(6), kind="stable")[:SCALE_COVARIATES]
-        covariates, level = basis.covariates.take(top), Variables.of(fitted[::step, None])
+        covariates, level = variables.take(top), Variables.of(fitted[::step, None])
         smooth = [
-            *basis.doses.position(basis.doses.standard(dose)).T,
+            *doses.position(doses.standard(dose)).T,
             *level.position(level.standard(fitted[:, None])).T,
         ]
         lines = covariates.position(covariates.standard(x[:, top])) - 0.5

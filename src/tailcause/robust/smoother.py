@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 
 from tailcause._types import Array
-from tailcause.robust.screening import FEW_LEVELS, heaps_of
-from tailcause.robust.variables import Variables
+from tailcause.learners.variables import Variables
+from tailcause.robust.basis import FEW_LEVELS, heaps_of
 
 CANDIDATES = 11
 CAUTION = 1.5

@@ -9,18 +9,22 @@ from scipy import special
 
 from tailcause._types import Array
 from tailcause.extremes.densities import LEAST_CHANCE
-from tailcause.inference.influence import Uncertainty, average, pool_repeats, unseen_variance
+from tailcause.inference.influence import average, unseen_variance
+from tailcause.inference.scores import Score, infer
 from tailcause.learners.functions import Chain, Layer, mean_of, standardised
 from tailcause.learners.predictor import Predictor
+from tailcause.nuisance.allowance import allowance_findings
+from tailcause.nuisance.overlap import Overlap
+from tailcause.results.finding import Finding
 from tailcause.results.scores import Scores
 from tailcause.structural import wording
 from tailcause.structural.adequacy import outside_range, survival
 from tailcause.structural.checks import run_checks
 from tailcause.structural.coefficients import coefficient_table
 from tailcause.structural.findings import Fitted
+from tailcause.structural.parametric import Split
 from tailcause.structural.problem import Problem
 from tailcause.structural.result import StructuralResult
-from tailcause.structural.rungs import Split
 from tailcause.structural.sandwich import Influence
 
 
@@ -32,12 +36,15 @@ def build_result(
     form: str,
     reason: str,
     notes: tuple[str, ...],
+    findings: list[Finding],
     settings: dict[str, Any],
 ) -> StructuralResult:
     sample, model, question = fitted.sample, fitted.model, fitted.question
-    weights, rows, published = model.problem.weights, sample.rows, settings["published"]
+    weights, rows, published, overlap = fitted.weights, sample.rows, settings["published"], fitted.overlap
     repeats = [[split.influences[k] for split in splits] for k in range(len(question.targets))]
-    allowance = float(np.mean([split.remainder for split in splits]))
+    bias = float(np.mean([split.allowance for split in splits]))
+    stated = published or settings["model"] in ("constant", "linear") or bool(sample.nested)
+    allowance = bias**2 + (0.0 if stated else _unchecked(fitted))
     tables = [_pool(fitted, each, settings["level"], published, allowance) for each in repeats]
     headline = pd.concat([table[:1] for table in tables])
     if len(question.treatments) == 1:
@@ -54,18 +61,21 @@ def build_result(
     theta = np.mean([split.theta for split in splits], axis=0)
     chances = survival(model, theta)
     outside = outside_range(model, theta, chances)
-    diagnostics, findings = run_checks(replace(fitted, split=replace(fitted.split, theta=theta)), chances, outside)
+    diagnostics, checked = run_checks(replace(fitted, split=replace(fitted.split, theta=theta)), chances, outside)
     diagnostics["min_lambda_eigenvalue"] = min(split.min_eigenvalue for split in splits)
     diagnostics["se_naive"] = shaped(model.problem.uncertainty(naive_contributions).se)
-    fits = tuple(fit for split in splits for fit in split.fits)
+    bias, se = bias * abs(float(repeats[0][0].per_slope[0])), float(headline["se"].iloc[0])
     if form == "network":
-        diagnostics["bias_allowance"] = allowance
-        diagnostics["networks_kept"] = sum(fit.network is not None for fit in fits)
+        law = fitted.split.treatment
+        diagnostics |= {"outcome_learners": fitted.split.members, "treatment_learners": law.fit.members}
+        diagnostics |= {"cross_fitting": law.fitter.description, "bias_allowance": bias / (se or 1)}
         diagnostics["split_estimates"] = np.array([average(part.psi[:, 0], weights)[0] for part in repeats[0]])
 
     first, maxima = repeats[0][0], model.family is not None and model.family.maxima
     bound = (None, None) if several or len(question.treatments) == 1 else (first.riesz_square, first.residual_square)
-    mean = mean_of([fit.as_function(len(x_scale[0])) for fit in fits])
+    if bound[0] is not None and overlap is not None:
+        bound = bound[0] / overlap.tilt, bound[1]
+    mean = mean_of([split.function for split in splits])
     return StructuralResult(
         **{name: shaped(column) for name, column in headline.items()},
         level=settings["level"],
@@ -89,14 +99,14 @@ def build_result(
         periods=question.periods,
         levels=_levels(fitted, tables),
         outside_range=rows.expand(outside, False),
-        estimand=wording.estimand(sample, model, question),
-        method=wording.method(sample, model, fitted.split, form, reason, published),
+        estimand=_for_whom(wording.estimand(sample, model, question), overlap),
+        method=wording.method(fitted, form, reason, published),
         outcome=sample.outcome,
         residuals=None if chances is None else _residuals(chances, maxima),
         residual_scale="Gumbel" if maxima else "normal",
         predictor=Predictor(sample.encoder, Chain((standardised(*x_scale), mean, Layer(model.matrix.T, model.shift)))),
         diagnostics=diagnostics,
-        findings=findings,
+        findings=(*findings, *allowance_findings(bias, se), *checked),
         notes=sample.notes + notes,
         settings=settings,
     )
@@ -104,18 +114,17 @@ def build_result(
 
 def _pool(fitted: Fitted, repeats: list[Influence], level: float, normal: bool, allowance: float) -> pd.DataFrame:
     """One row for the estimate, and for a contrast one more for each level."""
-    problem, first = fitted.model.problem, repeats[0]
-    means, contributions = zip(*(average(each.psi, problem.weights) for each in repeats), strict=True)
-    spreads = [problem.uncertainty(each) for each in contributions]
-    estimate, spread = pool_repeats(np.array(means), spreads)
-    covariance = spread.covariance * (1 + allowance**2)
+    problem, first, weights = fitted.model.problem, repeats[0], fitted.weights
+    unseen = np.zeros(first.psi.shape[1])
     if fitted.sample.binary and len(fitted.question.treatments) != 1 and first.riesz_square is not None:
-        covariance[0, 0] += _unseen(problem, first)
-    spread = Uncertainty(covariance, np.full(len(estimate), 1e12) if normal else spread.dof)
+        unseen[0] = _unseen(problem, first)
+    scores = [Score(each.psi, weights, allowance * np.square(each.per_slope) + unseen) for each in repeats]
+    estimate, spread = infer(scores, problem.uncertainty)
+    spread = replace(spread, dof=np.full(len(estimate), 1e12)) if normal else spread
     se, margin, p_value = spread.se, spread.margin(level), spread.p_value(estimate)
 
     # A profile interval is widened as the symmetric one has been.
-    own = np.mean([each.se for each in spreads], axis=0)
+    own = np.mean([problem.uncertainty(average(each.psi, weights)[1]).se for each in repeats], axis=0)
     arms = np.mean([each.arms for each in repeats], axis=0) * np.divide(se, own, out=np.ones(len(se)), where=own > 0)
     below, above = np.where(np.isnan(arms), margin, arms)
     lower, upper = estimate - below, estimate + above
@@ -129,6 +138,21 @@ def _pool(fitted: Fitted, repeats: list[Influence], level: float, normal: bool, 
         p_value = 2 * special.stdtr(spread.dof, -critical * np.abs(estimate) / toward)
         se = np.where(se > 0, se, (upper - lower) / (2 * critical))
     return pd.DataFrame({"estimate": estimate, "se": se, "ci_lower": lower, "ci_upper": upper, "p_value": p_value})
+
+
+def _for_whom(estimand: str, overlap: Overlap | None) -> str:
+    whom = "" if overlap is None else overlap.estimand.whom
+    return f"{estimand.removesuffix(',')},{whom}," if whom else estimand
+
+
+def _unchecked(fitted: Fitted) -> float:
+    """The variance of β for want of overlap."""
+    problem, split = fitted.model.problem, fitted.split
+    if fitted.overlap is None or not fitted.overlap.unmatched or len(problem.start) < 2:
+        return 0.0
+    gradient, hessian = problem.derivatives(split.theta)
+    noise = np.mean(np.square(gradient[:, 0])) / np.mean(hessian[:, 0, 0]) ** 2
+    return fitted.overlap.unchecked(noise / np.ptp(problem.t) ** 2, split.theta[:, 1])
 
 
 def _unseen(problem: Problem, influence: Influence) -> float:

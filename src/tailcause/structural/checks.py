@@ -11,6 +11,7 @@ from tailcause.diagnostics.wording import finding
 from tailcause.errors import FitError
 from tailcause.inference.groups import score_test
 from tailcause.inference.influence import average
+from tailcause.nuisance.treatment import LEAST_SPREAD, SLICES
 from tailcause.results.finding import Finding
 from tailcause.results.text import number
 from tailcause.structural.adequacy import family_findings
@@ -19,7 +20,6 @@ from tailcause.structural.laws import Extreme
 from tailcause.structural.newton import UNFIT
 from tailcause.structural.problem import Layout
 from tailcause.structural.screening import WILD_SPREADS, isolated
-from tailcause.structural.treatment import MIN_PROPENSITY
 from tailcause.structural.wording import treatment_names
 
 
@@ -27,7 +27,6 @@ def run_checks(fitted: Fitted, chances: Array | None, outside: Array) -> tuple[d
     checked = [
         _overlap(fitted),
         _dominance(fitted),
-        _intricacy(fitted),
         *_wild_covariates(fitted),
         *_extrapolation(fitted),
         _end_point(fitted),
@@ -39,23 +38,14 @@ def run_checks(fitted: Fitted, chances: Array | None, outside: Array) -> tuple[d
 
 
 def _overlap(fitted: Fitted) -> Checked:
-    law, t, name = fitted.split.treatment, fitted.model.problem.t, fitted.sample.treatments[0]
-    unexplained, thin = float(law.residual.var() / t.var()), int(law.thin.sum())
-    overlap: dict[str, Any] = {"unexplained_treatment_variance": unexplained, "rows_with_bounded_weight": thin}
-    many = thin > max(0.1 * len(t), 15)
-    seen: dict[str, Any] = {"n_thin": thin}
-    if law.propensity is not None:
-        overlap |= {"min_propensity": float(law.propensity.min()), "max_propensity": float(law.propensity.max())}
-        seen["limits"] = (MIN_PROPENSITY, 1 - MIN_PROPENSITY)
-    elif unexplained < 0.05:
-        many, seen = True, {"explained": 1 - unexplained}
-    return {"overlap": overlap}, finding("poor_overlap", treatment=name, n_rows=len(t), **seen) if many else None
-
-
-def _intricacy(fitted: Fitted) -> Checked:
-    if fitted.split.remainder < 1:
-        return {}, None
-    return {}, finding("unlearned_confounding", widening=np.hypot(1, fitted.split.remainder))
+    law, overlap = fitted.split.treatment, fitted.overlap
+    found: dict[str, Any] = {"unexplained_treatment_variance": float(law.residual.var() / law.t.var())}
+    if overlap is None:
+        found["rows_with_bounded_weight"] = int(np.sum(law.spread <= LEAST_SPREAD * np.median(law.spread)))
+        return {"overlap": found}, None
+    found |= {"min_propensity": float(law.mean.min()), "max_propensity": float(law.mean.max())}
+    found["rows_with_bounded_weight"] = int(np.count_nonzero(overlap.shortfall))
+    return {"overlap": found, "unmatched_share": overlap.unmatched}, None
 
 
 def variance_shares(psi: Array, weights: Array) -> Array:
@@ -64,7 +54,7 @@ def variance_shares(psi: Array, weights: Array) -> Array:
 
 
 def _dominance(fitted: Fitted) -> Checked:
-    shares = variance_shares(fitted.split.influences[0].psi[:, 0], fitted.model.problem.weights)
+    shares = variance_shares(fitted.split.influences[0].psi[:, 0], fitted.weights)
     top = np.argsort(-shares, kind="stable")[:5]
     found = {"influential_rows": tuple(fitted.labels(top)), "influential_shares": shares[top]}
     if shares[top[0]] < 0.35 + 0.6 * np.exp(-len(shares) / 500):
@@ -80,9 +70,7 @@ def _linearity(fitted: Fitted) -> Checked:
     assert isinstance(problem.loss, Layout)
     root = problem.loss.leverage(split.theta, problem.t, problem.constants)[:, :1] * np.sqrt(problem.weights)[:, None]
     part = split.treatment.residual / (split.treatment.residual.std() or 1)
-    variance = (split.treatment.chances * (split.treatment.nodes - problem.t + split.treatment.residual) ** 2).sum(
-        axis=0
-    )
+    variance = SLICES @ np.square(split.treatment.nodes - problem.t + split.treatment.residual) + 1e-12
     line, held = np.column_stack([np.ones(len(part)), part, variance / variance.mean()]), np.clip(part, -4, 4)
     bends = np.column_stack([held**2, held**3])
     bends -= line @ np.linalg.lstsq(line * root, bends * root, rcond=1e-8)[0]

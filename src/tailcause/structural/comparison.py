@@ -12,9 +12,9 @@ from tailcause.inference.influence import average
 from tailcause.structural.effects import effects_of
 from tailcause.structural.fitted import ThetaFit
 from tailcause.structural.model import Model
+from tailcause.structural.parametric import solve
 from tailcause.structural.problem import Layout
 from tailcause.structural.result import MAX_COMPARED
-from tailcause.structural.rungs import solve
 from tailcause.structural.sandwich import influence_of
 from tailcause.structural.selection import thinned
 from tailcause.structural.series import Series, constants, fit_series, pilot
@@ -78,7 +78,7 @@ def _line(
         question = question_of(model)
         solved, start, solution = solve(problem, x, start)
         psi = influence_of(solved, solution, replace(question.targets[-1], is_level=False), 0.95).psi[:, 0]
-        estimate, contributions = average(psi, solved.weights)
+        estimate, contributions = average(psi, solved.weights * question.targets[-1].population(len(psi))[0])
         line = {"estimate": float(estimate), "se": solved.uncertainty(contributions).se.item()}
         if question.name == "beta":
             line = {"slope of": layout.family.indices[0].meaning, **line}

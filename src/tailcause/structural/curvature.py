@@ -12,19 +12,16 @@ from tailcause.structural.learning import learn
 from tailcause.structural.network import Training
 from tailcause.structural.problem import Layout, Problem, positive
 from tailcause.structural.selection import select_series
-from tailcause.structural.treatment import TreatmentLaw
 
 
-def expected_curvature(problem: Problem, theta: Array, hessian: Array, treatment: TreatmentLaw) -> Array:
+def expected_curvature(problem: Problem, theta: Array, hessian: Array, nodes: Array, chances: Array) -> Array:
     """For a family: each row's expected Hessian, averaged over the treatments that its X allows. (n, d, d)."""
     assert isinstance(problem.loss, Layout)
     total = np.empty(hessian.shape)
     for start in range(0, len(theta), BLOCK):
         rows = slice(start, start + BLOCK)
-        roots = np.stack(
-            [problem.loss.leverage(theta[rows], t, problem.constants) for t in treatment.nodes[:, rows]], 1
-        )
-        total[rows] = np.swapaxes(roots * treatment.chances.T[rows, :, None], 1, 2) @ roots
+        roots = np.stack([problem.loss.leverage(theta[rows], t, problem.constants) for t in nodes[:, rows]], 1)
+        total[rows] = np.swapaxes(roots * chances.T[rows, :, None], 1, 2) @ roots
     total *= problem.pattern(theta, hessian)
     total *= 1 + 1e-9 * np.eye(theta.shape[1])
     # Where a row says nothing about a dispersion, the step along Λ⁻¹ would move that dispersion without limit.

@@ -1,4 +1,4 @@
-"""`structural_dml`: the options, checked, and the choice of rung."""
+"""`structural_dml`: the options, checked, and the path from them to a result."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -12,9 +12,12 @@ from tailcause.data.sample import prepare
 from tailcause.data.scaling import robust_scale
 from tailcause.data.units import with_units
 from tailcause.errors import FitError, InputError
+from tailcause.estimands.populations import estimand_of
+from tailcause.learners.foreign import check_learner
+from tailcause.nuisance.overlap import Overlap, dose_findings
+from tailcause.nuisance.treatment import fit_treatment, pooled
 from tailcause.results.grouped import fit_by
 from tailcause.structural.assembly import build_result
-from tailcause.structural.climb import climb
 from tailcause.structural.comparison import compare_effects
 from tailcause.structural.custom import custom_model
 from tailcause.structural.effects import check_effect
@@ -23,10 +26,11 @@ from tailcause.structural.family import Family
 from tailcause.structural.findings import Fitted
 from tailcause.structural.model import Model, family_model
 from tailcause.structural.newton import UNFIT
+from tailcause.structural.parametric import unit_entries
 from tailcause.structural.plan import plan
-from tailcause.structural.rungs import unit_entries
 from tailcause.structural.screening import check_outcome, check_treatment, check_uncapped
 from tailcause.structural.selection import always_entered
+from tailcause.structural.selector import select_model
 from tailcause.structural.targets import TAIL_TARGETS, Question, ask
 
 MIN_ROWS = 15
@@ -41,6 +45,7 @@ def structural_dml(
     *,
     data: Any = None,
     target: str | None = None,
+    estimand: str = "ate",
     effect: str = "both",
     period: float | Sequence[float] | None = None,
     threshold: float | None = None,
@@ -53,6 +58,7 @@ def structural_dml(
     theta_start: Sequence[float] | None = None,
     target_fn: Callable[..., Any] | None = None,
     model: str = "auto",
+    treatment_learner: Any = None,
     published: bool = False,
     hidden_dims: Sequence[int] | None = None,
     epochs: int | None = None,
@@ -74,6 +80,7 @@ def structural_dml(
         Y, T, X: The outcome, the treatment and the covariates: values, or column names in `data`.
         family: "gumbel" (the default), "gev" (the default for tail targets), or another registered family.
         target: "beta" (the default), "mean", "ame", "return_level", "exceedance" or "expected_shortfall".
+        estimand: For a yes/no treatment, whose effect is averaged: "ate" (everyone), "att", "atc" or "overlap".
         effect: What the treatment moves: "both" the location and the scale; the location alone ("shift"); or the
             whole outcome, by a factor ("proportional").
         period: The return period in blocks, or a list of them. `threshold` is the exceedance's.
@@ -82,7 +89,9 @@ def structural_dml(
         treated: The level of a two-valued treatment that counts as treated.
         loss_fn: `loss_fn(y, t, theta)` for one row in `jax.numpy`, in place of a family; see `theta_dim`.
         target_fn: `target_fn(x, theta)` or `target_fn(x, theta, t)` for one row, in place of a named target.
-        model: "auto", "constant", "linear" or "network". Any network or fold option asks for the network.
+        model: "auto", "constant", "linear" or "network". The last is cross-fitted, and any learner or fold option asks for it.
+        treatment_learner: A scikit-learn classifier for a yes/no treatment, or regressor for a dose.
+        hidden_dims, epochs, lr: These put the published network, so set, in the place of the stack.
         published: Run the published recipe as written, for comparison.
         by: A column of groups. One fit is made for each, and a `GroupedResult` is returned.
         fixed: A family's constant to hold, such as `scale=1.0`, `shape`, `df`, `overdispersion` or `precision`.
@@ -99,6 +108,10 @@ def structural_dml(
 
     sample = prepare(**row_arguments, treated=treated, min_rows=MIN_ROWS)
     check_treatment(sample)
+    check_learner("treatment_learner", treatment_learner, "predict_proba" if sample.binary else "predict")
+    population = estimand_of(estimand, sample)
+    if published:
+        refuse_unused("with published=True, which averages over everyone", estimand=estimand != "ate" or None)
     given = {name: value for name, value in fixed.items() if value is not None}
     chosen = None
     if loss_fn is None:
@@ -130,28 +143,40 @@ def structural_dml(
     question = question_of(fit)
     if sample.nested and question.name == "beta" and chosen is not None and chosen.outcomes.yes_no:
         fit = replace(fit, problem=replace(fit.problem, firth=True))
-    problem, (recipe, reason) = fit.problem, plan(fit, x.shape[1], options)
+    problem, route = fit.problem, plan(fit, x.shape[1], options)
+    fitters = route.folds.fitters(replace(sample, x=x))
+    laws = [fit_treatment(fitter, problem.t, sample.binary, treatment_learner) for fitter in fitters]
+    overlap = Overlap.of(sample, pooled(laws), population) if sample.binary else None
+    stated = published or model in ("constant", "linear")
+    notes: list[str] = []
+    if overlap is None:
+        findings = dose_findings(laws[:1], sample.treatments, sample.encoder.sources)
+    else:
+        if not stated:
+            overlap.refuse_unidentified(" or model='constant' to take the effect as the same for all")
+        notes, findings = overlap.describe()
+    question, required = question.over(overlap), unit_entries(fit, sample, model)
     try:
-        form, splits, terms = climb(
-            problem,
-            x,
-            question,
-            recipe,
-            binary=sample.binary,
-            required=unit_entries(fit, sample, model),
-            model=model,
-            level=level,
-            n_jobs=n_jobs,
-            progress=progress,
+        form, splits, terms = select_model(
+            problem, laws, overlap, question, route, required=required, model=model, level=level
         )
     except np.linalg.LinAlgError as error:
         raise FitError(f"The loss has no curvature left in some direction. {UNFIT}") from error
-    fitted = Fitted(sample, replace(fit, problem=splits[0].problem), question, splits[0], x)
+    fitted = Fitted(sample, replace(fit, problem=splits[0].problem), question, splits[0], x, overlap, terms)
     settings = {name: _setting(value) for name, value in options.items() if value is not None and name != "progress"}
-    result = build_result(fitted, splits, x_scale, form=form, reason=reason, notes=_notes(fit, x), settings=settings)
+    result = build_result(
+        fitted,
+        splits,
+        x_scale,
+        form=form,
+        reason=route.reason,
+        notes=(*notes, *(_notes(fit, x) if form != "network" else ())),
+        findings=findings,
+        settings=settings,
+    )
     if published:
         return result
-    answered = question_of if form != "network" and target_fn is None else None
+    answered = (lambda each: question_of(each).over(overlap)) if form != "network" and target_fn is None else None
     outside = result.outside_range[sample.rows.kept]
     return replace(result, models=compare_effects(fit, terms, x, outside, model_of, answered))
 
@@ -173,6 +198,8 @@ def _check_fixed_names(fixed: dict[str, Any], options: dict[str, Any]) -> None:
 
 def _setting(value: Any) -> Any:
     """An option as a value that can be saved."""
+    if hasattr(value, "get_params"):
+        return repr(value)
     if callable(value):
         return getattr(value, "__name__", "a function")
     plain = np.asarray(value).tolist()

@@ -5,9 +5,11 @@ from typing import Any, TypeAlias
 
 from tailcause._types import Array
 from tailcause.data.sample import Sample
+from tailcause.nuisance.overlap import Overlap
 from tailcause.results.finding import Finding
 from tailcause.structural.model import Model
-from tailcause.structural.rungs import Split
+from tailcause.structural.parametric import Split
+from tailcause.structural.series import Series
 from tailcause.structural.targets import Question
 
 Checked: TypeAlias = tuple[dict[str, Any], Finding | None]
@@ -25,6 +27,13 @@ class Fitted:
     split: Split
     x: Array
     """The standardised covariates."""
+    overlap: Overlap | None
+    terms: Series
+
+    @property
+    def weights(self) -> Array:
+        """Each row's in the population that is averaged over."""
+        return self.model.problem.weights * (1 if self.overlap is None else self.overlap.tilt)
 
     def labels(self, rows: Array) -> list[str]:
         return [self.sample.rows.label(i) for i in rows]

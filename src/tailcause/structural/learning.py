@@ -15,11 +15,11 @@ MAX_SERIES_ROWS = 30_000
 """The terms are refitted on at most this many rows. Their error enters the estimate only through its square."""
 
 
-def learn(problem: Problem, x: Array, series: Series, training: Training | None, rng: np.random.Generator) -> ThetaFit:
+def learn(problem: Problem, x: Array, series: Series, training: Training, rng: np.random.Generator) -> ThetaFit:
     rows = thinned(len(x), MAX_SERIES_ROWS)
     series, solution = fit_series(problem.take(rows), x[rows], series, tolerance=0.02)
     fit = ThetaFit.of(series, len(problem.start))
-    if training is None or not x.shape[1]:
+    if not x.shape[1]:
         return fit
     curvature = np.abs(np.einsum("njj->j", solution.hessian)) / len(rows) + 1e-300
     noise = np.sqrt(np.mean(solution.gradient**2, axis=0)) / curvature

@@ -1,4 +1,4 @@
-"""The network: a correction to the series fit that starts at zero and is kept only if held-out rows prefer it."""
+"""The published network: a correction to the series fit that starts at zero and is kept only if held-out rows prefer it."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -35,10 +35,6 @@ class Training:
     hidden_dims: tuple[int, ...] = (32, 32)
     epochs: int = 200
     lr: float = 0.03
-    least_checks: int = 0
-    """Above zero, the network trains for this many validation checks before any counts, and is always kept."""
-    margin: float = 1.0
-    """The standard errors by which it must beat its start on held-out rows. Picking the best check flatters it."""
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -102,12 +98,10 @@ def train(
     best, waited, lowest, spread = None, 0, np.inf, 0.0
     with jax.enable_x64(False), jax.default_device(jax.devices(None if n >= LARGE else "cpu")[0]):
         state = _fresh(_initial(widths, x.shape[1], rng))
-        for done in range(1, checks + 1):
+        for _ in range(checks):
             for draw in rows[rng.integers(len(rows), size=(calls, STEPS, batch))]:
                 settings = (constants, gain, bias_gain, np.float32(lr), memory)
                 state = _steps(problem.loss, widths, state, [a.take(draw, axis=0) for a in data], settings)
-            if done < min(training.least_checks, checks):
-                continue
             network = Network(np.array(state[1]), widths, gain, bias_gain)
             with np.errstate(over="ignore", invalid="ignore"):
                 change = check.weights * (check.values(check_offset + network.of_inputs(check_inputs)) - before)
@@ -115,8 +109,8 @@ def train(
             waited = 0 if total < lowest - 0.5 else waited + 1
             if total < lowest:
                 best, lowest, spread = network, total, change.std() * np.sqrt(len(change))
-            if waited >= (PATIENCE // 2 if training.least_checks else PATIENCE):
+            if waited >= PATIENCE:
                 break
             if waited and waited % 3 == 0 and lowest < -2:
                 lr /= 2
-    return best if lowest < -training.margin * spread or training.least_checks else None
+    return best if lowest < -spread else None  # by a standard error, as picking the best check flatters it

@@ -6,8 +6,8 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.errors import FitError
+from tailcause.structural.cox_reid import Adjustment
 from tailcause.structural.problem import Problem, positive
-from tailcause.structural.restricted import Adjustment
 
 MAX_STEPS = 100
 UNFIT = (

@@ -1,48 +1,63 @@
-"""Which rung to fit, from the options and the amount of data."""
+"""Whether to cross-fit, and by which learner, from the options and the amount of data."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from tailcause.data.options import check_choice, check_number, refuse_unused
 from tailcause.errors import InputError
-from tailcause.structural.crossfit import Recipe
+from tailcause.nuisance.plan import FOLDS, SHORT, Plan
 from tailcause.structural.model import Model
 from tailcause.structural.network import Training
+from tailcause.structural.networked import Recipe
 from tailcause.structural.problem import Problem
 from tailcause.structural.selection import informative_rows
 
 MODELS = ("auto", "constant", "linear", "network")
-NETWORK_ROWS, NETWORK_ARM, NETWORK_CLUSTERS = 400, 40, 100
-"""By default the network is tried with this many informative rows, rows in the smaller arm, and clusters."""
+SMALLER_ARM, CLUSTERS = 40, 100
+"""By default the stack is tried with this many rows in the smaller arm, and clusters, and SHORT informative rows."""
 ALWAYS_CROSS_FIT = 1000
-"""Below this, cross-fitting costs precision, and stands only if validation kept the network in most folds. So it is
-at any size for the GEV: noise in held-out locations blurs the end of its tail."""
+"""With fewer informative rows, cross-fitting costs precision, and stands only if it fits better. So it is at any size
+for the GEV: noise in held-out locations blurs the end of its tail."""
 FEWEST_ROWS, FEWEST_CLUSTERS = 50, 15
-"""The least on which the network is fitted when it is asked for."""
+"""The least on which cross-fitting is done when it is asked for."""
 PUBLISHED = Training(hidden_dims=(64, 32), lr=0.01)
 _TRAINING = ("hidden_dims", "epochs", "lr")
 
 
-def plan(fit: Model, p: int, options: dict[str, Any]) -> tuple[Recipe | None, str]:
-    """The recipe for cross-fitting, if any, and the reason to give should a lower rung be used."""
+@dataclass(frozen=True)
+class Route:
+    folds: Plan
+    reason: str
+    """What to say, should the parametric fit be the answer."""
+    cross_fit: bool = False
+    on_trial: bool = False
+    """Whether the parametric fit takes over if the cross-fitted one is no better."""
+    recipe: Recipe | None = None
+    """For the published network, in place of the stack."""
+    published: bool = False
+
+
+def plan(fit: Model, p: int, options: dict[str, Any]) -> Route:
     model, published, problem = options["model"], options["published"], fit.problem
     check_choice("model", model, MODELS)
-    asked = {name: options[name] for name in (*_TRAINING, "n_folds")}
+    shared = {name: options[name] for name in ("seed", "n_folds", "n_repeats", "n_jobs", "progress")}
+    folds = Plan(**shared, own_learner=options["treatment_learner"] is not None)
+    asked = {name: options[name] for name in (*_TRAINING, "n_folds", "treatment_learner")}
     asked |= {"n_repeats": options["n_repeats"] - 1 or None, "published": published or None}
     if not p:
         varying = None if model in ("auto", "constant") else model
         refuse_unused("without covariates, where nothing is cross-fitted", **asked, model=varying)
-        return None, "there is nothing for it to vary with"
+        return Route(folds, "there is nothing for it to vary with")
     if model in ("constant", "linear"):
         refuse_unused(f"to model={model!r}, which has no network and no folds", **asked)
-        return None, f"model={model!r} was asked for"
+        return Route(folds, f"model={model!r} was asked for")
     optional = model == "auto" and all(value is None for value in asked.values())
     if optional and problem.baselines:
-        return None, "no fold could learn the baseline of a unit that it has not seen"
+        return Route(folds, "no fold could learn the baseline of a unit that it has not seen")
     if optional and not _supports_network(problem):
-        return None, "the data support no more, and are too few for the network"
+        return Route(folds, "the data support no more, and are too few for the network")
 
     n = len(problem.y)
     units = n if problem.kept_whole is None else int(problem.kept_whole.max()) + 1
@@ -52,24 +67,20 @@ def plan(fit: Model, p: int, options: dict[str, Any]) -> tuple[Recipe | None, st
                 f"The network needs at least {fewest} {what}, but there are {count}. Leave out model, published and "
                 "the network and fold options, and a simpler model is used."
             )
-    training = _training(PUBLISHED if published else Training(), options)
-    recipe = Recipe(
-        training,
-        treatment_training=training,
-        n_folds=options["n_folds"] or (min(50, units) if published else 5),
-        n_repeats=options["n_repeats"],
-        seed=options["seed"],
-        published=published,
-        three_way=published and (fit.family is None or fit.family.hessian_depends_on_theta()),
-        on_trial=optional and (n < ALWAYS_CROSS_FIT or (fit.family is not None and fit.family.ends)),
-    )
-    return recipe, "the network did no better on held-out rows"
+    if not optional:
+        folds = replace(folds, n_folds=options["n_folds"] or (min(50, units) if published else FOLDS))
+    recipe, observed = None, published or fit.family is None
+    if observed or any(options[name] is not None for name in _TRAINING):
+        three_way = published and (fit.family is None or fit.family.hessian_depends_on_theta())
+        recipe = Recipe(_training(PUBLISHED if published else Training(), options), observed, three_way)
+    few = informative_rows(problem) < ALWAYS_CROSS_FIT or (fit.family is not None and fit.family.ends)
+    return Route(folds, "a freer model did no better on held-out rows", True, optional and few, recipe, published)
 
 
 def _supports_network(problem: Problem) -> bool:
     clusters = min((g.max() + 1 for g in (problem.clusters, problem.crossed) if g is not None), default=np.inf)
     varied = len(problem.t) - np.unique(problem.t, return_counts=True)[1].max()
-    return informative_rows(problem) >= NETWORK_ROWS and varied >= NETWORK_ARM and clusters >= NETWORK_CLUSTERS
+    return informative_rows(problem) >= SHORT and varied >= SMALLER_ARM and clusters >= CLUSTERS
 
 
 def _training(default: Training, options: dict[str, Any]) -> Training:

@@ -105,6 +105,13 @@ class Problem:
         return replace(spread, dof=np.full(len(spread.dof), max(dof, 1)))
 
     @property
+    def linear_score(self) -> bool:
+        """Whether the first index's score is linear in it, so that one step from anywhere reaches its solution."""
+        return (
+            isinstance(self.loss, Layout) and self.loss.family.name in ("linear", "gaussian") and not self.loss.factor
+        )
+
+    @property
     def grouped(self) -> bool:
         return self.clusters is not None or self.crossed is not None
 

@@ -12,7 +12,7 @@ from tailcause.learners.predictor import Predictor
 from tailcause.results.average import AverageEffect
 from tailcause.results.base import INTERNAL
 from tailcause.results.breakdown import Breakdown
-from tailcause.results.text import interval, number, p_text
+from tailcause.results.text import interval, learners_text, number, p_text
 
 CLEAR_AIC = 4.0
 MAX_COMPARED = 10_000
@@ -33,12 +33,12 @@ class StructuralResult(AverageEffect):
     mu_naive: float
     """The plug-in estimate, without the influence-function correction."""
     theta_hat: Array
-    """(input rows, parameters) in the user's units; out of fold on the network rung."""
+    """(input rows, parameters) in the user's units; α and β are out of fold where the fit was cross-fitted."""
     theta_names: tuple[str, ...]
     family: str
     target: str
     model: str
-    """The rung: "constant", "linear", "curved" or "network"."""
+    """"constant", "linear" or "curved" for a parametric fit, and "network" for any that was cross-fitted."""
     periods: tuple[float, ...]
     levels: pd.DataFrame | None
     """For a contrast, the level at each of the two treatments, with intervals."""
@@ -65,7 +65,7 @@ class StructuralResult(AverageEffect):
         return self.estimate
 
     def predict_theta(self, X: Any) -> Array:
-        """θ at new covariates, (rows, parameters): the mean over the folds' networks, or the small-sample fit."""
+        """θ at new covariates, (rows, parameters): the mean over the folds' fits, or the small-sample fit."""
         return self.predictor(X)
 
     def headline(self) -> str:
@@ -87,7 +87,7 @@ class StructuralResult(AverageEffect):
                 "These figures average each unit's own return level, given its covariates. That is not the return "
                 "level of all units pooled. A block is the span that one row covers, such as a year."
             )
-        parts += [*self._reading(), self.method]
+        parts += [*self._reading(), " ".join(filter(None, [self.method, learners_text(self.diagnostics)]))]
         if self.coefficients is not None:
             averaged = ", averaged over the rows" * bool(self.predictor.encoder.covariates)
             parts += [f"The model's coefficients{averaged}:", self.coefficients]

@@ -7,6 +7,7 @@ from scipy import special
 
 from tailcause._types import Array
 from tailcause.inference.influence import average, unit_sums
+from tailcause.inference.scores import Score
 from tailcause.structural.newton import Solution, solve_positive
 from tailcause.structural.problem import Layout, Problem, positive
 from tailcause.structural.profile import furthest
@@ -22,7 +23,7 @@ class Influence:
     """The columns are the estimate, then for a contrast its two levels."""
 
     psi: Array
-    """(n, columns); the weighted mean of a column is its estimate."""
+    """(n, columns); the mean of a column, under the weights times the tilt, is its estimate."""
     plug_in: Array
     """(n,): the target at each row's θ, without the correction."""
     riesz_square: Array | None
@@ -30,6 +31,8 @@ class Influence:
     residual_square: Array | None
     arms: Array
     """(2, columns): how far each profile interval reaches below and above its estimate; NaN where it is symmetric."""
+    per_slope: Array
+    """(columns,): how far each estimate moves when β does by 1."""
 
 
 def with_contrast(values: Array) -> Array:
@@ -48,17 +51,26 @@ def influence_of(
 ) -> Influence:
     """ψ = target - direction' score, where the direction is the one in which the solution's error moves the target."""
     design, weights = solution.design, problem.weights
-    slope = with_contrast(np.column_stack([_slope(solution, part, solution.theta) for part in target.parts]))
+    tilt, share = target.population(len(weights))
+    gradients = [gradient(part, solution.theta, problem.t) * (weights * tilt)[:, None] for part in target.parts]
+    slope = with_contrast(np.column_stack([design.total(each) for each in gradients]))
+    per_slope = with_contrast(np.array([each[:, 1:2].sum() for each in gradients])) / weights.sum()
+    del gradients
     direction = solve_positive(solution.curvature, slope)
     correction = corrections(problem, solution, direction)
     values = row_targets(target, solution.theta, problem.t)
-    psi = values - (correction - weights @ correction / weights.sum())
+    score = Score.over(
+        values, (weights @ correction / weights.sum() - correction) / tilt[:, None], weights, tilt, share
+    )
+    psi = score.psi
 
     arms = np.full((2, psi.shape[1]), np.nan)
     if target.is_level:
         # The loss may rise by what gives the sandwich's interval where all is quadratic. For maxima that is never less
         # than a true likelihood allows: a short record's sandwich is too noisy to be believed when it is the narrower.
-        fitting, whole = (problem.uncertainty(average(each, weights)[1]) for each in (correction, psi))
+        fitting, whole = (
+            problem.uncertainty(average(*each)[1]) for each in ((correction, weights), (psi, score.weights))
+        )
         normal = special.ndtri((1 + level) / 2)
         modelled = problem.is_likelihood and not problem.grouped
         critical = normal if modelled else special.stdtrit(whole.dof, (1 + level) / 2)
@@ -76,13 +88,13 @@ def influence_of(
         joined = np.hypot(arms, averaging)
         if target.unbounded:
             own = slice(-len(signs), None)
-            joined[:, own] = _joined_odds(average(psi, weights)[0][own], arms[:, own], averaging[own])
+            joined[:, own] = _joined_odds(average(psi, score.weights)[0][own], arms[:, own], averaging[own])
         arms = joined
 
     move = design.theta(direction[:, 0])
     riesz_square = problem.information_along(move, solution.theta, solution.hessian)
     residual_square = np.einsum("nj,nj->n", move, solution.gradient) ** 2 / np.maximum(riesz_square, 1e-300)
-    return Influence(psi, values[:, 0] if plug_in is None else plug_in, riesz_square, residual_square, arms)
+    return Influence(psi, values[:, 0] if plug_in is None else plug_in, riesz_square, residual_square, arms, per_slope)
 
 
 def _joined_odds(chance: Array, arms: Array, margin: Array) -> Array:
@@ -94,24 +106,20 @@ def _joined_odds(chance: Array, arms: Array, margin: Array) -> Array:
     return np.maximum(sides * (special.expit(centre + sides * reach) - chance), arms)
 
 
-def _slope(solution: Solution, part: Part, theta: Array) -> Array:
-    """The gradient in the coefficients of a part's weighted sum over the rows."""
-    problem = solution.objective.problem
-    return solution.design.total(gradient(part, theta, problem.t) * problem.weights[:, None])
-
-
 def _reach(solution: Solution, target: Target, signs: Array, rise: float, whole: bool) -> float:
     """How far the parts, added up with these signs, can rise above their estimate. `whole` is a fit without folds."""
     problem = solution.objective.problem
-    used = np.flatnonzero(signs)
+    used, weights = np.flatnonzero(signs), problem.weights * target.population(len(problem.t))[0]
     pushed = [(target.unbounded if target.unbounded and signs[j] > 0 else target.parts)[j] for j in used]
 
     def value(theta: Array, parts: list[Part] = pushed) -> float:
         with np.errstate(all="ignore"):
-            return float(signs[used] @ [np.average(part(theta, problem.t), weights=problem.weights) for part in parts])
+            return float(signs[used] @ [np.average(part(theta, problem.t), weights=weights) for part in parts])
 
     def slope(theta: Array) -> Array:
-        return signs[used] @ [_slope(solution, part, theta) for part in pushed]
+        return signs[used] @ [
+            solution.design.total(gradient(part, theta, problem.t) * weights[:, None]) for part in pushed
+        ]
 
     exact = whole and len(problem.y) <= MAX_PROFILE_ROWS
     return furthest(solution, value, slope, rise, exact=exact) - value(solution.theta, [target.parts[j] for j in used])

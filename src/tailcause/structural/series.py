@@ -1,13 +1,13 @@
-"""The fit in which each coordinate of θ is a short sum of terms: the small-sample answer, and the network's start."""
+"""The fit in which each coordinate of θ is a short sum of terms: the small-sample answer, and the learners' start."""
 
 from typing import TypeAlias
 
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.structural.cox_reid import Adjustment
 from tailcause.structural.newton import Design, Objective, Solution, minimise
 from tailcause.structural.problem import Layout, Problem
-from tailcause.structural.restricted import Adjustment
 from tailcause.structural.terms import CONSTANT, Term, evaluate
 
 Entry: TypeAlias = tuple[int, Term]
@@ -33,7 +33,13 @@ def design_of(entries: list[Entry], x: Array, d: int) -> Design:
 
 
 def fit_series(
-    problem: Problem, x: Array, start: Series, tolerance: float = 1e-3, *, restricted: bool = True
+    problem: Problem,
+    x: Array,
+    start: Series,
+    tolerance: float = 1e-3,
+    *,
+    restricted: bool = True,
+    offset: Array | float = 0.0,
 ) -> tuple[Series, Solution]:
     """Refit the entries of `start`, from its coefficients. A `restricted` fit has Cox and Reid's adjustment."""
     entries, coefficients = list(start), np.array(list(start.values()))
@@ -48,7 +54,7 @@ def fit_series(
         adjustment = Adjustment(
             problem, columns, precision[main], None if problem.firth else design.theta(coefficients)
         )
-    solution = minimise(Objective(problem, design, centre, precision, adjustment=adjustment), coefficients, tolerance)
+    solution = minimise(Objective(problem, design, centre, precision, offset, adjustment), coefficients, tolerance)
     return dict(zip(entries, solution.coefficients.tolist(), strict=True)), solution
 
 

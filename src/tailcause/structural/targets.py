@@ -13,6 +13,7 @@ from tailcause._types import Array
 from tailcause.data.options import check_number, nearest, quoted, refuse_unused
 from tailcause.data.sample import Sample
 from tailcause.errors import FitError, InputError
+from tailcause.nuisance.overlap import Overlap
 from tailcause.structural.compiled import row_values
 from tailcause.structural.laws import Extreme, Law
 from tailcause.structural.model import Model
@@ -38,6 +39,12 @@ class Target:
     unbounded: tuple[Part, ...] = ()
     """For chances, the parts again, had the tail no end. A record cannot show that it has one, so upper limits use
     these."""
+    overlap: Overlap | None = None
+    """With two arms, it says whose values are averaged."""
+
+    def population(self, n: int) -> tuple[Array, Array]:
+        """Each row's tilt and share."""
+        return (np.ones(n), np.ones(n)) if self.overlap is None else (self.overlap.tilt, self.overlap.share)
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,9 @@ class Question:
     treatments: tuple[float, ...] = ()
     periods: tuple[float, ...] = ()
     threshold: float | None = None
+
+    def over(self, overlap: Overlap | None) -> "Question":
+        return replace(self, targets=tuple(replace(target, overlap=overlap) for target in self.targets))
 
 
 def gradient(part: Part, theta: Array, t: Array) -> Array:

@@ -4,8 +4,8 @@ import numpy as np
 
 from tailcause.data.sample import Sample
 from tailcause.results.text import number
+from tailcause.structural.findings import Fitted
 from tailcause.structural.model import Model
-from tailcause.structural.rungs import Split
 from tailcause.structural.targets import Question
 from tailcause.structural.terms import covariates_of
 
@@ -46,8 +46,9 @@ def estimand(sample: Sample, model: Model, question: Question) -> str:
     return f"{measure} at {names[0]}" if len(names) == 1 else f"the change in {measure}, from {names[0]} to {names[1]},"
 
 
-def method(sample: Sample, model: Model, split: Split, form: str, reason: str, published: bool) -> str:
-    """The model, and why the fit stopped on this rung."""
+def method(fitted: Fitted, form: str, reason: str, published: bool) -> str:
+    """The model that was kept, and why."""
+    sample, model, split = fitted.sample, fitted.model, fitted.split
     family = model.family
     what = "A custom loss" if family is None else f"The {family.name} family{' for minima' * (model.y.spread < 0)}"
     rows = f"{len(sample.y):,} rows" + (
@@ -65,12 +66,12 @@ def method(sample: Sample, model: Model, split: Split, form: str, reason: str, p
     if form == "network":
         recipe = " This is the published recipe, for comparison; the default is more accurate." * published
         return (
-            f"{opening} The effect may vary freely with the covariates: a network, cross-fitted over "
-            f"{len(split.fits)} folds, with an influence-function interval.{recipe}"
+            f"{opening} The effect may vary freely with the covariates. It is cross-fitted over "
+            f"{split.treatment.fitter.description}, with an influence-function interval.{recipe}"
         )
-    fit, own = split.fits[0], len(sample.encoder.used)
+    own = len(sample.encoder.used)
     shown = (*sample.encoder.sources[:own], *sample.encoder.names[own:])
-    varying = fit.terms[fit.coefficients[:, 1] != 0] if len(model.names) > 1 else []
+    varying = [term for j, term in fitted.terms if j == 1]
     names = ", ".join(dict.fromkeys(shown[a] for a in covariates_of(varying)))
     shape = {"constant": "constant", "linear": f"linear in {names}", "curved": f"a smooth function of {names}"}[form]
     likelihood = split.problem.is_likelihood and not split.problem.grouped

@@ -1,6 +1,6 @@
-"""The ladder of models: an M-estimator on a few terms where the data are few, and the cross-fitted network beyond."""
+"""The parametric fit: an M-estimator on a few terms and all the rows, for where the data are few."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -8,19 +8,22 @@ from tailcause._types import Array
 from tailcause.data.sample import Sample
 from tailcause.data.units import LOG_SPREAD, SPREAD, summary_columns
 from tailcause.errors import FitError
+from tailcause.learners.functions import Function
+from tailcause.nuisance.overlap import Overlap, treatment_chances
+from tailcause.nuisance.treatment import TreatmentLaw
 from tailcause.structural.coefficients import Coefficients
 from tailcause.structural.curvature import expected_curvature
+from tailcause.structural.families import FAMILIES
 from tailcause.structural.fitted import ThetaFit
 from tailcause.structural.model import Model
 from tailcause.structural.newton import UNFIT, Solution
-from tailcause.structural.problem import Layout, Problem, positive
+from tailcause.structural.problem import Layout, Problem, family_problem, positive
 from tailcause.structural.sandwich import Influence, influence_of
 from tailcause.structural.selection import always_entered, informative_rows, linear_entries, ordinary, select_series
 from tailcause.structural.series import Entry, Series, fit_series, pilot
 from tailcause.structural.support import feasible, wild, without
 from tailcause.structural.targets import Question
 from tailcause.structural.terms import CONSTANT, LINEAR
-from tailcause.structural.treatment import TreatmentLaw, TreatmentModel
 
 
 @dataclass(frozen=True)
@@ -31,13 +34,16 @@ class Split:
     """As it was finally solved: rows that were set aside have no weight."""
     theta: Array
     gradient: Array
-    fits: tuple[ThetaFit, ...]
+    function: Function
+    """θ at any standardised covariates."""
     treatment: TreatmentLaw
     influences: tuple[Influence, ...]
     coefficients: Coefficients
     min_eigenvalue: float
-    remainder: float = 0.0
-    """The allowance for half-learned confounding, in standard errors."""
+    members: dict[str, float] = field(default_factory=dict)
+    """If it was cross-fitted, the weight of each learner."""
+    allowance: float = 0.0
+    """For confounding that was learned only in part, in β."""
 
 
 def unit_entries(fit: Model, sample: Sample, model: str) -> list[Entry]:
@@ -50,13 +56,18 @@ def unit_entries(fit: Model, sample: Sample, model: str) -> list[Entry]:
     )
 
 
-def choose_terms(problem: Problem, x: Array, treatment: TreatmentModel, model: str, given: list[Entry]) -> Series:
-    required = [entry for entry in treatment.series if entry[0] == 0] + given
+def choose_terms(problem: Problem, x: Array, treatment: TreatmentLaw, model: str, given: list[Entry]) -> Series:
+    """α holds the terms that predict the treatment, whether or not they are seen to predict the outcome."""
+    required = list(given)
+    if x.shape[1]:
+        family = FAMILIES["logit" if treatment.binary else "linear"]
+        assignment = family_problem(family, treatment.values, None, problem.weights, problem.clusters, {})
+        required += select_series(replace(assignment, baselines=problem.baselines), x)
     slopes = list(range(1, len(problem.start)))[:1]
     if model == "linear":
         required += [entry for j in slopes for entry in linear_entries(j, ordinary(problem, x.shape[1]))]
     elif model != "constant" and x.shape[1]:
-        unbalanced = _unbalanced(problem, x, treatment.in_sample(x, problem.t).residual)
+        unbalanced = _unbalanced(problem, x, treatment.residual)
         required += [(j, (LINEAR, a, -1)) for j in slopes for a in unbalanced]
     return select_series(problem, x, required=required, closed=slopes if model in ("constant", "linear") else ())
 
@@ -100,20 +111,28 @@ def solve(problem: Problem, x: Array, start: Series) -> tuple[Problem, Series, S
 
 
 def fit_whole(
-    problem: Problem, x: Array, start: Series, treatment: TreatmentModel, question: Question, level: float
+    problem: Problem, start: Series, law: TreatmentLaw, overlap: Overlap | None, question: Question, level: float
 ) -> Split:
-    """The lower rungs."""
+    x = law.fitter.x
     problem, series, solution = solve(problem, x, start)
-    law = treatment.in_sample(x, problem.t)
     if isinstance(problem.loss, Layout):
-        curvature = expected_curvature(problem, solution.theta, solution.hessian, law)
+        curvature = expected_curvature(
+            problem, solution.theta, solution.hessian, law.nodes, treatment_chances(law, overlap)
+        )
     else:
         curvature = positive(solution.hessian.mean(axis=0), 0.0)[None]
     influences = tuple(influence_of(problem, solution, target, level) for target in question.targets)
-    fits = (ThetaFit.of(series, len(problem.start)),)
+    function = ThetaFit.of(series, len(problem.start)).as_function(x.shape[1])
     coefficients = Coefficients.of_series(problem, series, solution)
     return Split(
-        problem, solution.theta, solution.gradient, fits, law, influences, coefficients, smallest_eigenvalue(curvature)
+        problem,
+        solution.theta,
+        solution.gradient,
+        function,
+        law,
+        influences,
+        coefficients,
+        smallest_eigenvalue(curvature),
     )
 
 

@@ -1,14 +1,33 @@
 """Weighted least squares with one ridge penalty per group of columns, each chosen by marginal likelihood."""
 
+from collections.abc import Iterator
+
 import numpy as np
+from scipy.linalg import lapack
 
 from tailcause._types import Array
 from tailcause.inference.influence import unit_sums
-from tailcause.robust.basis import FREE, chunks
+
+FREE = 0
+"""The penalty group of the columns that are not shrunk."""
+CHUNK_ROWS = 8192
+
+
+def chunks(n: int) -> Iterator[slice]:
+    return (slice(start, start + CHUNK_ROWS) for start in range(0, n, CHUNK_ROWS))
 
 
 def product(design: Array, coefficients: Array) -> Array:
     return np.concatenate([design[rows] @ coefficients for rows in chunks(len(design))])
+
+
+def inverse_of(positive: Array) -> Array:
+    """By Cholesky's method, which takes a third of the work of a general inverse."""
+    root, failed = lapack.dpotrf(positive * (1 + 1e-11 * np.eye(len(positive))), lower=True)
+    if failed:
+        return np.linalg.pinv(positive, hermitian=True)
+    lower = lapack.dpotri(root, lower=True, overwrite_c=True)[0]
+    return lower + np.tril(lower, -1).T
 
 
 class Ridge:
@@ -22,6 +41,7 @@ class Ridge:
         self.penalties = np.full(groups.max() + 1, start)
         self.penalties[FREE] = 1e-6
         self.dependence = np.ones(len(self.penalties))
+        self.least = 1e-6
 
     def allow_for(self, residuals: Array, units: Array | None) -> None:
         """Discount each group's evidence by its design effect, where rows of one unit share their noise."""
@@ -33,8 +53,11 @@ class Ridge:
         together = np.bincount(self.groups, np.square(unit_sums(scores, units[rows])).sum(axis=0))
         self.dependence = np.maximum(together / (np.bincount(self.groups, np.square(scores).sum(axis=0)) + 1e-300), 1)
 
-    def fit(self, y: Array, weights: Array, tuning_steps: int = 0) -> Array:
-        """Solve, after that many Fellner-Schall updates of the penalties. Returns the residuals."""
+    def fit(self, y: Array, weights: Array, tuning_steps: int = 0, variance: float | None = None) -> Array:
+        """Solve, after that many updates of the penalties (Wood and Fasiolo 2017). Returns the residuals.
+
+        `variance` is that of a row of weight 1, if it is known.
+        """
         width = len(self.groups)
         gram, moment, root = np.zeros((width, width)), np.zeros(width), np.sqrt(weights)
         scaled = root * y
@@ -45,33 +68,55 @@ class Ridge:
         total, count = scaled @ scaled, weights.sum()
         for step in range(tuning_steps + 1):
             penalty = self.penalties[self.groups]
-            self.inverse = np.linalg.inv(gram + np.diag(penalty))
+            self.inverse = inverse_of(gram + np.diag(penalty))
             self.coefficients = beta = self.inverse @ moment
             freedom = np.maximum(1 - penalty * self.inverse.diagonal(), 1e-9)
             self.freedom = float(freedom.sum())
             squares = max(total - 2 * beta @ moment + beta @ gram @ beta, 1e-9 * count)
             spent = freedom @ self.dependence[self.groups]
-            self.variance = squares / max(count - spent, 0.1 * count)
+            self.variance = variance or squares / max(count - spent, 0.1 * count)
             if step < tuning_steps:
                 signal = np.bincount(self.groups, beta * beta) + 1e-100
                 update = self.variance * self.dependence * np.bincount(self.groups, freedom) / signal
                 # With about as many columns as rows, the likelihood would run on to interpolation.
                 update = np.maximum(update, self.penalties * min(spent / (0.4 * count), 2) ** 4)
-                self.penalties[1:] = np.clip(update[1:], 1e-6, 1e4 * count)
+                self.penalties[1:] = np.clip(update[1:], self.least, 1e4 * count)
         self.weights = weights
         return y - product(self.design, self.coefficients)
 
-    def reach(self) -> Array:
+    def evidence(self) -> Array:
+        """For each group, twice the log of the marginal likelihood with it over that without it."""
+        found = np.zeros(len(self.penalties))
+        for group in np.unique(self.groups):
+            own = np.flatnonzero(self.groups == group)
+            covariance, beta = self.inverse[np.ix_(own, own)], self.coefficients[own]
+            if len(own) == 1:
+                fit, cost = beta[0] ** 2 / covariance[0, 0], -np.log(covariance[0, 0] * self.penalties[group])
+            else:
+                fit, cost = (
+                    beta @ np.linalg.solve(covariance, beta),
+                    -np.linalg.slogdet(covariance * self.penalties[group])[1],
+                )
+            found[group] = fit / (self.variance * self.dependence[group]) - cost
+        return found
+
+    def squared_z(self, columns: Array) -> Array:
+        """The squared z statistic that each of these coefficients would have without its own penalty."""
+        variance, groups = self.inverse.diagonal()[columns], self.groups[columns]
+        freedom = np.maximum(1 - self.penalties[groups] * variance, 1e-9)
+        return np.square(self.coefficients[columns]) / (self.variance * self.dependence[groups] * variance * freedom)
+
+    def leverage(self) -> Array:
         """x' (X'WX + penalty)^-1 x for each row: its leverage per unit of weight."""
         blocks = (self.design[rows] for rows in chunks(len(self.design)))
         return np.concatenate([np.einsum("ij,ij->i", block @ self.inverse, block) for block in blocks])
 
     def residual_spread(self) -> Array:
         """Each residual's standard deviation in units of the noise: below 1 for rows in the fit, above for the rest."""
-        reach = np.maximum(self.reach(), 0)
-        left = np.maximum(1 - self.weights * reach, 1e-4)
-        return np.sqrt(left * (left + reach))
+        leverage = np.maximum(self.leverage(), 0)
+        left = np.maximum(1 - self.weights * leverage, 1e-4)
+        return np.sqrt(left * (left + leverage))
 
     def held_out(self, residuals: Array) -> Array:
         """The residuals that each row would have had if it had been left out."""
-        return residuals / np.maximum(1 - self.weights * self.reach(), 1e-2)
+        return residuals / np.maximum(1 - self.weights * self.leverage(), 1e-2)

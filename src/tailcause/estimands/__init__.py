@@ -1,0 +1,1 @@
+"""Whose effect is averaged."""

@@ -1,0 +1,86 @@
+"""The columns of a spline fit, and how they grow: a line in each covariate, then the terms that the scores call for."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.learners.ridge import FREE, Ridge
+from tailcause.learners.search import Search
+from tailcause.learners.terms import Atoms, Term
+
+ROUNDS = 7
+KEPT_EVIDENCE = 3.0
+"""A term goes again unless it adds this much to twice the log marginal likelihood."""
+
+Solver: TypeAlias = Callable[[Ridge], Array]
+"""Fits a ridge, with weights of about 1. Returns each row's weighted score, on the scale of the ridge's outcome."""
+
+
+class Design:
+    """The `fixed` columns (n, f) in their penalty `groups`, then the terms.
+
+    `multipliers` (m, n) are what a term may be multiplied by. The first is 1, and the first `n_factors` span the rest.
+    """
+
+    def __init__(self, atoms: Atoms, multipliers: Array, n_factors: int, fixed: Array, groups: Array) -> None:
+        self.atoms, self.multipliers, self.n_factors = atoms, np.ascontiguousarray(multipliers, np.float32), n_factors
+        self.fixed, self.fixed_groups = fixed.T, groups
+        self.terms: list[Term] = []
+        self.strength = np.zeros(len(atoms.dictionary.lines))
+        """How much each covariate matters, as a guide to where else to look."""
+        self.shared: tuple[Array, Array | None] = np.empty(0), None
+        """Scores, and the groups within which they may be alike."""
+        self._columns: dict[Term, Array] = {}
+        self._penalties: dict[Term | int, float] = {}
+
+    @property
+    def groups(self) -> Array:
+        """The penalty group of each column."""
+        shrunk = [not term.free for term in self.terms]
+        own = (self.fixed_groups.max() + np.cumsum(shrunk)) * shrunk
+        return np.r_[self.fixed_groups, np.repeat(own, [len(term.products) for term in self.terms])].astype(int)
+
+    def products(self, term: Term) -> Array:
+        """(columns, n), before the multiplier."""
+        return np.array([self.atoms.product(each) * size for each, size in zip(term.products, term.sizes, strict=True)])
+
+    def solve(self, solver: Solver) -> Array:
+        """Fit the present terms, from the penalties that each last had. Returns the scores."""
+        for term in self.terms:
+            if term not in self._columns:
+                self._columns[term] = self.products(term) * self.multipliers[term.multiplier]
+        columns = np.vstack([self.fixed, *(self._columns[term] for term in self.terms)], dtype=self.fixed.dtype)
+        self.ridge = Ridge(columns.T, self.groups)
+        self.ridge.penalties[1:] = [self._penalties.get(each, 1.0) for each in self._shrunk()]
+        self.ridge.allow_for(*self.shared)
+        score = solver(self.ridge)
+        self._penalties.update(zip(self._shrunk(), self.ridge.penalties[1:], strict=True))
+        return score
+
+    def grow(self, solver: Solver, score: Array, slopes: Array) -> None:
+        """From a fit of lines, with its `score` and the squared z statistic of each covariate's slope."""
+        # A spline in a covariate of the cluster can absorb the cluster's noise, so only this stiff fit shows it.
+        self.shared, self.strength, lines = (score, self.shared[1]), slopes, self.terms
+        search = Search(self.atoms, self.multipliers, self.n_factors)
+        for _ in range(ROUNDS if len(slopes) else 0):
+            found = search.terms(self.ridge, score, self.terms, self.strength)
+            if not (new := [term for term in found if term not in self._columns and not term.within(lines)]):
+                break
+            self.terms = self.terms + new
+            score = self.solve(solver)
+            evidence = dict(zip(self._shrunk(), self.ridge.evidence()[1:], strict=True))
+            added = [term for term in self.terms[len(lines) :] if evidence[term] > KEPT_EVIDENCE]
+            self.strength = slopes.copy()
+            for term in added:  # a bend says more about where else to look than a slope does
+                self.strength[self.atoms.covariates(term.products[0])] += 10 * evidence[term]
+            if lines + added != self.terms:
+                self.terms = lines + added
+                score = self.solve(solver)
+            if not set(new) & set(added):
+                break
+        self.solve(solver)
+
+    def _shrunk(self) -> list[Term | int]:
+        return [*range(FREE + 1, self.fixed_groups.max() + 1), *(term for term in self.terms if not term.free)]

@@ -1,0 +1,93 @@
+"""A user's scikit-learn estimator as a learner."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import logit
+
+from tailcause._types import Array
+from tailcause.data.scaling import robust_scale
+from tailcause.errors import InputError
+from tailcause.learners.crossfit import CrossFit, CrossFitter
+from tailcause.learners.functions import Chain, Curves, Foreign, Function, standardised
+from tailcause.learners.task import Logistic, Squared, Task
+
+_CHANCES = 1 / (1 + np.exp(-np.linspace(-12, 12, 481)))
+_LOG_ODDS = Curves(0, _CHANCES, logit(_CHANCES)[:, None])
+
+
+def check_learner(name: str, learner: Any, *methods: str) -> None:
+    """It must have one of the `methods`."""
+    known = not isinstance(learner, type) and hasattr(learner, "fit") and hasattr(learner, "get_params")
+    if learner is not None and not (known and any(hasattr(learner, method) for method in methods)):
+        example = "HistGradientBoostingRegressor" if "predict" in methods else "HistGradientBoostingClassifier"
+        raise InputError(
+            f"{name} is {learner!r}. Pass a scikit-learn estimator with fit() and {methods[0]}(), such as {example}()."
+        )
+
+
+def fit_estimator(estimator: Any, features: Array, y: Array, weights: Array, rng: np.random.Generator) -> Foreign:
+    """A fitted clone. Random states that the user left unset are drawn from `rng`, so the global one is never read.
+
+    An estimator that takes no weights, as a pipeline or a search may not, gets rows drawn in proportion to them.
+    """
+    from sklearn.base import clone, is_classifier
+
+    model, seed = clone(estimator), int(rng.integers(2**32))
+    for name, value in model.get_params().items():
+        if name.endswith("random_state") and value is None:
+            model.set_params(**{name: seed})
+        elif getattr(value, "random_state", 0) is None and not hasattr(value, "get_params"):
+            value.random_state = seed  # a splitter, of which the clone has its own copy
+    if (classifier := is_classifier(model)) and not (np.isin(y, (0, 1)).all() and hasattr(model, "predict_proba")):
+        raise InputError(
+            f"{type(model).__name__} is a classifier, which serves only for a yes/no column and needs predict_proba(). "
+            "Pass a regressor."
+        )
+    y, keyword = y.astype(int) if classifier else y, _weight_keyword(model)
+    if np.ptp(weights) == 0:
+        return Foreign(classifier, model.fit(features, y))
+    if keyword:
+        return Foreign(classifier, model.fit(features, y, **{keyword: weights / weights.mean()}))
+    rows = np.searchsorted(np.cumsum(weights), (np.arange(len(y)) + rng.random()) * weights.mean()).clip(max=len(y) - 1)
+    return Foreign(classifier, model.fit(features[rows], y[rows]))
+
+
+def _weight_keyword(model: Any) -> str | None:
+    """What `fit` calls the weights of the last step of a pipeline, or of the estimator inside a search."""
+    from sklearn.utils.validation import has_fit_parameter
+
+    if hasattr(model, "steps"):
+        name, last = model.steps[-1]
+        return (inner := _weight_keyword(last)) and f"{name}__{inner}"
+    if has_fit_parameter(model, "sample_weight"):
+        return "sample_weight"
+    return _weight_keyword(model.estimator) if hasattr(model, "refit") and hasattr(model, "estimator") else None
+
+
+@dataclass(frozen=True)
+class ForeignLearner:
+    """For a mean or a log odds, with the covariates put on the scale of `inputs`."""
+
+    estimator: Any
+    inputs: Function
+    every_row: ClassVar[bool] = True
+
+    def fit(self, task: Task, rng: np.random.Generator) -> Iterator[Function]:
+        assert isinstance(task.loss, Squared | Logistic)
+        fitted = fit_estimator(self.estimator, self.inputs(task.x), task.loss.y, task.weights, rng)
+        yield Chain((self.inputs, fitted, *[_LOG_ODDS] * isinstance(task.loss, Logistic)))
+
+
+def fit_foreign(fitter: CrossFitter, task: Task, learner: Any, label: str) -> CrossFit:
+    """`learner` is an estimator, which gets standardised covariates; or a `Learner` that wraps one as its `estimator`."""
+    assert fitter.folds is not None
+    if hasattr(learner, "get_params"):
+        learner = ForeignLearner(learner, standardised(*robust_scale(task.x)))
+    name = type(learner.estimator).__name__
+    fit = fitter.fit(task, [learner] * len(fitter.folds.tests), name, label)
+    if not np.isfinite(fit.theta).all():
+        raise InputError(f"{name} predicted values that are not finite. Use another learner.")
+    return fit

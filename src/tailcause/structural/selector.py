@@ -1,0 +1,68 @@
+"""Model selection: a parametric fit to all rows, or a cross-fitted one where the data call for it."""
+
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.nuisance.overlap import Overlap
+from tailcause.nuisance.treatment import TreatmentLaw
+from tailcause.structural.networked import learn_by_network
+from tailcause.structural.parametric import Split, choose_terms, effect_form, fit_whole, linear_start
+from tailcause.structural.plan import Route
+from tailcause.structural.problem import Layout, Problem
+from tailcause.structural.selection import select_series
+from tailcause.structural.series import Entry, Series
+from tailcause.structural.stacked import Learned, beats_terms, learn_by_stack, terms_fall_short
+from tailcause.structural.support import wild
+from tailcause.structural.targeting import targeted_split
+from tailcause.structural.targets import Question
+
+
+def select_model(
+    problem: Problem,
+    laws: list[TreatmentLaw],
+    overlap: Overlap | None,
+    question: Question,
+    route: Route,
+    *,
+    required: list[Entry],
+    model: str,
+    level: float,
+) -> tuple[str, list[Split], Series]:
+    """The kind of model that was kept, its splits, and the terms that were chosen. `laws` has one for each repeat."""
+    x = laws[0].fitter.x
+    if route.published:
+        series = linear_start(problem, x)
+    elif route.cross_fit and not route.on_trial and route.recipe is None:
+        series = select_series(problem, x, required=required)
+    else:
+        series = choose_terms(problem, x, laws[0], model, required)
+
+    def learn(law: TreatmentLaw) -> Learned:
+        if route.recipe is None:
+            return learn_by_stack(problem, law.fitter, series)
+        return learn_by_network(problem, law.fitter, series, route.recipe)
+
+    if route.cross_fit and (not route.on_trial or route.recipe or terms_fall_short(problem, laws[0].fitter, series)):
+        first = learn(laws[0])
+        if not route.on_trial or _earns_its_place(problem, first, laws[0], series):
+            learned = zip([first, *map(learn, laws[1:])], laws, strict=True)
+            splits = [
+                targeted_split(problem, each, law, overlap, question, route.published, level) for each, law in learned
+            ]
+            return "network", splits, series
+    return effect_form(series), [fit_whole(problem, series, laws[0], overlap, question, level)], series
+
+
+def _earns_its_place(problem: Problem, learned: Learned, law: TreatmentLaw, series: Series) -> bool:
+    if learned.index is None:
+        assert law.fitter.folds is not None
+        return 2 * learned.networks_kept > len(law.fitter.folds.tests)
+    return beats_terms(problem, learned, law.fitter.x, series) and _reaches_record(problem, learned.theta)
+
+
+def _reaches_record(problem: Problem, theta: Array) -> bool:
+    """Whether some row's law allows the largest outcome. Out of fold, nothing makes a bounded tail do so."""
+    layout = problem.loss
+    if not (isinstance(layout, Layout) and layout.family.ends):
+        return True
+    return bool(np.any(layout.law(theta, problem.t, problem.constants).sf(problem.y[~wild(problem, theta)].max())))

@@ -1,0 +1,88 @@
+"""From θ(X) out of fold to each row's influence value, by the published one step or by targeting."""
+
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.errors import FitError
+from tailcause.nuisance.allowance import slope_allowance
+from tailcause.nuisance.overlap import Overlap, treatment_chances
+from tailcause.nuisance.treatment import TreatmentLaw
+from tailcause.structural.coefficients import Coefficients
+from tailcause.structural.curvature import expected_curvature
+from tailcause.structural.newton import UNFIT, Design, Objective, minimise
+from tailcause.structural.parametric import Split, smallest_eigenvalue
+from tailcause.structural.problem import Problem
+from tailcause.structural.sandwich import Influence, influence_of, row_targets, with_contrast
+from tailcause.structural.stacked import Learned
+from tailcause.structural.targets import Question, Target, gradient
+
+
+def targeted_split(
+    problem: Problem,
+    learned: Learned,
+    law: TreatmentLaw,
+    overlap: Overlap | None,
+    question: Question,
+    published: bool,
+    level: float,
+) -> Split:
+    theta, curvature, chances = learned.theta, learned.curvature, treatment_chances(law, overlap)
+    score, hessian = problem.derivatives(theta)
+    if not np.isfinite(hessian).all():
+        raise FitError(f"The loss overflows on a held-out row. {UNFIT}")
+    if curvature is None:
+        curvature = expected_curvature(problem, theta, hessian, law.nodes, chances)
+    del hessian
+    influences, smallest = [], smallest_eigenvalue(curvature)
+    coefficients = Coefficients.of(problem, theta - np.linalg.solve(curvature, score[:, :, None])[:, :, 0])
+    for target in question.targets:
+        directions = np.linalg.solve(curvature, _mean_gradients(target, theta, problem.t, law.nodes, chances))
+        if published:
+            influences.append(_one_step(target, theta, problem.t, score, directions))
+        else:
+            influences.append(_targeted(problem, target, theta, directions, level))
+    members, allowance = {"terms and a network" if learned.networks_kept else "terms": 1.0}, 0.0
+    if learned.index is not None:
+        members, allowance = learned.index.members, slope_allowance(learned.index, law, overlap, problem.t)
+    found = tuple(influences), coefficients, smallest, members, allowance
+    return Split(problem, theta, score, learned.function, law, *found)
+
+
+def _mean_gradients(target: Target, theta: Array, t: Array, nodes: Array, chances: Array) -> Array:
+    """E[gradient of each part | X] times the row's weight in the population, (n, d, parts)."""
+    values = zip(nodes, chances[:, :, None], strict=True) if target.own_treatment else [(t, 1.0)]
+    total = np.zeros((*theta.shape, len(target.parts)))
+    for node, chance in values:
+        for k, part in enumerate(target.parts):
+            total[:, :, k] += chance * gradient(part, theta, node)
+    return total * target.population(len(t))[0][:, None, None]
+
+
+def _one_step(target: Target, theta: Array, t: Array, score: Array, directions: Array) -> Influence:
+    """The published ψ = target - gradient' Λ⁻¹ score."""
+    values = row_targets(target, theta, t)
+    psi = values - with_contrast(np.einsum("nj,njk->nk", score, directions))
+    return Influence(psi, values[:, 0], None, None, np.full((2, psi.shape[1]), np.nan), np.zeros(psi.shape[1]))
+
+
+def _targeted(problem: Problem, target: Target, theta: Array, directions: Array, level: float) -> Influence:
+    """Move θ along Λ⁻¹ gradient until the mean correction is zero, then treat that move as an M-estimator.
+
+    This is targeted maximum likelihood (van der Laan and Rubin 2006). The step and its sandwich use the observed
+    curvature, so an error in the size of Λ costs nothing. A constant in each coordinate moves too, which makes up for
+    errors in Λ's cross terms.
+    """
+    n, d, parts = directions.shape
+    coordinate = np.tile(np.arange(d), parts + 1)
+    columns = np.ones((n, len(coordinate)), order="F")
+    for k in range(parts):
+        size = np.sqrt(np.mean(directions[:, :, k] ** 2) * d)
+        columns[:, k * d : (k + 1) * d] = directions[:, :, k] / (size or 1)
+    shared = np.r_[np.repeat(np.arange(parts), d), parts + np.arange(d)]
+    design, zero = Design(columns, coordinate, d, np.eye(parts + d)[shared]), np.zeros(parts + d)
+    # A faint prior picks one answer where a direction is itself a constant, or a dispersion has no information.
+    precision = np.r_[np.full(parts, 1e-6), np.where(problem.main, 1e-4, 1.0)]
+    solution = minimise(Objective(problem, design, zero, precision, offset=theta), zero, 1e-7)
+    if not solution.converged:
+        raise FitError(f"The influence-function step did not converge. {UNFIT}")
+    return influence_of(problem, solution, target, level, plug_in=row_targets(target, theta, problem.t)[:, 0])
