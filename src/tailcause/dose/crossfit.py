@@ -22,7 +22,7 @@ from tailcause.robust.regression import Fit, RobustFit
 def misses_pattern(fitter: CrossFitter, robust: RobustFit) -> bool:
     """Whether the robust splines leave something for the stack to learn."""
     task = fitter.task(Squared(robust.fit.held_out() / robust.scale), ~robust.outliers).at_most(len(fitter.x))
-    return leaves_pattern(task, np.zeros(len(task.x)), robust.strength[: fitter.x.shape[1]])
+    return leaves_pattern(task, np.zeros(len(task.x)), robust.strength[: fitter.x.shape[1]], robust.n_intricate)
 
 
 def learner_offset(study: Study, fitter: CrossFitter, pilot: Fit, kept: Array, learner: Any) -> Offset:

@@ -74,8 +74,10 @@ def analyse(study: Study, options: Options, layout: Layout, nuisances: Nuisances
         offset = learner_offset(study, fitter, first.fit, kept, options.learner)
         return replace(problem, y=problem.y - offset.values), offset
 
-    # With two arms the weights can be large, and would multiply the error of a model that had seen the row.
-    always = options.cross_fits or (nuisances.overlap is not None and fitter.folds is not None and fitter.x.size > 0)
+    # Two arms' weights can be large, and would multiply the error of a model that had seen the row. A dose that is
+    # not linear in the covariates would follow whatever such a model missed.
+    exposed = problem.x.shape != fitter.x.shape or (nuisances.overlap is not None and fitter.x.size > 0)
+    always = options.cross_fits or (exposed and fitter.folds is not None)
     cross_fits = always or (fitter.folds is not None and misses_pattern(fitter, first))
     rest, offset = less_learner(~first.outliers)
     if offset is not None and not (always or offset.fit.beyond_splines):

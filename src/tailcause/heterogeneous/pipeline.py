@@ -96,12 +96,19 @@ class Pipeline:
         self.rejection = Rejection.none(sample.y) if self.two_valued else self._judge(huber)
 
     def estimate(self, outcome: Outcome, level: float, other: Estimated | None = None) -> Estimated:
-        """The models of an `other` answer serve again if the rows left out now can hardly have moved them."""
+        """The models of an `other` answer serve again if the rows left out now can hardly have moved them.
+
+        Otherwise they at least tell whether the splines will do.
+        """
         squares = 0 if other is None else other.residual_square
         if other and self.learners.outcome is None and np.sum(squares * ~outcome.used) < SLIGHT * np.sum(squares):
             models = other.models
         else:
-            models = [outcome_model(law, outcome, self.learners) for law in self.laws]
+            plain = other is not None and not any(
+                each.beyond_splines for each in (other.models[0][0], self.laws[0].fit)
+            )
+            laws = [replace(law, fitter=replace(law.fitter, splines_only=plain)) for law in self.laws]
+            models = [outcome_model(law, outcome, self.learners) for law in laws]
         splits = [self._split(law, fit, outcome) for law, (fit, _) in zip(self.laws, models, strict=True)]
         spread_of = partial(Uncertainty.of, clusters=self.clusters, crossed=self.crossed)
         estimate, spread = infer([split.score for split in splits], spread_of)

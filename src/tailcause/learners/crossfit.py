@@ -57,6 +57,7 @@ class CrossFitter:
     seed: int
     n_jobs: int | None = None
     progress: bool = False
+    splines_only: bool = False
 
     @property
     def description(self) -> str:

@@ -8,11 +8,14 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.learners.ridge import FREE, Ridge
 from tailcause.learners.search import Search
-from tailcause.learners.terms import Atoms, Term
+from tailcause.learners.terms import ONE, Atoms, Term
 
 ROUNDS = 7
 KEPT_EVIDENCE = 3.0
 """A term goes again unless it adds this much to twice the log marginal likelihood."""
+SLACK = 4.0
+"""About what the marginal likelihood has already charged a single column, of its cost in the search."""
+STRONG_EVIDENCE = 100.0
 
 Solver: TypeAlias = Callable[[Ridge], Array]
 """Fits a ridge, with weights of about 1. Returns each row's weighted score, on the scale of the ridge's outcome."""
@@ -42,6 +45,15 @@ class Design:
         own = (self.fixed_groups.max() + np.cumsum(shrunk)) * shrunk
         return np.r_[self.fixed_groups, np.repeat(own, [len(term.products) for term in self.terms])].astype(int)
 
+    @property
+    def n_intricate(self) -> int:
+        """The terms that are products, plus the steps. A strong step counts thrice: its edge may be askew."""
+        evidence, count = self._evidence(), 0
+        for term in self.terms:
+            step = max(term.products[0]) >= self.atoms.first_step
+            count += (term.products[0][1] != ONE) + step * (3 if evidence.get(term, 0) > STRONG_EVIDENCE else 1)
+        return count
+
     def products(self, term: Term) -> Array:
         """(columns, n), before the multiplier."""
         return np.array([self.atoms.product(each) * size for each, size in zip(term.products, term.sizes, strict=True)])
@@ -70,17 +82,35 @@ class Design:
                 break
             self.terms = self.terms + new
             score = self.solve(solver)
-            evidence = dict(zip(self._shrunk(), self.ridge.evidence()[1:], strict=True))
-            added = [term for term in self.terms[len(lines) :] if evidence[term] > KEPT_EVIDENCE]
-            self.strength = slopes.copy()
-            for term in added:  # a bend says more about where else to look than a slope does
-                self.strength[self.atoms.covariates(term.products[0])] += 10 * evidence[term]
-            if lines + added != self.terms:
-                self.terms = lines + added
+            evidence = self._evidence()
+            if self._prune(search, evidence, lines):
                 score = self.solve(solver)
-            if not set(new) & set(added):
+            self.strength = slopes.copy()
+            for term in self.terms[len(lines) :]:  # a bend says more about where else to look than a slope does
+                self.strength[self.atoms.covariates(term.products[0])] += 10 * max(evidence[term], 0)
+            if not set(new) & set(self.terms):
                 break
         self.solve(solver)
+        while self._prune(search, self._evidence(), lines):
+            self.solve(solver)
+
+    def _prune(self, search: Search, evidence: dict[Term | int, float], lines: list[Term]) -> bool:
+        """Drop the terms that no longer earn their cost. Two may each make the other look idle, so of those in the
+        same covariates only the weakest goes, along with any that are shrunk to nothing."""
+        freedom = dict(zip(self._shrunk(), self.ridge.freedoms()[1:], strict=True))
+        weakest: dict[frozenset[int], Term] = {}
+        idle = set()
+        for term in sorted(self.terms[len(lines) :], key=evidence.__getitem__):
+            cost = search.cost(term.multiplier, term.products[0]) - SLACK if len(term.products) == 1 else 0
+            if freedom[term] < 0.1:
+                idle.add(term)
+            elif evidence[term] < max(KEPT_EVIDENCE, cost):
+                weakest.setdefault(frozenset(self.atoms.covariates(term.products[0])), term)
+        self.terms = [term for term in self.terms if term not in idle and term not in weakest.values()]
+        return bool(idle or weakest)
+
+    def _evidence(self) -> dict[Term | int, float]:
+        return dict(zip(self._shrunk(), self.ridge.evidence()[1:], strict=True))
 
     def _shrunk(self) -> list[Term | int]:
         return [*range(FREE + 1, self.fixed_groups.max() + 1), *(term for term in self.terms if not term.free)]

@@ -1,4 +1,8 @@
-"""Whether a fit has left a pattern behind: rows that are alike in their covariates then have like residuals."""
+"""Whether a fit of terms has left a pattern behind.
+
+One sign is that it took many products and steps: they then approximate something else. The other is that rows which
+are alike in their covariates have like residuals.
+"""
 
 import numpy as np
 
@@ -7,21 +11,23 @@ from tailcause.learners.task import Task
 
 NEIGHBOURS = 12
 FEWEST_ROWS, MOST_ROWS = 400, 5_000
-NEEDED_Z = 1.5
-"""Lenient: a learner that is tried in vain gets no weight, and costs only time."""
+FEW_TERMS, NEEDED_Z = 2.5, 1.5
+"""Both are lenient: a learner that is tried in vain gets no weight, and costs only time."""
 
 
-def leaves_pattern(task: Task, index: Array, strength: Array) -> bool:
-    """Rows are compared in the three, and in the six, covariates of greatest `strength`."""
+def leaves_pattern(task: Task, index: Array, strength: Array, n_intricate: float = 0) -> bool:
+    """`n_intricate` counts the products and steps. Rows are compared in the few covariates of greatest `strength`."""
     if len(task.x) < FEWEST_ROWS or not len(strength):
         return False
+    if n_intricate > FEW_TERMS:
+        return True
     score, information = (each[:MOST_ROWS] for each in task.newton(index))
     task = task.take(np.arange(len(score)))
     scores, order = task.factors @ task.centring(information) * score[:, None], np.argsort(-strength, kind="stable")
-    x = task.x[:, order[:6]]
+    x = task.x[:, order[:4]]
     # Without the jitter, rows that tie would all share a few neighbours.
     places = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300) + 1e-3 * np.random.default_rng(0).normal(size=x.shape)
-    return any(_agreement(scores, places[:, :count], task.groups) > NEEDED_Z for count in {min(3, len(x.T)), len(x.T)})
+    return any(_agreement(scores, places[:, :count], task.groups) > NEEDED_Z for count in {min(2, len(x.T)), len(x.T)})
 
 
 def _agreement(scores: Array, places: Array, groups: Array | None) -> float:

@@ -22,6 +22,8 @@ STAGES = (14, 10, 12, 16, 20, 28, 40)
 """The steps between one look at the held-out rows and the next."""
 CHARGE = 2.0
 """What each degree of freedom costs. The evidence is of a linear model, and misses the freedom to choose features."""
+DEAD = 1e3
+"""A decay this strong holds a weight within a few hundredths of zero."""
 MOST_ROWS = 12_000
 
 
@@ -66,6 +68,7 @@ class _Training:
         self.groupings = [np.unique(_flat(3 * a, 3 * b + 1, 3 * c + 2), return_inverse=True)[1] for a, b, c in labels]
         self.tuned = _flat(np.ones_like(first), np.ones_like(second), layer < 3) > 0
         self.decay, self.damping, self.steps = np.where(self.tuned, 1.0, 1e-3), 10.0, 0
+        self.live = np.ones(len(self.weights), dtype=bool)
         self.jacobian = np.empty((len(self.weights), n), np.float32)
         self.index, self.hidden, self.features = self._forward(self.weights)
 
@@ -73,7 +76,8 @@ class _Training:
         score, information = self.task.newton(self.index)
         noise = self.task.dispersion(score, information)
         root = np.sqrt(information / noise).astype(np.float32)
-        jacobian = self._scaled_jacobian(root)
+        jacobian, live = self._scaled_jacobian(root), self.live
+        jacobian = jacobian if live.all() else jacobian[live]
         gram = (jacobian @ jacobian.T).astype(float) * (1 + 1e-6 * np.eye(len(jacobian)))
         slope = jacobian @ (score / noise / np.maximum(root, 1e-20)).astype(np.float32)
         self.steps += 1
@@ -83,11 +87,13 @@ class _Training:
         def objective(index: Array, weights: Array) -> float:
             return self.task.total(index) / noise + self.decay @ np.square(weights) / 2
 
-        before, slope = objective(self.index, self.weights), slope - self.decay * self.weights
+        before, slope = objective(self.index, self.weights), slope - (self.decay * self.weights)[live]
         for _ in range(8):
-            _, move, failed = lapack.dposv(gram + np.diag(self.decay + self.damping), slope, overwrite_a=True)
-            if not failed and objective((moved := self._forward(self.weights + move))[0], self.weights + move) < before:
-                self.weights, (self.index, self.hidden, self.features) = self.weights + move, moved
+            _, move, failed = lapack.dposv(gram + np.diag(self.decay[live] + self.damping), slope, overwrite_a=True)
+            trial = self.weights.copy()
+            trial[live] += move
+            if not failed and objective((moved := self._forward(trial))[0], trial) < before:
+                self.weights, (self.index, self.hidden, self.features) = trial, moved
                 self.damping /= 3
                 return
             self.damping = max(4 * self.damping, 0.1)
@@ -99,9 +105,12 @@ class _Training:
         return Chain((Beside((hidden, Chain())), Layer(last[:, :-1].T, last[:, -1])))
 
     def _tune(self, gram: Array) -> None:
-        freedom = np.maximum(1 - self.decay * inverse_of(gram + np.diag(self.decay)).diagonal(), 1e-6)
+        freedom, decay = np.zeros(len(self.decay)), self.decay[self.live]
+        freedom[self.live] = np.maximum(1 - decay * inverse_of(gram + np.diag(decay)).diagonal(), 1e-6)
+        # A weight that the data no longer inform stays as it is, next to zero. Most do, which makes later steps cheap.
+        self.live = self.live & ((freedom > 1e-3) | (self.decay < DEAD))
         for groups in self.groupings:
-            size = np.bincount(groups, self.decay * np.square(self.weights))
+            size = np.bincount(groups, self.live * self.decay * np.square(self.weights))
             ratio = np.clip((CHARGE * np.bincount(groups, freedom) + 0.1) / (size + 0.1), 1 / 3, 3)
             self.decay = np.where(self.tuned, np.clip(self.decay * ratio[groups], 1e-4, 1e5), self.decay)
 

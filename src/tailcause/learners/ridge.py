@@ -100,6 +100,10 @@ class Ridge:
             found[group] = fit / (self.variance * self.dependence[group]) - cost
         return found
 
+    def freedoms(self) -> Array:
+        """Each group's effective degrees of freedom."""
+        return np.bincount(self.groups, 1 - self.penalties[self.groups] * self.inverse.diagonal())
+
     def squared_z(self, columns: Array) -> Array:
         """The squared z statistic that each of these coefficients would have without its own penalty."""
         variance, groups = self.inverse.diagonal()[columns], self.groups[columns]

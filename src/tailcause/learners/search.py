@@ -18,8 +18,10 @@ LEADING = 10
 """Steps and bends in products are sought in this many covariates, the strongest so far."""
 SHAPE_SIZES = (1.0, 0.5, 0.4)
 """How large a line, a bowl and an S are expected to be in an interaction."""
-SHAPE_COSTS = (0.0, 2.0, 3.5, 5.0, 6.0)
-"""What finer shapes must earn beyond a line, in chi-squared. A step costs as the finest does."""
+LEAST_COST = 5.0
+"""In chi-squared, beyond what the number of rivals calls for. A false term in the effect costs more than a missed one."""
+SHAPE_COSTS = (0.0, 2.0, 3.5, 5.0, 6.0, 10.0)
+"""What finer shapes must earn beyond a line, in chi-squared; and last a step, whose place is sought too."""
 
 Candidate = tuple[int, Product]
 
@@ -89,7 +91,7 @@ class Search:
         own = np.square(columns) @ np.square(score) / (gram.diagonal() + 1e-30)
         variance = np.clip((own + ridge.variance) / 2, ridge.variance, 2.5 * ridge.variance)
         left = gram - crossed @ ridge.inverse @ crossed.T + np.diag(1e-4 * gram.diagonal() + 1)
-        right, cost = columns @ score, np.array([self._cost(*each) for each in listed])
+        right, cost = columns @ score, np.array([self.cost(*each) for each in listed])
         chosen, least = [], 0.0
         for _ in range(min(PER_ROUND, len(score) // 40)):
             gain = np.square(right) / left.diagonal() / variance
@@ -103,10 +105,15 @@ class Search:
             chosen.append(listed[best])
         return chosen
 
-    def _cost(self, multiplier: int, product: Product) -> float:
+    def cost(self, multiplier: int, product: Product) -> float:
         p, atoms = len(self.shapes_of), [atom for atom in product if atom != ONE]
         rivals = p * (min(p, 2 * LEADING) / 2 + 0.5) ** (len(atoms) - 1)
-        return 2 * np.log(rivals) + sum(SHAPE_COSTS[self.rank.get(atom, -1)] for atom in atoms) + 2 * (multiplier > 0)
+        return (
+            LEAST_COST
+            + 2 * np.log(rivals)
+            + sum(SHAPE_COSTS[self.rank.get(atom, -1)] for atom in atoms)
+            + 2 * (multiplier > 0)
+        )
 
     def _with_relatives(self, multiplier: int, product: Product) -> list[Term]:
         dictionary, own = self.atoms.dictionary, Term(multiplier, (product,), (1.0,))

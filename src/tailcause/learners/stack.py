@@ -27,11 +27,13 @@ def stack(fitter: CrossFitter, task: Task, label: str) -> CrossFit:
     if fitter.folds is None:
         return _leave_one_out(fitter, task)
     found = fitter.each_fold(partial(_fit_splines, fitter, task), f"{label}: splines")
-    functions, values, networks, strengths = zip(*found, strict=True)
+    functions, values, networks, strengths, counts = zip(*found, strict=True)
     splines = CrossFit(fitter.folds.gather(values), functions, {"splines": 1.0})
     used = np.flatnonzero(task.weights)[:CHECKED_ROWS]
     part = task.take(used)
-    if not leaves_pattern(part, part.index(splines.theta[used]), np.sum(strengths, axis=0)):
+    if fitter.splines_only or not leaves_pattern(
+        part, part.index(splines.theta[used]), np.sum(strengths, axis=0), np.mean(counts)
+    ):
         return splines
     members = [splines, *filter(None, [fitter.trial(task, networks, "network", label, splines)])]
     base = blend(task, members)
@@ -74,12 +76,12 @@ def _leave_one_out(fitter: CrossFitter, task: Task) -> CrossFit:
     return CrossFit(theta, (function,), {"splines": 1.0})
 
 
-def _fit_splines(fitter: CrossFitter, task: Task, fold: int) -> tuple[Function, Array, Network, Array]:
-    """One fold's function and its held-out values; the network that could follow it; the covariates' strengths."""
+def _fit_splines(fitter: CrossFitter, task: Task, fold: int) -> tuple[Function, Array, Network, Array, int]:
+    """One fold's function and its held-out values; the network that could follow it; and what tells whether it should."""
     assert fitter.folds is not None
     training, dictionary = fitter.training(task, fold), fitter.dictionary
     fit = SplineFit(dictionary, training)
     function, strength = bounded(fit.function(), training), fit.design.strength
     strongest = np.sort(np.argsort(-strength, kind="stable")[:NETWORK_INPUTS])
     network = Network(dictionary.function(dictionary.lines[strongest]), fit.function(without=strongest))
-    return function, evaluate(function, task.x[fitter.folds.tests[fold]]), network, strength
+    return function, evaluate(function, task.x[fitter.folds.tests[fold]]), network, strength, fit.design.n_intricate

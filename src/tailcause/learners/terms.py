@@ -11,7 +11,7 @@ from tailcause.learners.functions import Beside, Chain, Curves, Function, Produc
 
 ONE = -1
 """The atom that is 1 everywhere."""
-FEWEST_BEYOND = 5
+FEWEST_BEYOND = 10
 """Rows on either side of a step."""
 
 Product = tuple[int, int, int]

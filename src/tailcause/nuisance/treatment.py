@@ -65,7 +65,10 @@ class TreatmentLaw:
         shape = np.diff(totals) / SLICES / n - errors.mean()
         shape *= errors.std() / (np.sqrt(SLICES @ shape**2) or 1)
         levels, first = np.unique(self.values, return_index=True)
-        return np.interp(self.mean + self.spread * shape[:, None], levels, self.t[first])
+        wanted = self.mean + self.spread * shape[:, None]
+        return (
+            np.interp(wanted, levels, self.t[first]) + (wanted - np.clip(wanted, levels[0], levels[-1])) * self.t.std()
+        )
 
     @cached_property
     def residual(self) -> Array:

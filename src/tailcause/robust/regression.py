@@ -102,6 +102,7 @@ class RobustFit:
     """The Welsch weight, or 0 where rejected."""
     strength: Array
     """How much each covariate matters."""
+    n_intricate: int
 
     def reweighted(self, problem: Problem, loss: losses.Loss) -> Fit:
         """The same terms and scale under another loss, such as `losses.HUBER`."""
@@ -157,7 +158,9 @@ def robust_fit(
     # A rejected row with wild covariates would look ordinary beside the model's uncertainty out there. A kept
     # row that a term fits exactly would have a scale near zero, too small for any later fit's residual.
     scale = scale * np.where(kept, np.maximum(spreads, 0.7), 1)
-    return RobustFit(fit, scale * spread, ~kept, kept * welsch.weights(residuals / scale), design.strength)
+    return RobustFit(
+        fit, scale * spread, ~kept, kept * welsch.weights(residuals / scale), design.strength, design.n_intricate
+    )
 
 
 def _inside(z: Array, cutoff: float) -> Array:

@@ -58,7 +58,8 @@ def terms_fall_short(problem: Problem, fitter: CrossFitter, series: Series) -> b
     strength = np.zeros(fitter.x.shape[1] + 1)
     for columns in fit.terms[:, 1:].T:
         np.add.at(strength, columns, np.square(fit.coefficients[:, :2]).sum(axis=1))
-    return leaves_pattern(task, task.index((theta[:, :2] - back.bias) / back.weights), strength[:-1])
+    n_products = sum(b not in (-1, a) for _, (_, a, b) in series)
+    return leaves_pattern(task, task.index((theta[:, :2] - back.bias) / back.weights), strength[:-1], n_products)
 
 
 def learn_by_stack(problem: Problem, fitter: CrossFitter, series: Series) -> Learned:
