@@ -1,6 +1,6 @@
-"""The tables of the 2016 Atlantic Causal Inference Conference competition (Dorie, Hill, Shalit, Scott and Cervone 2019).
+"""The 2016 Atlantic Causal Inference Conference competition (Dorie, Hill, Shalit, Scott and Cervone 2019).
 
-Their licence keeps them out of this repository. They are read from ../shared/data/acic2016.
+Their licence keeps its tables out of this repository. They are read from ../shared/data/acic2016.
 """
 
 from functools import cache

@@ -1,4 +1,4 @@
-"""Coverage of all three estimators where the pattern of confounding is hard: drawn at random, or from the literature."""
+"""Coverage of all three estimators on hard patterns of confounding: drawn at random, or from the literature."""
 
 from collections.abc import Callable, Iterator
 from functools import partial

@@ -19,21 +19,21 @@ if TYPE_CHECKING:
     from tailcause.extremes.thresholds import choose_threshold as choose_threshold
     from tailcause.extremes.thresholds import mean_excess as mean_excess
     from tailcause.extremes.thresholds import parameter_stability as parameter_stability
+    from tailcause.families.family import Family as Family
+    from tailcause.families.registry import get_family as get_family
+    from tailcause.families.registry import register_family as register_family
     from tailcause.heterogeneous.estimator import cate as cate
     from tailcause.results.storage import load as load
     from tailcause.structural.estimator import structural_dml as structural_dml
-    from tailcause.structural.families import get_family as get_family
-    from tailcause.structural.families import register_family as register_family
-    from tailcause.structural.family import Family as Family
 
 __version__ = "0.1.0"
 
 # Each name is imported on first use, so that `import tailcause` and `tailcause --help` load no numerical library.
 _HOMES = {
     "structural_dml": "structural.estimator",
-    "register_family": "structural.families",
-    "get_family": "structural.families",
-    "Family": "structural.family",
+    "register_family": "families.registry",
+    "get_family": "families.registry",
+    "Family": "families.family",
     "InputError": "errors",
     "FitError": "errors",
     "dose_response": "dose.estimator",

@@ -70,7 +70,7 @@ def test_noise_brings_in_next_to_no_term():
     for seed in range(20):
         rng = np.random.default_rng(seed)
         found = fit(rng.normal(size=(500, 8)), Squared(rng.normal(size=500)), rng.integers(0, 2, 500))
-        sizes.append(found.design.ridge.freedom)
+        sizes.append(found.design.ridge.dof)
     assert np.mean(sizes) < 4.5  # two constants are always there
 
 
@@ -115,3 +115,11 @@ def test_the_logistic_fit_converges_for_a_rare_concentrated_treatment():
     found = expit(fit(x, Logistic(t)).function()(x)[:, 0])
     assert found.mean() == pytest.approx(t.mean(), rel=0.05)
     assert np.abs(found - chance)[marked].mean() < 0.06
+
+
+def test_a_strong_slope_that_the_search_finds_again_is_kept():
+    for seed in range(25):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(1600, 5))
+        found = fit(x, Logistic((rng.random(1600) < expit(0.8 * x[:, 0] - 0.4 * x[:, 1])) * 1.0)).function()
+        assert rmse(found(x)[:, 0], 0.8 * x[:, 0] - 0.4 * x[:, 1]) < 0.3

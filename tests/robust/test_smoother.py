@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from tailcause.robust.smoother import Cells, Smoother
 from tailcause.learners.variables import Variables
+from tailcause.robust.smoother import Cells, Smoother
 
 
 def test_it_matches_a_weighted_cubic_fitted_point_by_point():

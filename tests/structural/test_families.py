@@ -9,9 +9,9 @@ import pytest
 from scipy import special, stats
 
 import tailcause as tc
-from tailcause.structural.effects import as_factors
-from tailcause.structural.families import FAMILIES, register_family
-from tailcause.structural.laws import CensoredNormal, Extreme, ZeroInflated
+from tailcause.families.effects import as_factors
+from tailcause.families.laws import CensoredNormal, Extreme, ZeroInflated
+from tailcause.families.registry import FAMILIES, register_family
 from tailcause.structural.problem import family_problem
 
 every_family = pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)

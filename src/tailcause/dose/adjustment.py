@@ -7,7 +7,7 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.learners.crossfit import CrossFit
 from tailcause.learners.ridge import chunks, product
-from tailcause.robust.regression import Fit, Problem
+from tailcause.robust.regression import Fit, Regression
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Adjusted:
     """(n, factors): a row's covariates shift its outcome at dose t by loadings @ dose_factors(t)."""
 
     @classmethod
-    def of(cls, fit: Fit, problem: Problem, sampled_x: Array, offset: Offset | None) -> "Adjusted":
+    def of(cls, fit: Fit, problem: Regression, sampled_x: Array, offset: Offset | None) -> "Adjusted":
         """`sampled_x` is x with whatever is not a random draw, such as the calendar, held constant."""
         basis, design = fit.basis, fit.ridge.design
         split = basis.n_dose_columns

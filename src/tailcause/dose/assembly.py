@@ -9,13 +9,13 @@ from tailcause.data.sample import Sample
 from tailcause.dose import cautions
 from tailcause.dose.curves import Curve, on_grid
 from tailcause.dose.grid import FEW_ROWS, THIN, Grid
-from tailcause.dose.local import Layout
+from tailcause.dose.local import Smoothing
 from tailcause.dose.nuisances import Nuisances
 from tailcause.dose.options import Options
 from tailcause.dose.pipeline import Analysis
 from tailcause.dose.result import DoseResponse, Observed
-from tailcause.dose.series import as_given
 from tailcause.dose.study import Study
+from tailcause.dose.timeline import as_given
 from tailcause.nuisance.allowance import allowance_findings
 
 
@@ -24,7 +24,7 @@ def assemble(
     sample: Sample,
     study: Study,
     points: Grid,
-    layout: Layout,
+    layout: Smoothing,
     nuisances: Nuisances,
     options: Options,
 ) -> DoseResponse:
@@ -88,7 +88,7 @@ def assemble(
     )
 
 
-def _slope_se(analysis: Analysis, layout: Layout) -> float:
+def _slope_se(analysis: Analysis, layout: Smoothing) -> float:
     """Of the straight line through the headline curve on the grid, in the first dose."""
     doses = layout.at_points.points[: layout.n_grid, 0]
     line = (doses - doses.mean()) / (np.square(doses - doses.mean()).sum() or 1)
@@ -103,7 +103,7 @@ def _reason(analysis: Analysis, options: Options) -> str:
 
 
 def _diagnostics(
-    analyses: list[Analysis], study: Study, layout: Layout, nuisances: Nuisances, options: Options
+    analyses: list[Analysis], study: Study, layout: Smoothing, nuisances: Nuisances, options: Options
 ) -> dict[str, Any]:
     first, problem = analyses[0], study.problem
     size = problem.weights * np.abs(problem.y)

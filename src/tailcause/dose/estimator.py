@@ -12,7 +12,7 @@ from tailcause.data.sample import prepare
 from tailcause.data.units import with_units
 from tailcause.dose.assembly import assemble
 from tailcause.dose.grid import Grid
-from tailcause.dose.local import Layout
+from tailcause.dose.local import Smoothing
 from tailcause.dose.nuisances import Nuisances
 from tailcause.dose.options import Options
 from tailcause.dose.pipeline import analyse
@@ -115,7 +115,7 @@ def dose_response(
     return assemble(analyses, sample, study, points, layout, nuisances, options)
 
 
-def _lay_out(study: Study, grid: Array, ratio: Array, options: Options) -> Layout:
+def _lay_out(study: Study, grid: Array, ratio: Array, options: Options) -> Smoothing:
     problem = study.problem
     cells = Cells.of(problem.dose, Variables.of(problem.search_rows().dose))
     if cells.discrete:
@@ -132,4 +132,4 @@ def _lay_out(study: Study, grid: Array, ratio: Array, options: Options) -> Layou
     at_cells, at_points = (Smoother(cells, at, options.bandwidth is not None) for at in (cells.centres, points))
     weights = problem.weights * ratio
     units, bandwidth, baselines = study.groupings, options.bandwidth, bool(problem.indicators)
-    return Layout(cells, at_cells, at_points, len(grid), units, problem.shares, weights, bandwidth, baselines)
+    return Smoothing(cells, at_cells, at_points, len(grid), units, problem.shares, weights, bandwidth, baselines)

@@ -13,7 +13,7 @@ from tailcause.robust.smoother import Cells, Smoother, choose_bandwidth
 
 
 @dataclass(frozen=True)
-class Layout:
+class Smoothing:
     """What every curve from one sample shares."""
 
     cells: Cells
@@ -39,7 +39,7 @@ class Layout:
 class LocalFit:
     """One curve: the smoother's bandwidth, the rows' robustness weights and their residuals."""
 
-    def __init__(self, layout: Layout, adjusted: Adjusted, kept: Array) -> None:
+    def __init__(self, layout: Smoothing, adjusted: Adjusted, kept: Array) -> None:
         """Least squares on the `kept` rows, which also choose the bandwidth."""
         self.layout, self.adjusted = layout, adjusted
         cells, residuals = layout.cells, adjusted.fit.residuals
@@ -54,7 +54,7 @@ class LocalFit:
         else:
             sums = (layout.by_unit_and_cell(units, weights * residuals) for units in layout.groupings)
             noise = combined([uncertainty(each, self.modes) for each in sums]).covariance
-            inflation = len(kept) / max(len(kept) - adjusted.fit.ridge.freedom, 1)
+            inflation = len(kept) / max(len(kept) - adjusted.fit.ridge.dof, 1)
             mass, totals = cells.sums(weights), cells.sums(weights * self.outcome)
             self.bandwidth = choose_bandwidth(layout.at_cells, mass, totals, inflation * noise)
         self.refit(kept.astype(float))

@@ -10,7 +10,7 @@ from tailcause._types import Array
 from tailcause.data.scaling import robust_scale
 from tailcause.dose.adjustment import Adjusted, Offset
 from tailcause.dose.crossfit import learner_offset, misses_pattern
-from tailcause.dose.local import Layout, LocalFit
+from tailcause.dose.local import LocalFit, Smoothing
 from tailcause.dose.nuisances import Nuisances
 from tailcause.dose.options import Options
 from tailcause.dose.study import Study
@@ -21,7 +21,7 @@ from tailcause.learners.variables import N_SHAPES
 from tailcause.nuisance.allowance import slope_allowance
 from tailcause.robust import losses
 from tailcause.robust.decision import Decision, decide
-from tailcause.robust.regression import Fit, Problem, RobustFit, robust_fit
+from tailcause.robust.regression import Fit, Regression, RobustFit, robust_fit
 from tailcause.robust.scale import mad
 
 FEW_EXTREMES = 10
@@ -57,7 +57,7 @@ def judge(study: Study, options: Options, residuals: Array, scale: Array, outlie
     )
 
 
-def analyse(study: Study, options: Options, layout: Layout, nuisances: Nuisances, repeat: int) -> Analysis:
+def analyse(study: Study, options: Options, layout: Smoothing, nuisances: Nuisances, repeat: int) -> Analysis:
     """The robust splines, fitted without folds, alone judge the rows, so every repeat makes the same decision."""
     problem, fitter = study.problem, nuisances.fitters[repeat]
     dictionary = fitter.dictionary if problem.x.shape == fitter.x.shape else Dictionary.of(problem.x)
@@ -67,7 +67,7 @@ def analyse(study: Study, options: Options, layout: Layout, nuisances: Nuisances
     )
     first = robust = fit_splines(problem)
 
-    def less_learner(kept: Array) -> tuple[Problem, Offset | None]:
+    def less_learner(kept: Array) -> tuple[Regression, Offset | None]:
         """What the learner leaves, for the splines to fit: learners shrink, and bounded weights undo only part."""
         if not cross_fits:
             return problem, None

@@ -7,7 +7,7 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.data.scaling import robust_scale
-from tailcause.dose.local import Layout
+from tailcause.dose.local import Smoothing
 from tailcause.dose.nuisances import Nuisances
 from tailcause.dose.options import Options
 from tailcause.dose.pipeline import Analysis, judge
@@ -41,7 +41,7 @@ class _Line:
     robustness: Array
 
 
-def analyse_published(study: Study, options: Options, layout: Layout, nuisances: Nuisances, repeat: int) -> Analysis:
+def analyse_published(study: Study, options: Options, layout: Smoothing, nuisances: Nuisances, repeat: int) -> Analysis:
     problem = study.problem
     y, dose = problem.y, problem.dose[:, 0]
     expected_y, expected_dose = (_expected(nuisances.fitters[repeat], target, options.learner) for target in (y, dose))

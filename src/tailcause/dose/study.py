@@ -8,15 +8,15 @@ from tailcause._types import Array
 from tailcause.data.clusters import among, constant_within
 from tailcause.data.sample import Sample
 from tailcause.dose.options import DEFAULT_WINDOW, Options
-from tailcause.dose.series import Timeline
+from tailcause.dose.timeline import Timeline
 from tailcause.inference.dependence import Units, stretches
 from tailcause.inference.influence import groupings
-from tailcause.robust.regression import Problem
+from tailcause.robust.regression import Regression
 
 
 @dataclass(frozen=True)
 class Study:
-    problem: Problem
+    problem: Regression
     order: Array
     """The sample's row behind each of the problem's."""
     sampled_x: Array
@@ -34,7 +34,7 @@ class Study:
         n, names = len(sample.y), tuple(sample.encoder.sources)
         indicators = tuple(sample.indicators.tolist())
         if sample.time is None:
-            problem = Problem(sample.y, sample.x, sample.t, sample.weights, _dosed_together(sample), indicators)
+            problem = Regression(sample.y, sample.x, sample.t, sample.weights, _dosed_together(sample), indicators)
             units = tuple(Units.of(n, each, serial=False) for each in groupings(sample.clusters, sample.crossed))
             return cls(problem, np.arange(n), sample.x, names, sample.clusters, units, None, None, ())
         timeline, order = Timeline.of(sample)
@@ -51,7 +51,9 @@ class Study:
         else:
             sampled_x = x.copy()
             sampled_x[:, -len(calendar) :] = x[:, -len(calendar) :].mean(axis=0)
-        problem = Problem(y, x, dose, sample.weights[order], stretches(n) if together is None else together, indicators)
+        problem = Regression(
+            y, x, dose, sample.weights[order], stretches(n) if together is None else together, indicators
+        )
         units = tuple(Units.of(n, each, serial=True) for each in groupings(clusters, crossed))
         window = options.window or DEFAULT_WINDOW
         return cls(problem, order, sampled_x, (*names, *lags, *calendar), clusters, units, timeline, window, notes)

@@ -34,7 +34,7 @@ class Estimates:
 
 
 def estimates_of(local: LocalFit, scale: Array, tilts: Array) -> Estimates:
-    """`scale` (n,) need only be proportional to the noise. `tilts` (k,) are further errors in the slope on each dose."""
+    """`scale` (n,) need only be proportional to the noise. `tilts` (k,) are further errors in the slopes."""
     layout, terms = local.layout, [_Terms(local, units, scale) for units in local.layout.groupings]
     smoother, doses = layout.at_points, local.adjusted.fit.basis.doses
     operators = smoother.operator(local.bandwidth, local.mass, slopes=True)
@@ -96,7 +96,7 @@ class _Terms:
         self.average = grouping(units.codes, units.count, shares) @ local.adjusted.loadings
 
         size = local.robustness * local.residuals / scale
-        pooled = np.square(size).sum() / max(np.count_nonzero(local.robustness) - ridge.freedom, 1)
+        pooled = np.square(size).sum() / max(np.count_nonzero(local.robustness) - ridge.dof, 1)
         self.pooled = pooled * cells.sums(np.square(layout.weights * scale) * (local.robustness > 0))
         penalty = ridge.penalties[ridge.groups] * ridge.dependence[ridge.groups]
         self.shrinkage = fit.spread * np.sqrt(ridge.variance * penalty)

@@ -25,7 +25,7 @@ from tailcause.nuisance.allowance import slope_allowance
 from tailcause.nuisance.overlap import Overlap
 from tailcause.nuisance.plan import Plan
 from tailcause.nuisance.treatment import TreatmentLaw, fit_treatment, pooled
-from tailcause.robust.regression import Problem
+from tailcause.robust.regression import Regression
 
 FEWEST_ROWS = 10
 FEWEST_CLUSTERS = 4
@@ -156,7 +156,7 @@ class Pipeline:
     def _judge(self, huber: bool) -> Rejection:
         sample, dictionary = self.sample, self.laws[0].fitter.dictionary
         arms = [
-            Problem.of(sample.y[arm], sample.x[arm], None, sample.weights[arm], among(sample.clusters, arm))
+            Regression.of(sample.y[arm], sample.x[arm], None, sample.weights[arm], among(sample.clusters, arm))
             for arm in (~self.treated, self.treated)
         ]
         label = "Finding wild rows" if self.plan.progress else None

@@ -7,7 +7,7 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.learners.dictionary import Dictionary
 from tailcause.robust import losses
-from tailcause.robust.regression import Problem, robust_fit
+from tailcause.robust.regression import Regression, robust_fit
 
 LEAST_SLOPE = 0.3
 
@@ -43,7 +43,7 @@ class Rejection:
         return cls(*(np.concatenate(pair)[place] for pair in pairs))
 
 
-def judge_arm(problem: Problem, *, dictionary: Dictionary, huber: bool) -> Rejection:
+def judge_arm(problem: Regression, *, dictionary: Dictionary, huber: bool) -> Rejection:
     y = problem.y
     if np.ptp(y) == 0:
         return Rejection.none(y)

@@ -1,20 +1,37 @@
-"""No learner predicts beyond the values that it fitted."""
+"""No learner predicts far beyond the values that it fitted."""
 
 import numpy as np
 
-from tailcause.learners.functions import Beside, Chain, Curves, Function, Layer, evaluate
+from tailcause._types import Array
+from tailcause.learners.functions import Beside, Blend, Chain, Curves, Function, Layer, evaluate
 from tailcause.learners.task import Task
+
+MARGIN = 0.1
+"""As a share of the range."""
 
 
 def bounded(function: Function, task: Task) -> Chain:
-    """`function`, held within its range on the task's rows. With two arms, each arm's index keeps to that arm's."""
-    theta = evaluate(function, task.x)
-    if (levels := task.arms) is not None:
-        views = np.vander(levels, 2, True).T
-        seen = [(theta @ view)[task.factors[:, 1] == level] for view, level in zip(views.T, levels, strict=True)]
-    else:
-        views = np.linalg.inv(task.centring(task.weights)).T
-        seen = list((theta @ views).T)
-    limits = [np.array([each.min(), each.max() + 1e-9 * (1 + abs(each.max()))]) for each in seen]
+    """`function`, then a part that holds each output near its range on the task's rows."""
+    theta, k = evaluate(function, task.x), task.factors.shape[1]
+    views = np.linalg.inv(task.centring(task.weights)).T
+    limits = [_range(each) for each in (theta @ views).T]
     held = Beside(tuple(Curves(j, ends, ends[:, None]) for j, ends in enumerate(limits)))
-    return Chain((function, Chain((Layer(views, 0.0), held, Layer(np.linalg.inv(views), 0.0)))))
+    parts: list[Function] = [Layer(views, 0.0), held, Layer(np.linalg.inv(views), 0.0)]
+    if k == 2 and (levels := task.arms) is not None:
+        parts.append(_seen_by_both(theta[:, 1], task.factors[:, 1], levels))
+    return Chain((function, Chain(tuple(parts))))
+
+
+def _seen_by_both(effects: Array, t: Array, levels: Array) -> Function:
+    """An effect needs both arms, so it stops where the rows of either do. The other arm's index stays as it is."""
+    lows, highs = np.array([_range(effects[t == level]) for level in levels]).T
+    low, high = lows.max(), max(highs.min(), lows.max() + 1e-9)
+    knots = np.array([lows.min() - 1, low, high, max(highs.max(), high) + 1])
+    excess = knots - np.clip(knots, low, high)
+    kept = levels[[lows.argmin(), 0, 0, highs.argmax()]]
+    return Blend((Chain(), Curves(1, knots, np.column_stack([kept * excess, -excess]))), np.ones(2))
+
+
+def _range(values: Array) -> Array:
+    margin = MARGIN * np.ptp(values) + 1e-9 * (1 + np.abs(values).max())
+    return np.array([values.min() - margin, values.max() + margin])

@@ -11,7 +11,7 @@ from tailcause._types import Array
 from tailcause.inference.folds import Folds
 from tailcause.inference.parallel import parallel_map
 from tailcause.learners.dictionary import Dictionary
-from tailcause.learners.functions import Chain, Function, Layer, evaluate, mean_of
+from tailcause.learners.functions import Chain, Function, evaluate, mean_of
 from tailcause.learners.task import Learner, Loss, Task
 
 MOST_CELLS, FEWEST_ROWS, MOST_ROWS = 1_500_000, 15_000, 100_000
@@ -40,7 +40,7 @@ class CrossFit:
         """The weight of the learners that have no fixed form."""
         return sum(weight for name, weight in self.members.items() if name != "splines")
 
-    def then(self, layer: Layer) -> "CrossFit":
+    def then(self, layer: Function) -> "CrossFit":
         return CrossFit(layer(self.theta), tuple(Chain((each, layer)) for each in self.functions), self.members)
 
 

@@ -78,7 +78,8 @@ class Design:
         search = Search(self.atoms, self.multipliers, self.n_factors)
         for _ in range(ROUNDS if len(slopes) else 0):
             found = search.terms(self.ridge, score, self.terms, self.strength)
-            if not (new := [term for term in found if term not in self._columns and not term.within(lines)]):
+            tried = {*self._columns, *lines}
+            if not (new := [term for term in found if term not in tried and not term.within(lines)]):
                 break
             self.terms = self.terms + new
             score = self.solve(solver)
@@ -97,12 +98,12 @@ class Design:
     def _prune(self, search: Search, evidence: dict[Term | int, float], lines: list[Term]) -> bool:
         """Drop the terms that no longer earn their cost. Two may each make the other look idle, so of those in the
         same covariates only the weakest goes, along with any that are shrunk to nothing."""
-        freedom = dict(zip(self._shrunk(), self.ridge.freedoms()[1:], strict=True))
+        dof = dict(zip(self._shrunk(), self.ridge.group_dof()[1:], strict=True))
         weakest: dict[frozenset[int], Term] = {}
         idle = set()
         for term in sorted(self.terms[len(lines) :], key=evidence.__getitem__):
             cost = search.cost(term.multiplier, term.products[0]) - SLACK if len(term.products) == 1 else 0
-            if freedom[term] < 0.1:
+            if dof[term] < 0.1:
                 idle.add(term)
             elif evidence[term] < max(KEPT_EVIDENCE, cost):
                 weakest.setdefault(frozenset(self.atoms.covariates(term.products[0])), term)

@@ -28,9 +28,9 @@ class Dictionary:
 
     @classmethod
     def of(cls, x: Array) -> "Dictionary":
-        ordered, n_waves = np.sort(x[:: -(-len(x) // SETUP_ROWS)], axis=0), min(int(2.2 * len(x) ** 0.2), 14)
+        ordered, n_cosines = np.sort(x[:: -(-len(x) // SETUP_ROWS)], axis=0), min(int(2.2 * len(x) ** 0.2), 14)
         variables = Variables.of(ordered)
-        return cls(tuple(_table(j, each, variables.take(np.array([j])), n_waves) for j, each in enumerate(ordered.T)))
+        return cls(tuple(_table(j, each, variables.take(np.array([j])), n_cosines) for j, each in enumerate(ordered.T)))
 
     @cached_property
     def owners(self) -> Array:
@@ -61,7 +61,7 @@ class Dictionary:
         return Beside(tuple(parts))
 
 
-def _table(column: int, ordered: Array, variable: Variables, n_waves: int) -> Curves:
+def _table(column: int, ordered: Array, variable: Variables, n_cosines: int) -> Curves:
     ordered = np.clip(ordered, *(variable.centre + variable.spread * variable.fence[0]))
     knots = np.unique(ordered)
     if len(knots) > 2 * KNOTS:
@@ -79,5 +79,5 @@ def _table(column: int, ordered: Array, variable: Variables, n_waves: int) -> Cu
     raw = np.column_stack([np.ones(len(knots)), np.clip(line, -LARGEST, LARGEST), *bends])
     root = np.linalg.cholesky((raw.T * share) @ raw + np.diag([0] + [1e-6] * N_SHAPES))
     shapes = np.linalg.solve(root, raw.T).T[:, 1 : len(knots)].clip(-2 * LARGEST, 2 * LARGEST)
-    basis = spline(position, min(n_waves, len(knots) - 2))
+    basis = spline(position, min(n_cosines, len(knots) - 2))
     return Curves(column, knots, np.column_stack([line, shapes, basis - share @ basis]))

@@ -82,7 +82,7 @@ class ForeignLearner:
 
 
 def fit_foreign(fitter: CrossFitter, task: Task, learner: Any, label: str) -> CrossFit:
-    """`learner` is an estimator, which gets standardised covariates; or a `Learner` that wraps one as its `estimator`."""
+    """`learner` is an estimator, which gets standardised covariates; or a `Learner` with one as its `estimator`."""
     assert fitter.folds is not None
     if hasattr(learner, "get_params"):
         learner = ForeignLearner(learner, standardised(*robust_scale(task.x)))

@@ -11,7 +11,7 @@ from tailcause.learners.task import Task
 
 NEIGHBOURS = 12
 FEWEST_ROWS, MOST_ROWS = 400, 5_000
-FEW_TERMS, NEEDED_Z = 2.5, 1.5
+FEW_TERMS, NEEDED_Z = 2.5, 2.0
 """Both are lenient: a learner that is tried in vain gets no weight, and costs only time."""
 
 

@@ -105,13 +105,13 @@ class _Training:
         return Chain((Beside((hidden, Chain())), Layer(last[:, :-1].T, last[:, -1])))
 
     def _tune(self, gram: Array) -> None:
-        freedom, decay = np.zeros(len(self.decay)), self.decay[self.live]
-        freedom[self.live] = np.maximum(1 - decay * inverse_of(gram + np.diag(decay)).diagonal(), 1e-6)
+        dof, decay = np.zeros(len(self.decay)), self.decay[self.live]
+        dof[self.live] = np.maximum(1 - decay * inverse_of(gram + np.diag(decay)).diagonal(), 1e-6)
         # A weight that the data no longer inform stays as it is, next to zero. Most do, which makes later steps cheap.
-        self.live = self.live & ((freedom > 1e-3) | (self.decay < DEAD))
+        self.live = self.live & ((dof > 1e-3) | (self.decay < DEAD))
         for groups in self.groupings:
             size = np.bincount(groups, self.live * self.decay * np.square(self.weights))
-            ratio = np.clip((CHARGE * np.bincount(groups, freedom) + 0.1) / (size + 0.1), 1 / 3, 3)
+            ratio = np.clip((CHARGE * np.bincount(groups, dof) + 0.1) / (size + 0.1), 1 / 3, 3)
             self.decay = np.where(self.tuned, np.clip(self.decay * ratio[groups], 1e-4, 1e5), self.decay)
 
     def _layers(self, weights: Array) -> list[Array]:

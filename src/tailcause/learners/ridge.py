@@ -70,14 +70,14 @@ class Ridge:
             penalty = self.penalties[self.groups]
             self.inverse = inverse_of(gram + np.diag(penalty))
             self.coefficients = beta = self.inverse @ moment
-            freedom = np.maximum(1 - penalty * self.inverse.diagonal(), 1e-9)
-            self.freedom = float(freedom.sum())
+            dof = np.maximum(1 - penalty * self.inverse.diagonal(), 1e-9)
+            self.dof = float(dof.sum())
             squares = max(total - 2 * beta @ moment + beta @ gram @ beta, 1e-9 * count)
-            spent = freedom @ self.dependence[self.groups]
+            spent = dof @ self.dependence[self.groups]
             self.variance = variance or squares / max(count - spent, 0.1 * count)
             if step < tuning_steps:
                 signal = np.bincount(self.groups, beta * beta) + 1e-100
-                update = self.variance * self.dependence * np.bincount(self.groups, freedom) / signal
+                update = self.variance * self.dependence * np.bincount(self.groups, dof) / signal
                 # With about as many columns as rows, the likelihood would run on to interpolation.
                 update = np.maximum(update, self.penalties * min(spent / (0.4 * count), 2) ** 4)
                 self.penalties[1:] = np.clip(update[1:], self.least, 1e4 * count)
@@ -100,15 +100,15 @@ class Ridge:
             found[group] = fit / (self.variance * self.dependence[group]) - cost
         return found
 
-    def freedoms(self) -> Array:
+    def group_dof(self) -> Array:
         """Each group's effective degrees of freedom."""
         return np.bincount(self.groups, 1 - self.penalties[self.groups] * self.inverse.diagonal())
 
     def squared_z(self, columns: Array) -> Array:
         """The squared z statistic that each of these coefficients would have without its own penalty."""
         variance, groups = self.inverse.diagonal()[columns], self.groups[columns]
-        freedom = np.maximum(1 - self.penalties[groups] * variance, 1e-9)
-        return np.square(self.coefficients[columns]) / (self.variance * self.dependence[groups] * variance * freedom)
+        dof = np.maximum(1 - self.penalties[groups] * variance, 1e-9)
+        return np.square(self.coefficients[columns]) / (self.variance * self.dependence[groups] * variance * dof)
 
     def leverage(self) -> Array:
         """x' (X'WX + penalty)^-1 x for each row: its leverage per unit of weight."""

@@ -19,7 +19,7 @@ LEADING = 10
 SHAPE_SIZES = (1.0, 0.5, 0.4)
 """How large a line, a bowl and an S are expected to be in an interaction."""
 LEAST_COST = 5.0
-"""In chi-squared, beyond what the number of rivals calls for. A false term in the effect costs more than a missed one."""
+"""In chi-squared, beyond what the number of rivals calls for. A false term harms more than a faint one helps."""
 SHAPE_COSTS = (0.0, 2.0, 3.5, 5.0, 6.0, 10.0)
 """What finer shapes must earn beyond a line, in chi-squared; and last a step, whose place is sought too."""
 

@@ -7,6 +7,7 @@ from tailcause.learners.design import Design
 from tailcause.learners.dictionary import Dictionary
 from tailcause.learners.functions import Chain, Function, Layer
 from tailcause.learners.ridge import FREE, Ridge
+from tailcause.learners.search import LEADING
 from tailcause.learners.task import Task
 from tailcause.learners.terms import ONE, Atoms, Term
 
@@ -31,6 +32,9 @@ class SplineFit:
         strong = slopes > 2 * np.log(2 * len(slopes))
         design.terms = [Term.of(0, [line]) for line in dictionary.lines[strong]]
         design.terms += [Term.of(0, dictionary.lines[~strong])] * (not strong.all())
+        # What moves the outcome is the likeliest to move the effect. Such slopes are shrunk together, not selected.
+        leading = np.argsort(-slopes, kind="stable")[: min(max(strong.sum(), 3), LEADING)]
+        design.terms += [Term.of(m, [dictionary.shapes[j][0] for j in leading]) for m in range(1, k)]
         design.grow(self._newton, score, slopes)
 
     def function(self, without: Array | None = None) -> Function:
@@ -71,7 +75,7 @@ class SplineFit:
                 self.index = self.index + move
                 break
             # A stiffer penalty may rightly raise the loss a little.
-            allowed = task.total(self.index) + (2 + ridge.freedom) * ridge.variance * unit
+            allowed = task.total(self.index) + (2 + ridge.dof) * ridge.variance * unit
             length = next((0.5**k for k in range(12) if task.total(self.index + 0.5**k * move) <= allowed), 0.0)
             self.index, gain = self.index + length * move, information @ np.square(move) / (ridge.variance * unit)
             if not length or gain < 2 + 0.02 * len(move) * (step > 0):

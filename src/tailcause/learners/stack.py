@@ -77,7 +77,7 @@ def _leave_one_out(fitter: CrossFitter, task: Task) -> CrossFit:
 
 
 def _fit_splines(fitter: CrossFitter, task: Task, fold: int) -> tuple[Function, Array, Network, Array, int]:
-    """One fold's function and its held-out values; the network that could follow it; and what tells whether it should."""
+    """One fold's function and its held-out values; the network that could follow it; and the signs that it should."""
     assert fitter.folds is not None
     training, dictionary = fitter.training(task, fold), fitter.dictionary
     fit = SplineFit(dictionary, training)

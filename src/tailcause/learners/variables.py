@@ -88,7 +88,7 @@ class Variables:
         return np.stack([np.ones_like(offset), z.T, 4 * offset * offset, np.sin(np.pi * offset)], axis=2)
 
 
-def waves(position: Array, count: int) -> Array:
+def cosine_basis(position: Array, count: int) -> Array:
     """(n, count): cos(k pi position) / k^2. A ridge on these is the curvature penalty of a cubic smoothing spline."""
     orders = np.arange(1, count + 1)
     return np.polynomial.chebyshev.chebvander(np.cos(np.pi * position), count)[:, 1:] / orders**2
@@ -97,4 +97,4 @@ def waves(position: Array, count: int) -> Array:
 def spline(position: Array, count: int) -> Array:
     """(n, count + 2): the waves, which are all flat at both ends, and two powers that free the ends."""
     offset = position - 0.5
-    return np.column_stack([2 * offset * offset, 4 * offset * offset * offset, waves(position, count)])
+    return np.column_stack([2 * offset * offset, 4 * offset * offset * offset, cosine_basis(position, count)])

@@ -1,15 +1,18 @@
 """A conditional mean or probability out of fold, by the stack or by a user's learner, in the column's own units."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tailcause._types import Array
-from tailcause.learners.crossfit import CrossFit, CrossFitter
+from tailcause.learners.crossfit import MOST_ROWS, CrossFit, CrossFitter
+from tailcause.learners.dictionary import Dictionary
 from tailcause.learners.foreign import fit_foreign
 from tailcause.learners.functions import Layer
+from tailcause.learners.splines import SplineFit
 from tailcause.learners.stack import stack
-from tailcause.learners.task import Logistic, Squared
+from tailcause.learners.task import Logistic, Squared, Task
 
 
 def conditional_mean(
@@ -38,5 +41,18 @@ def probability(
     fitter: CrossFitter, event: Array, label: str, *, used: Array | None = None, learner: Any = None
 ) -> CrossFit:
     task = fitter.task(Logistic(event * 1.0), used)
-    fit = stack(fitter, task, label) if learner is None else fit_foreign(fitter, task, learner, label)
+    fit = (
+        _calibrated(stack(fitter, task, label), task) if learner is None else fit_foreign(fitter, task, learner, label)
+    )
     return fit.then(Layer(1.0, 0.0, "logistic"))
+
+
+def _calibrated(fit: CrossFit, task: Task) -> CrossFit:
+    """A spline in the held-out log odds, which bends them back where chances level off short of 0 and 1.
+
+    A sum of terms would run on, and give a few rows far more weight than they have.
+    """
+    if len(fit.functions) == 1 or np.ptp(fit.theta) < 1e-6:
+        return fit
+    along = replace(task, x=fit.theta).at_most(MOST_ROWS)
+    return fit.then(SplineFit(Dictionary.of(along.x), along).function())

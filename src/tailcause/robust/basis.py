@@ -13,7 +13,7 @@ from tailcause._types import Array
 from tailcause.learners.design import Design
 from tailcause.learners.functions import Chain, Function, Layer
 from tailcause.learners.ridge import chunks
-from tailcause.learners.variables import N_SHAPES, Variables, spline, waves
+from tailcause.learners.variables import N_SHAPES, Variables, cosine_basis, spline
 
 SINGLE_PRECISION_ROWS = 50_000
 """Longer designs are stored in float32, which halves the memory. Arithmetic on them stays in float64."""
@@ -37,7 +37,7 @@ class Doses:
     """The columns that depend on the doses alone. Without a dose there is just the constant."""
 
     variables: Variables
-    n_waves: int
+    n_cosines: int
     heaps: Array
     """Values of the first dose that many rows share. Each gets a column of its own."""
 
@@ -51,9 +51,11 @@ class Doses:
         z = self.variables.standard(dose)
         position = self.variables.position(z).T
         columns = [np.ones(len(z)), z, dose[:, :1] == self.heaps if self.heaps.size else z[:, :0]]
-        columns += [spline(along, self.n_waves) for along in position]
+        columns += [spline(along, self.n_cosines) for along in position]
         for first, second in combinations(position, 2):
-            columns.append((waves(first, 4)[:, :, None] * waves(second, 4)[:, None, :]).reshape(len(z), -1))
+            columns.append(
+                (cosine_basis(first, 4)[:, :, None] * cosine_basis(second, 4)[:, None, :]).reshape(len(z), -1)
+            )
         return np.column_stack(columns)
 
     def factors(self, dose: Array) -> Array:
@@ -68,7 +70,7 @@ class Doses:
     def groups(self) -> Array:
         """The penalty group of each column."""
         k = len(self.variables.centre)
-        sizes = [1 + k + len(self.heaps)] + [self.n_waves + 2] * k + [16] * (k * (k - 1) // 2)
+        sizes = [1 + k + len(self.heaps)] + [self.n_cosines + 2] * k + [16] * (k * (k - 1) // 2)
         return np.repeat(np.arange(len(sizes)), sizes)
 
 

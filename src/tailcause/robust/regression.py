@@ -20,7 +20,7 @@ L1_STEPS = 7
 
 
 @dataclass(frozen=True)
-class Problem:
+class Regression:
     """What is regressed on what: y (n,), x (n, p >= 0), dose (n, k >= 0) and sampling weights (n,) of mean 1."""
 
     y: Array
@@ -37,18 +37,18 @@ class Problem:
     @classmethod
     def of(
         cls, y: Array, x: Array, dose: Array | None = None, weights: Array | None = None, units: Array | None = None
-    ) -> "Problem":
+    ) -> "Regression":
         weights = np.ones(len(y)) if weights is None else weights / weights.mean()
         return cls(y, x, x[:, :0] if dose is None else dose, weights, units)
 
-    def search_rows(self) -> "Problem":
+    def search_rows(self) -> "Regression":
         n = len(self.y)
         count = min(SEARCH_ROWS, max(6_000, 1_500_000 // (self.x.shape[1] + 1)))
         if n <= count:
             return self
         rows = np.sort(np.random.default_rng(0).choice(n, count, replace=False))
         units = None if self.units is None else self.units[rows]
-        return Problem(self.y[rows], self.x[rows], self.dose[rows], self.weights[rows], units, self.indicators)
+        return Regression(self.y[rows], self.x[rows], self.dose[rows], self.weights[rows], units, self.indicators)
 
     @property
     def shares(self) -> Array:
@@ -104,7 +104,7 @@ class RobustFit:
     """How much each covariate matters."""
     n_intricate: int
 
-    def reweighted(self, problem: Problem, loss: losses.Loss) -> Fit:
+    def reweighted(self, problem: Regression, loss: losses.Loss) -> Fit:
         """The same terms and scale under another loss, such as `losses.HUBER`."""
         ridge = Ridge(self.fit.ridge.design, self.fit.ridge.groups)
         ridge.penalties = self.fit.ridge.penalties.copy()
@@ -115,7 +115,7 @@ class RobustFit:
 
 
 def robust_fit(
-    problem: Problem,
+    problem: Regression,
     dictionary: Dictionary,
     *,
     cutoff: float = losses.CUTOFF,
@@ -169,7 +169,9 @@ def _inside(z: Array, cutoff: float) -> Array:
     return size <= max(cutoff, np.median(size))
 
 
-def _search(problem: Problem, doses: Doses, dictionary: Dictionary, welsch: losses.Loss) -> tuple[Design, Array, float]:
+def _search(
+    problem: Regression, doses: Doses, dictionary: Dictionary, welsch: losses.Loss
+) -> tuple[Design, Array, float]:
     """Find the bulk of the rows and the terms that it needs. Returns these, the residuals and one overall scale."""
     y, floor, factors = problem.y, Floor(problem.y), doses.factors(problem.dose)
     design = Design(Atoms(dictionary, problem.x), factors.T, len(factors.T), doses.columns(problem.dose), doses.groups)
@@ -179,11 +181,11 @@ def _search(problem: Problem, doses: Doses, dictionary: Dictionary, welsch: loss
     def start(ridge: Ridge) -> Array:
         nonlocal residuals, scale, z
         # A flexible start would follow the outliers wherever they are a local majority.
-        ridge.penalties[1:], ridge.freedom = len(y) / 400, 0.0
+        ridge.penalties[1:], ridge.dof = len(y) / 400, 0.0
         for _ in range(L1_STEPS):
-            scale = max(low_scale(residuals, ridge.freedom), floor(residuals))
+            scale = max(low_scale(residuals, ridge.dof), floor(residuals))
             residuals = ridge.fit(y, problem.weights * losses.HUBER.weights(4 * residuals / scale))
-        scale = max(low_scale(residuals, ridge.freedom), floor(residuals))
+        scale = max(low_scale(residuals, ridge.dof), floor(residuals))
         z = residuals / scale
         ridge.allow_for(problem.weights * z * welsch.weights(z), problem.units)
         return anneal(ridge)
@@ -208,7 +210,7 @@ def _search(problem: Problem, doses: Doses, dictionary: Dictionary, welsch: loss
     return design, residuals, scale
 
 
-def _lines(problem: Problem, design: Design) -> tuple[list[Term], Array]:
+def _lines(problem: Regression, design: Design) -> tuple[list[Term], Array]:
     """A line in each covariate, and the covariates in their order there.
 
     Shrinking a confounder's slope leaves part of its confounding in, so only the least relevant are ever shrunk.

@@ -5,7 +5,7 @@ from scipy.special import ndtri
 
 from tailcause._types import Array
 from tailcause.learners.ridge import Ridge
-from tailcause.learners.variables import Variables, waves
+from tailcause.learners.variables import Variables, cosine_basis
 
 MAD_TO_SD = 1.4826
 SMALLEST_SCALE = 1e-3
@@ -81,7 +81,7 @@ class NoiseModel:
             *level.position(level.standard(fitted[:, None])).T,
         ]
         lines = covariates.position(covariates.standard(x[:, top])) - 0.5
-        design = np.column_stack([np.ones(len(x)), *(waves(along, 5) for along in smooth), lines])
+        design = np.column_stack([np.ones(len(x)), *(cosine_basis(along, 5) for along in smooth), lines])
         groups = np.repeat(np.arange(1 + len(smooth) + len(top)), [1] + [5] * len(smooth) + [1] * len(top))
         self.ridge = Ridge(design, groups, start=10.0)
         # Twice the evidence is asked for: a scale that follows chance dips rejects honest rows there.

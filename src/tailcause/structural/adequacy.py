@@ -13,12 +13,12 @@ from tailcause.errors import FitError
 from tailcause.extremes.batch import Batch
 from tailcause.extremes.goodness import anderson_darling
 from tailcause.extremes.screening import MISFIT
+from tailcause.families.laws import Extreme
 from tailcause.inference.influence import average, design_effect
-from tailcause.structural.findings import ALARM, Checked, Fitted
-from tailcause.structural.laws import Extreme
+from tailcause.structural.checked import ALARM, Checked, Fitted
 from tailcause.structural.model import Model
 from tailcause.structural.newton import UNFIT
-from tailcause.structural.problem import Layout
+from tailcause.structural.problem import FamilyLoss
 from tailcause.structural.support import RARE, beyond
 from tailcause.structural.targets import TAIL_TARGETS
 
@@ -80,7 +80,7 @@ def _range(fitted: Fitted, outside: Array, mean: Effect | None) -> Checked:
     family, rows = fitted.model.family, np.flatnonzero(outside)
     assert family is not None
     layout = fitted.model.problem.loss
-    assert isinstance(layout, Layout)
+    assert isinstance(layout, FamilyLoss)
     rows = rows[np.argsort(-np.abs(fitted.sample.y[rows] - np.median(fitted.sample.y)), kind="stable")]
     found: dict[str, Any] = {"n_outside_range": len(rows), "rows_outside_range": tuple(fitted.labels(rows[:100]))}
     if not len(rows):
@@ -115,7 +115,7 @@ def _mean_effect(fitted: Fitted) -> Effect:
 def _shape(fitted: Fitted, chances: Array, kept: Array, mean: Effect | None) -> Checked:
     """The L-skewness and L-kurtosis of the normal scores against those of a normal sample, and the far tail's count."""
     family, problem, n = fitted.model.family, fitted.model.problem, len(chances)
-    assert family is not None and isinstance(problem.loss, Layout)
+    assert family is not None and isinstance(problem.loss, FamilyLoss)
     groups = among(problem.clusters, kept), among(problem.crossed, kept)
     scores = -special.ndtri(np.clip(chances, 1e-5, 1 - 1e-5))
     rows = n / max(design_effect(each, *groups) for each in (scores**2, scores**3 - 3 * scores))
@@ -186,7 +186,7 @@ def _instead(fitted: Fitted) -> str:
 
 def _fixed_spread(fitted: Fitted, chances: Array) -> Checked:
     layout = fitted.model.problem.loss
-    assert isinstance(layout, Layout)
+    assert isinstance(layout, FamilyLoss)
     held = [index.option for j, index in enumerate(layout.family.indices) if j not in layout.index and index.log]
     if not held:
         return {}, None

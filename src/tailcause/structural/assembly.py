@@ -19,9 +19,9 @@ from tailcause.results.finding import Finding
 from tailcause.results.scores import Scores
 from tailcause.structural import wording
 from tailcause.structural.adequacy import outside_range, survival
+from tailcause.structural.checked import Fitted
 from tailcause.structural.checks import run_checks
 from tailcause.structural.coefficients import coefficient_table
-from tailcause.structural.findings import Fitted
 from tailcause.structural.parametric import Split
 from tailcause.structural.problem import Problem
 from tailcause.structural.result import StructuralResult

@@ -9,17 +9,17 @@ from tailcause._types import Array
 from tailcause.diagnostics.rows import listed
 from tailcause.diagnostics.wording import finding
 from tailcause.errors import FitError
+from tailcause.families.laws import Extreme
 from tailcause.inference.groups import score_test
 from tailcause.inference.influence import average
 from tailcause.nuisance.treatment import LEAST_SPREAD, SLICES
 from tailcause.results.finding import Finding
 from tailcause.results.text import number
 from tailcause.structural.adequacy import family_findings
-from tailcause.structural.findings import ALARM, Checked, Fitted
-from tailcause.structural.laws import Extreme
+from tailcause.structural.checked import ALARM, Checked, Fitted
 from tailcause.structural.newton import UNFIT
-from tailcause.structural.problem import Layout
-from tailcause.structural.screening import WILD_SPREADS, isolated
+from tailcause.structural.preconditions import WILD_SPREADS, isolated
+from tailcause.structural.problem import FamilyLoss
 from tailcause.structural.wording import treatment_names
 
 
@@ -67,7 +67,7 @@ def _linearity(fitted: Fitted) -> Checked:
     if fitted.sample.binary:
         return {}, None
     problem, split = fitted.model.problem, fitted.split
-    assert isinstance(problem.loss, Layout)
+    assert isinstance(problem.loss, FamilyLoss)
     root = problem.loss.leverage(split.theta, problem.t, problem.constants)[:, :1] * np.sqrt(problem.weights)[:, None]
     part = split.treatment.residual / (split.treatment.residual.std() or 1)
     variance = SLICES @ np.square(split.treatment.nodes - problem.t + split.treatment.residual) + 1e-12

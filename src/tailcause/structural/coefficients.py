@@ -12,7 +12,7 @@ from tailcause.inference.influence import Uncertainty, average, pool_repeats
 from tailcause.results.text import number
 from tailcause.structural.model import Model
 from tailcause.structural.newton import Solution, solve_positive
-from tailcause.structural.problem import Layout, Problem
+from tailcause.structural.problem import FamilyLoss, Problem
 from tailcause.structural.sandwich import corrections
 from tailcause.structural.series import Series
 from tailcause.structural.terms import LINEAR, covariates_of
@@ -55,7 +55,7 @@ def coefficient_table(
     covariates, d = list(repeats[0].covariates), len(model.names)
     matrix = block_diag(model.matrix, np.diag(model.matrix[0, 0] / x_spread[covariates]))
     names, logged, tested = list(model.names), np.zeros(len(matrix), dtype=bool), np.ones(len(matrix), dtype=bool)
-    if isinstance(layout := model.problem.loss, Layout):
+    if isinstance(layout := model.problem.loss, FamilyLoss):
         treatment, t = sample.treatments[0], sample.t[:, 0]
         for k, (j, slope) in enumerate(zip(layout.index, layout.times_t, strict=True)):
             index = layout.family.indices[j]

@@ -8,18 +8,18 @@ import pandas as pd
 
 from tailcause._types import Array
 from tailcause.errors import FitError, InputError
+from tailcause.families.effects import effects_of
 from tailcause.inference.influence import average
-from tailcause.structural.effects import effects_of
 from tailcause.structural.fitted import ThetaFit
 from tailcause.structural.model import Model
 from tailcause.structural.parametric import solve
-from tailcause.structural.problem import Layout
+from tailcause.structural.problem import FamilyLoss
 from tailcause.structural.result import MAX_COMPARED
 from tailcause.structural.sandwich import influence_of
-from tailcause.structural.selection import thinned
 from tailcause.structural.series import Series, constants, fit_series, pilot
 from tailcause.structural.support import feasible, without
-from tailcause.structural.targets import Question
+from tailcause.structural.targets import TargetSet
+from tailcause.structural.term_selection import thinned
 
 MAX_COEFFICIENTS = 200
 """Beyond this the comparison would take longer than the answer."""
@@ -31,14 +31,14 @@ def compare_effects(
     x: Array,
     outside: Array,
     model_of: Callable[[str], Model],
-    question_of: Callable[[Model], Question] | None,
+    question_of: Callable[[Model], TargetSet] | None,
 ) -> pd.DataFrame | None:
     """One line for each effect that can be fitted, with its answer unless `question_of` is None.
 
     The likelihoods are plain maxima, in the outcome's units, over the rows that are not `outside` the chosen fit.
     """
     layout = chosen.problem.loss
-    if chosen.family is None or not isinstance(layout, Layout) or chosen.problem.coordinate(1) is None:
+    if chosen.family is None or not isinstance(layout, FamilyLoss) or chosen.problem.coordinate(1) is None:
         return None
     if len(series) > MAX_COEFFICIENTS:
         return None
@@ -61,11 +61,11 @@ def _line(
     series: Series,
     x: Array,
     outside: Array,
-    question_of: Callable[[Model], Question] | None,
+    question_of: Callable[[Model], TargetSet] | None,
 ) -> dict[str, float | str]:
     rows = thinned(len(x), MAX_COMPARED)
     problem, x, layout = model.problem.take(rows), x[rows], model.problem.loss
-    assert isinstance(layout, Layout)
+    assert isinstance(layout, FamilyLoss)
     start = {
         (model.names.index(chosen.names[j]), term): value
         for (j, term), value in series.items()

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from tailcause._types import Array
-from tailcause.structural.problem import Layout, Problem
+from tailcause.structural.problem import FamilyLoss, Problem
 
 _STEP = 1e-4
 
@@ -33,7 +33,7 @@ class Adjustment:
     def _log_root(self, theta: Array) -> Array:
         layout = self.problem.loss
         held = theta if self.anchor is None else np.where(self.problem.main, self.anchor, theta)
-        assert isinstance(layout, Layout)
+        assert isinstance(layout, FamilyLoss)
         return np.log(layout.leverage(held, self.problem.t, self.problem.constants)[:, 0])
 
     def _factor(self, theta: Array) -> tuple[Array, Array]:

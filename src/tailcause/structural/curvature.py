@@ -9,14 +9,14 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.structural.fitted import BLOCK
 from tailcause.structural.learning import learn
-from tailcause.structural.network import Training
-from tailcause.structural.problem import Layout, Problem, positive
-from tailcause.structural.selection import select_series
+from tailcause.structural.problem import FamilyLoss, Problem, positive
+from tailcause.structural.published_network import Training
+from tailcause.structural.term_selection import select_series
 
 
 def expected_curvature(problem: Problem, theta: Array, hessian: Array, nodes: Array, chances: Array) -> Array:
     """For a family: each row's expected Hessian, averaged over the treatments that its X allows. (n, d, d)."""
-    assert isinstance(problem.loss, Layout)
+    assert isinstance(problem.loss, FamilyLoss)
     total = np.empty(hessian.shape)
     for start in range(0, len(theta), BLOCK):
         rows = slice(start, start + BLOCK)

@@ -13,25 +13,25 @@ from tailcause.data.scaling import robust_scale
 from tailcause.data.units import with_units
 from tailcause.errors import FitError, InputError
 from tailcause.estimands.populations import estimand_of
+from tailcause.families.effects import check_effect
+from tailcause.families.family import Family
+from tailcause.families.registry import FAMILIES, get_family
 from tailcause.learners.foreign import check_learner
 from tailcause.nuisance.overlap import Overlap, dose_findings
 from tailcause.nuisance.treatment import fit_treatment, pooled
 from tailcause.results.grouped import fit_by
 from tailcause.structural.assembly import build_result
+from tailcause.structural.checked import Fitted
 from tailcause.structural.comparison import compare_effects
 from tailcause.structural.custom import custom_model
-from tailcause.structural.effects import check_effect
-from tailcause.structural.families import FAMILIES, get_family
-from tailcause.structural.family import Family
-from tailcause.structural.findings import Fitted
 from tailcause.structural.model import Model, family_model
+from tailcause.structural.model_selection import select_model
 from tailcause.structural.newton import UNFIT
 from tailcause.structural.parametric import unit_entries
-from tailcause.structural.plan import plan
-from tailcause.structural.screening import check_outcome, check_treatment, check_uncapped
-from tailcause.structural.selection import always_entered
-from tailcause.structural.selector import select_model
-from tailcause.structural.targets import TAIL_TARGETS, Question, ask
+from tailcause.structural.preconditions import check_outcome, check_treatment, check_uncapped
+from tailcause.structural.route import choose_route
+from tailcause.structural.targets import TAIL_TARGETS, TargetSet, ask
+from tailcause.structural.term_selection import always_entered
 
 MIN_ROWS = 15
 _ROW_ARGUMENTS = ("Y", "T", "X", "data", "clusters", "sample_weight")
@@ -89,7 +89,8 @@ def structural_dml(
         treated: The level of a two-valued treatment that counts as treated.
         loss_fn: `loss_fn(y, t, theta)` for one row in `jax.numpy`, in place of a family; see `theta_dim`.
         target_fn: `target_fn(x, theta)` or `target_fn(x, theta, t)` for one row, in place of a named target.
-        model: "auto", "constant", "linear" or "network". The last is cross-fitted, and any learner or fold option asks for it.
+        model: "auto", "constant", "linear" or "network". The last is cross-fitted; a learner or fold option asks
+            for it.
         treatment_learner: A scikit-learn classifier for a yes/no treatment, or regressor for a dose.
         hidden_dims, epochs, lr: These put the published network, so set, in the place of the stack.
         published: Run the published recipe as written, for comparison.
@@ -136,14 +137,14 @@ def structural_dml(
             return custom_model(sample, x, loss_fn, theta_dim, theta_start)
         return family_model(sample, x, chosen, given, effect, minima=minima, published=published)
 
-    def question_of(fit: Model) -> Question:
+    def question_of(fit: Model) -> TargetSet:
         return ask(fit, sample, target, target_fn, contrast=contrast, at=at, period=period, threshold=threshold)
 
     fit = model_of(effect)
     question = question_of(fit)
     if sample.nested and question.name == "beta" and chosen is not None and chosen.outcomes.yes_no:
         fit = replace(fit, problem=replace(fit.problem, firth=True))
-    problem, route = fit.problem, plan(fit, x.shape[1], options)
+    problem, route = fit.problem, choose_route(fit, x.shape[1], options)
     fitters = route.folds.fitters(replace(sample, x=x))
     laws = [fit_treatment(fitter, problem.t, sample.binary, treatment_learner) for fitter in fitters]
     overlap = Overlap.of(sample, pooled(laws), population) if sample.binary else None

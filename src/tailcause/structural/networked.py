@@ -15,8 +15,8 @@ from tailcause.learners.functions import mean_of
 from tailcause.structural.curvature import observed_curvature
 from tailcause.structural.fitted import ThetaFit
 from tailcause.structural.learning import learn
-from tailcause.structural.network import Training
 from tailcause.structural.problem import Problem
+from tailcause.structural.published_network import Training
 from tailcause.structural.series import Series
 from tailcause.structural.stacked import Learned
 

@@ -8,21 +8,27 @@ from tailcause._types import Array
 from tailcause.data.sample import Sample
 from tailcause.data.units import LOG_SPREAD, SPREAD, summary_columns
 from tailcause.errors import FitError
+from tailcause.families.registry import FAMILIES
 from tailcause.learners.functions import Function
 from tailcause.nuisance.overlap import Overlap, treatment_chances
 from tailcause.nuisance.treatment import TreatmentLaw
 from tailcause.structural.coefficients import Coefficients
 from tailcause.structural.curvature import expected_curvature
-from tailcause.structural.families import FAMILIES
 from tailcause.structural.fitted import ThetaFit
 from tailcause.structural.model import Model
 from tailcause.structural.newton import UNFIT, Solution
-from tailcause.structural.problem import Layout, Problem, family_problem, positive
+from tailcause.structural.problem import FamilyLoss, Problem, family_problem, positive
 from tailcause.structural.sandwich import Influence, influence_of
-from tailcause.structural.selection import always_entered, informative_rows, linear_entries, ordinary, select_series
 from tailcause.structural.series import Entry, Series, fit_series, pilot
 from tailcause.structural.support import feasible, wild, without
-from tailcause.structural.targets import Question
+from tailcause.structural.targets import TargetSet
+from tailcause.structural.term_selection import (
+    always_entered,
+    informative_rows,
+    linear_entries,
+    ordinary,
+    select_series,
+)
 from tailcause.structural.terms import CONSTANT, LINEAR
 
 
@@ -48,7 +54,7 @@ class Split:
 
 def unit_entries(fit: Model, sample: Sample, model: str) -> list[Entry]:
     """Where units differ in spread, each gets its own scale, and a shift may grow with it."""
-    if (scale := fit.problem.coordinate(1)) is None or not isinstance(layout := fit.problem.loss, Layout):
+    if (scale := fit.problem.coordinate(1)) is None or not isinstance(layout := fit.problem.loss, FamilyLoss):
         return []
     grows = model != "constant" and layout.family.indices[0].units == "outcome"
     return linear_entries(scale, summary_columns(sample, LOG_SPREAD)) + grows * linear_entries(
@@ -100,7 +106,7 @@ def effect_form(series: Series) -> str:
 
 def solve(problem: Problem, x: Array, start: Series) -> tuple[Problem, Series, Solution]:
     """The fit to all rows, and the problem that it solves. Nothing in it is random."""
-    if isinstance(problem.loss, Layout) and problem.loss.family.ends:
+    if isinstance(problem.loss, FamilyLoss) and problem.loss.family.ends:
         start, robust = fit_series(problem, x, start, tolerance=0.1)
         problem = without(problem, wild(problem, robust.theta), robust.theta).likelihood()
         start = feasible(problem, x, start)
@@ -111,11 +117,11 @@ def solve(problem: Problem, x: Array, start: Series) -> tuple[Problem, Series, S
 
 
 def fit_whole(
-    problem: Problem, start: Series, law: TreatmentLaw, overlap: Overlap | None, question: Question, level: float
+    problem: Problem, start: Series, law: TreatmentLaw, overlap: Overlap | None, question: TargetSet, level: float
 ) -> Split:
     x = law.fitter.x
     problem, series, solution = solve(problem, x, start)
-    if isinstance(problem.loss, Layout):
+    if isinstance(problem.loss, FamilyLoss):
         curvature = expected_curvature(
             problem, solution.theta, solution.hessian, law.nodes, treatment_chances(law, overlap)
         )

@@ -8,11 +8,11 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.data.clusters import among
+from tailcause.families.family import Family
+from tailcause.families.laws import Law
+from tailcause.families.likelihoods import NO_POWER, POWER
 from tailcause.inference.influence import Uncertainty
 from tailcause.structural.compiled import Loss, row_derivatives, row_values
-from tailcause.structural.family import Family
-from tailcause.structural.laws import Law
-from tailcause.structural.likelihoods import NO_POWER, POWER
 
 MANY_ROWS = 200_000
 """Beyond this, the rows' Hessians are held in single precision, and their common pattern comes from this many."""
@@ -21,7 +21,7 @@ REGULAR, STEEPNESS = -0.5, 100.0
 
 
 @dataclass(frozen=True)
-class Layout:
+class FamilyLoss:
     """A family's loss as a function of θ. Each coordinate of θ adds to one index, alone or multiplied by T."""
 
     family: Family
@@ -108,7 +108,9 @@ class Problem:
     def linear_score(self) -> bool:
         """Whether the first index's score is linear in it, so that one step from anywhere reaches its solution."""
         return (
-            isinstance(self.loss, Layout) and self.loss.family.name in ("linear", "gaussian") and not self.loss.factor
+            isinstance(self.loss, FamilyLoss)
+            and self.loss.family.name in ("linear", "gaussian")
+            and not self.loss.factor
         )
 
     @property
@@ -117,7 +119,7 @@ class Problem:
 
     def coordinate(self, index: int) -> int | None:
         """Where θ holds the constant of one of a family's indices, unless that is fixed."""
-        return self.loss.index.index(index) if isinstance(self.loss, Layout) and index in self.loss.index else None
+        return self.loss.index.index(index) if isinstance(self.loss, FamilyLoss) and index in self.loss.index else None
 
     def likelihood(self) -> "Problem":
         """With a family's exact likelihood in place of its bounded loss."""
@@ -125,13 +127,15 @@ class Problem:
 
     @property
     def is_likelihood(self) -> bool:
-        return isinstance(self.loss, Layout) and bool(self.constants[-1] == NO_POWER)
+        return isinstance(self.loss, FamilyLoss) and bool(self.constants[-1] == NO_POWER)
 
     @property
     def bounded(self) -> bool:
         layout = self.loss
         return (
-            isinstance(layout, Layout) and bool(layout.family.bounded_loss) and not (layout.exact or self.is_likelihood)
+            isinstance(layout, FamilyLoss)
+            and bool(layout.family.bounded_loss)
+            and not (layout.exact or self.is_likelihood)
         )
 
     def values(self, theta: Array) -> Array:
@@ -141,7 +145,7 @@ class Problem:
         """Each row's gradient (n, d) and Hessian (n, d, d)."""
         loss, constants, indices = self._on_indices(theta)
         gradient, hessian = row_derivatives(loss, constants, indices, self.y, self.t)
-        if not isinstance(self.loss, Layout):
+        if not isinstance(self.loss, FamilyLoss):
             return gradient, hessian
         if self.loss.factor:
             along = np.zeros_like(gradient)  # how the indices move with the log of the location
@@ -159,7 +163,7 @@ class Problem:
     def _on_indices(self, theta: Array) -> tuple[Loss, Array, Array]:
         """A family is compiled as a function of its indices: a smaller program, and the same whatever is fixed."""
         layout = self.loss
-        if not isinstance(layout, Layout):
+        if not isinstance(layout, FamilyLoss):
             return layout, self.constants, theta
         m = len(layout.family.indices)
         plain = replace(layout, index=tuple(range(m)), times_t=(False,) * m, factor=0)
@@ -171,7 +175,7 @@ class Problem:
         layout = self.loss
         k = (
             self.coordinate(len(layout.family.indices) - 1)
-            if isinstance(layout, Layout) and layout.family.ends
+            if isinstance(layout, FamilyLoss) and layout.family.ends
             else None
         )
         if k is None or (past := REGULAR - theta[:, k].mean()) <= 0:
@@ -183,11 +187,11 @@ class Problem:
         return k, value, -value * rate, value * (rate**2 - 3 / past**2 + 1 / left**2)
 
     def pattern(self, theta: Array, hessian: Array) -> Array:
-        """M, (d, d), such that a row's expected Hessian is M times the outer product of its `Layout.leverage`.
+        """M, (d, d), such that a row's expected Hessian is M times the outer product of its `FamilyLoss.leverage`.
 
         Taking M from the observed Hessians keeps it right when the noise is not of the family's exact shape.
         """
-        assert isinstance(self.loss, Layout)
+        assert isinstance(self.loss, FamilyLoss)
         if len(theta) > MANY_ROWS:
             rows = np.sort(np.random.default_rng(0).choice(len(theta), MANY_ROWS, replace=False))
             return self.take(rows).pattern(theta[rows], hessian[rows])
@@ -202,14 +206,14 @@ class Problem:
 
     def expected_hessian(self, theta: Array, hessian: Array) -> Array:
         """Each row's curvature given T and X, never negative. A custom loss has only the observed one to offer."""
-        if not isinstance(self.loss, Layout):
+        if not isinstance(self.loss, FamilyLoss):
             return positive(hessian, 0.0)
         roots = self.loss.leverage(theta, self.t, self.constants)
         return roots[:, :, None] * self.pattern(theta, hessian) * roots[:, None, :]
 
     def information_along(self, move: Array, theta: Array, hessian: Array) -> Array:
         """move' H move for each row's expected Hessian H, without forming H for a family."""
-        if not isinstance(self.loss, Layout):
+        if not isinstance(self.loss, FamilyLoss):
             return np.einsum("nj,njk,nk->n", move, positive(hessian, 0.0), move)
         scaled = move * self.loss.leverage(theta, self.t, self.constants)
         return np.einsum("nj,nj->n", scaled @ self.pattern(theta, hessian), scaled)
@@ -250,7 +254,7 @@ def family_problem(
     varies = np.array([len(family.indices[j].coefficients) > 1 for j in index])
     free_level = np.array([j == 0 or family.indices[j].units != "none" for j in index])
     return Problem(
-        Layout(family, tuple(index.tolist()), tuple(times_t.tolist()), exact, factor),
+        FamilyLoss(family, tuple(index.tolist()), tuple(times_t.tolist()), exact, factor),
         np.array([*(fixed.get(j, 0.0) for j in range(len(family.indices))), POWER]),
         y,
         np.zeros(len(y)) if t is None else t,

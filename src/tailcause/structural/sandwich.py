@@ -9,7 +9,7 @@ from tailcause._types import Array
 from tailcause.inference.influence import average, unit_sums
 from tailcause.inference.scores import Score
 from tailcause.structural.newton import Solution, solve_positive
-from tailcause.structural.problem import Layout, Problem, positive
+from tailcause.structural.problem import FamilyLoss, Problem, positive
 from tailcause.structural.profile import furthest
 from tailcause.structural.targets import Part, Target, gradient
 
@@ -78,7 +78,7 @@ def influence_of(
         rise = np.divide(
             (critical * fitting.se) ** 2, 2 * variance, out=np.zeros(len(variance)), where=variance > 1e-290
         )
-        if isinstance(problem.loss, Layout) and (problem.loss.family.maxima or not rise.all()):
+        if isinstance(problem.loss, FamilyLoss) and (problem.loss.family.maxima or not rise.all()):
             rise = np.maximum(rise, normal**2 / 2)
         signs = with_contrast(np.eye(len(target.parts)))
         for k in range(0 if target.unbounded else psi.shape[1] - len(signs), psi.shape[1]):

@@ -7,7 +7,7 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.structural.cox_reid import Adjustment
 from tailcause.structural.newton import Design, Objective, Solution, minimise
-from tailcause.structural.problem import Layout, Problem
+from tailcause.structural.problem import FamilyLoss, Problem
 from tailcause.structural.terms import CONSTANT, Term, evaluate
 
 Entry: TypeAlias = tuple[int, Term]
@@ -48,7 +48,7 @@ def fit_series(
     precision = prior_precision(problem, entries)
     main, adjustment = problem.main[design.coordinate], None
     wanted = restricted and (problem.firth or not main.all()) and len(x) < ADJUST_BELOW * main.sum()
-    if wanted and isinstance(problem.loss, Layout):
+    if wanted and isinstance(problem.loss, FamilyLoss):
         slopes = np.array(problem.loss.times_t)[design.coordinate[main]]
         columns = design.columns[:, main] * np.where(slopes, problem.t[:, None], 1)
         adjustment = Adjustment(
@@ -65,7 +65,7 @@ def pilot(problem: Problem, x: Array, entries: list[Entry]) -> Series:
     """
     start = dict.fromkeys(entries, 0.0) | constants(problem)
     layout = problem.loss
-    if not (isinstance(layout, Layout) and layout.family.outcomes.whole_line):
+    if not (isinstance(layout, FamilyLoss) and layout.family.outcomes.whole_line):
         return start
     main = [(j, term) for j, term in start if problem.main[j]]
     columns = evaluate([term for _, term in main], x)

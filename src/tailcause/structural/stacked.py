@@ -11,9 +11,9 @@ from tailcause.learners.leftover import leaves_pattern
 from tailcause.learners.stack import stack
 from tailcause.learners.task import Squared, Task
 from tailcause.structural.fitted import ThetaFit
-from tailcause.structural.problem import Layout, Problem
-from tailcause.structural.selection import thinned
+from tailcause.structural.problem import FamilyLoss, Problem
 from tailcause.structural.series import Series, fit_series
+from tailcause.structural.term_selection import thinned
 from tailcause.structural.terms import CONSTANT
 
 ROUNDS = 3
@@ -37,7 +37,7 @@ class Learned:
 
 def working_task(problem: Problem, fitter: CrossFitter, theta: Array) -> tuple[Task, Layer]:
     """The first index's Fisher-scoring step from `theta` as least squares, and the way back from its units."""
-    assert isinstance(problem.loss, Layout)
+    assert isinstance(problem.loss, FamilyLoss)
     gradient, hessian = problem.derivatives(theta)
     roots = problem.loss.leverage(theta, problem.t, problem.constants)[:, 0]
     information = problem.pattern(theta, hessian)[0, 0] * np.square(roots)

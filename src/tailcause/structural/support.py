@@ -7,7 +7,7 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.errors import FitError
 from tailcause.structural.newton import UNFIT
-from tailcause.structural.problem import Layout, Problem
+from tailcause.structural.problem import FamilyLoss, Problem
 from tailcause.structural.series import Series, design_of
 from tailcause.structural.terms import CONSTANT
 
@@ -20,7 +20,7 @@ SHAPE_DOUBT = 2.5
 def beyond(problem: Problem, theta: Array, rows: Array) -> tuple[Array, Array]:
     """Which of these rows lie far below, and far above, anything that the law at `theta` (n, d) would give."""
     layout, rare = problem.loss, RARE / len(theta)
-    assert isinstance(layout, Layout)
+    assert isinstance(layout, FamilyLoss)
     law = layout.law(theta[rows], problem.t[rows], problem.constants)
     # Where the fitted noise is narrow, error in θ alone can look wild, so a typical row's room is the least.
     typical = layout.law(np.median(theta, axis=0), np.median(problem.t), problem.constants)
@@ -31,7 +31,7 @@ def beyond(problem: Problem, theta: Array, rows: Array) -> tuple[Array, Array]:
 def wild(problem: Problem, theta: Array) -> Array:
     """The rows that no shape near the robust fit's would give, nor a Gumbel. A record is not one of them."""
     layout, rows = problem.loss, np.arange(len(theta))
-    assert isinstance(layout, Layout) and layout.family.ends
+    assert isinstance(layout, FamilyLoss) and layout.family.ends
     if (k := problem.coordinate(len(layout.family.indices) - 1)) is None:
         return np.logical_or(*beyond(problem, theta, rows))
     doubt, light, heavy = SHAPE_DOUBT / np.sqrt(len(theta)), theta.copy(), theta.copy()
@@ -41,7 +41,7 @@ def wild(problem: Problem, theta: Array) -> Array:
 
 def without(problem: Problem, rows: Array, theta: Array) -> Problem:
     """With these rows given no weight, and moved to where their loss is finite."""
-    assert isinstance(problem.loss, Layout)
+    assert isinstance(problem.loss, FamilyLoss)
     if not rows.any():
         return problem
     y = problem.y.copy()
@@ -51,7 +51,7 @@ def without(problem: Problem, rows: Array, theta: Array) -> Problem:
 
 def feasible(problem: Problem, x: Array, series: Series) -> Series:
     """`series` with its scale widened, or else its shape drawn in, until no row is next to impossible."""
-    assert isinstance(problem.loss, Layout)
+    assert isinstance(problem.loss, FamilyLoss)
     design, series = design_of(list(series), x, len(problem.start)), dict(series)
     scale, shape = problem.coordinate(1), problem.coordinate(2) if problem.loss.family.ends else None
     for attempt in range(40):

@@ -14,7 +14,7 @@ from tailcause.structural.parametric import Split, smallest_eigenvalue
 from tailcause.structural.problem import Problem
 from tailcause.structural.sandwich import Influence, influence_of, row_targets, with_contrast
 from tailcause.structural.stacked import Learned
-from tailcause.structural.targets import Question, Target, gradient
+from tailcause.structural.targets import Target, TargetSet, gradient
 
 
 def targeted_split(
@@ -22,7 +22,7 @@ def targeted_split(
     learned: Learned,
     law: TreatmentLaw,
     overlap: Overlap | None,
-    question: Question,
+    question: TargetSet,
     published: bool,
     level: float,
 ) -> Split:

@@ -13,11 +13,11 @@ from tailcause._types import Array
 from tailcause.data.options import check_number, nearest, quoted, refuse_unused
 from tailcause.data.sample import Sample
 from tailcause.errors import FitError, InputError
+from tailcause.families.laws import Extreme, Law
+from tailcause.families.tracing import traced
 from tailcause.nuisance.overlap import Overlap
 from tailcause.structural.compiled import row_values
-from tailcause.structural.laws import Extreme, Law
 from tailcause.structural.model import Model
-from tailcause.structural.tracing import traced
 
 Part: TypeAlias = Callable[[Array, Array], Array]
 """(standardised θ, standardised T) -> each row's value in the user's units, less `Target.origin`."""
@@ -48,7 +48,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Question:
+class TargetSet:
     """The targets of one fit, one per period, and the user's words for them."""
 
     name: str
@@ -57,7 +57,7 @@ class Question:
     periods: tuple[float, ...] = ()
     threshold: float | None = None
 
-    def over(self, overlap: Overlap | None) -> "Question":
+    def over(self, overlap: Overlap | None) -> "TargetSet":
         return replace(self, targets=tuple(replace(target, overlap=overlap) for target in self.targets))
 
 
@@ -84,11 +84,11 @@ def ask(
     at: Any,
     period: Any,
     threshold: Any,
-) -> Question:
+) -> TargetSet:
     """Check the target and its options against the model."""
     if target_fn is not None:
         refuse_unused("with target_fn", target=name, contrast=contrast, at=at, period=period, threshold=threshold)
-        return Question("custom", (_custom(model, sample, target_fn),))
+        return TargetSet("custom", (_custom(model, sample, target_fn),))
     name = _known_name(model, "beta" if name is None else name)
     if name not in ("return_level", "expected_shortfall"):
         refuse_unused(f"to the target {name!r}", period=period)
@@ -97,9 +97,9 @@ def ask(
     if name not in ("mean", *TAIL_TARGETS):
         refuse_unused(f"to the target {name!r}, which is a slope", contrast=contrast, at=at)
         if name == "ame":
-            return Question(name, (Target((partial(_mean_slope, model),), own_treatment=True),))
+            return TargetSet(name, (Target((partial(_mean_slope, model),), own_treatment=True),))
         row = model.matrix[model.names.index(name)]
-        return Question(name, (Target((lambda theta, t: theta @ row,), origin=model.shift[model.names.index(name)]),))
+        return TargetSet(name, (Target((lambda theta, t: theta @ row,), origin=model.shift[model.names.index(name)]),))
 
     treatments = _treatments(sample, contrast, at)
     periods = _periods(name, period) if name in ("return_level", "expected_shortfall") else ()
@@ -124,7 +124,7 @@ def ask(
     if name == "exceedance":
         endless = partial(_endless_chance, model.y.standardise(threshold), len(sample.y))
         targets = [replace(targets[0], unbounded=tuple(partial(level, endless, value) for value in treatments))]
-    return Question(name, tuple(targets), treatments, periods, None if threshold is None else float(threshold))
+    return TargetSet(name, tuple(targets), treatments, periods, None if threshold is None else float(threshold))
 
 
 def _known_name(model: Model, name: str) -> str:

@@ -4,13 +4,13 @@ import numpy as np
 
 from tailcause.data.sample import Sample
 from tailcause.results.text import number
-from tailcause.structural.findings import Fitted
+from tailcause.structural.checked import Fitted
 from tailcause.structural.model import Model
-from tailcause.structural.targets import Question
+from tailcause.structural.targets import TargetSet
 from tailcause.structural.terms import covariates_of
 
 
-def treatment_names(sample: Sample, question: Question) -> tuple[str, ...]:
+def treatment_names(sample: Sample, question: TargetSet) -> tuple[str, ...]:
     if sample.arms is None:
         return tuple(f"{sample.treatments[0]} = {number(value)}" for value in question.treatments)
     return tuple(
@@ -18,7 +18,7 @@ def treatment_names(sample: Sample, question: Question) -> tuple[str, ...]:
     )
 
 
-def estimand(sample: Sample, model: Model, question: Question) -> str:
+def estimand(sample: Sample, model: Model, question: TargetSet) -> str:
     """A noun phrase for the estimate."""
     outcome, treatment, minima = sample.outcome, sample.treatments[0], model.y.spread < 0
     if question.name == "custom":

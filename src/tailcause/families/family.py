@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from tailcause._types import Array
-from tailcause.structural.laws import Law
+from tailcause.families.laws import Law
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tailcause.data.options import check_choice, quoted
 from tailcause.errors import InputError
-from tailcause.structural.family import Family
+from tailcause.families.family import Family
 
 EFFECTS = ("both", "shift", "proportional")
 

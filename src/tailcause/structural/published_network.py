@@ -1,4 +1,4 @@
-"""The published network: a correction to the series fit that starts at zero and is kept only if held-out rows prefer it."""
+"""The published network: a correction to the terms that starts at zero, kept only if held-out rows prefer it."""
 
 from dataclasses import dataclass
 from functools import partial

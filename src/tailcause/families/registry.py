@@ -8,10 +8,10 @@ from scipy.special import expit, logit, ndtr, ndtri
 
 from tailcause.data.options import check_choice
 from tailcause.errors import InputError
-from tailcause.structural import likelihoods
-from tailcause.structural.family import Family, Index, Outcomes
-from tailcause.structural.laws import CensoredNormal, Extreme, ZeroInflated, scipy_law
-from tailcause.structural.tracing import traced
+from tailcause.families import likelihoods
+from tailcause.families.family import Family, Index, Outcomes
+from tailcause.families.laws import CensoredNormal, Extreme, ZeroInflated, scipy_law
+from tailcause.families.tracing import traced
 
 FAMILIES: dict[str, Family] = {}
 

@@ -10,7 +10,7 @@ from tailcause.data.options import refuse_unused
 from tailcause.data.sample import Sample
 from tailcause.data.scaling import robust_scale
 from tailcause.errors import InputError
-from tailcause.structural.family import Family
+from tailcause.families.family import Family
 
 MIN_ARM = 4
 WILD_SPREADS, WILD_GAP = 100, 20

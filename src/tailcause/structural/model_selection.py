@@ -7,21 +7,21 @@ from tailcause.nuisance.overlap import Overlap
 from tailcause.nuisance.treatment import TreatmentLaw
 from tailcause.structural.networked import learn_by_network
 from tailcause.structural.parametric import Split, choose_terms, effect_form, fit_whole, linear_start
-from tailcause.structural.plan import Route
-from tailcause.structural.problem import Layout, Problem
-from tailcause.structural.selection import select_series
+from tailcause.structural.problem import FamilyLoss, Problem
+from tailcause.structural.route import Route
 from tailcause.structural.series import Entry, Series
 from tailcause.structural.stacked import Learned, beats_terms, learn_by_stack, terms_fall_short
 from tailcause.structural.support import wild
 from tailcause.structural.targeting import targeted_split
-from tailcause.structural.targets import Question
+from tailcause.structural.targets import TargetSet
+from tailcause.structural.term_selection import select_series
 
 
 def select_model(
     problem: Problem,
     laws: list[TreatmentLaw],
     overlap: Overlap | None,
-    question: Question,
+    question: TargetSet,
     route: Route,
     *,
     required: list[Entry],
@@ -63,6 +63,6 @@ def _earns_its_place(problem: Problem, learned: Learned, law: TreatmentLaw, seri
 def _reaches_record(problem: Problem, theta: Array) -> bool:
     """Whether some row's law allows the largest outcome. Out of fold, nothing makes a bounded tail do so."""
     layout = problem.loss
-    if not (isinstance(layout, Layout) and layout.family.ends):
+    if not (isinstance(layout, FamilyLoss) and layout.family.ends):
         return True
     return bool(np.any(layout.law(theta, problem.t, problem.constants).sf(problem.y[~wild(problem, theta)].max())))

@@ -10,7 +10,7 @@ from tailcause.results.finding import Finding
 from tailcause.structural.model import Model
 from tailcause.structural.parametric import Split
 from tailcause.structural.series import Series
-from tailcause.structural.targets import Question
+from tailcause.structural.targets import TargetSet
 
 Checked: TypeAlias = tuple[dict[str, Any], Finding | None]
 """A check's diagnostics, and its finding if the estimate may mislead."""
@@ -23,7 +23,7 @@ ALARM = 5e-4
 class Fitted:
     sample: Sample
     model: Model
-    question: Question
+    question: TargetSet
     split: Split
     x: Array
     """The standardised covariates."""

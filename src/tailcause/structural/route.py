@@ -9,10 +9,10 @@ from tailcause.data.options import check_choice, check_number, refuse_unused
 from tailcause.errors import InputError
 from tailcause.nuisance.plan import FOLDS, SHORT, Plan
 from tailcause.structural.model import Model
-from tailcause.structural.network import Training
 from tailcause.structural.networked import Recipe
 from tailcause.structural.problem import Problem
-from tailcause.structural.selection import informative_rows
+from tailcause.structural.published_network import Training
+from tailcause.structural.term_selection import informative_rows
 
 MODELS = ("auto", "constant", "linear", "network")
 SMALLER_ARM, CLUSTERS = 40, 100
@@ -39,7 +39,7 @@ class Route:
     published: bool = False
 
 
-def plan(fit: Model, p: int, options: dict[str, Any]) -> Route:
+def choose_route(fit: Model, p: int, options: dict[str, Any]) -> Route:
     model, published, problem = options["model"], options["published"], fit.problem
     check_choice("model", model, MODELS)
     shared = {name: options[name] for name in ("seed", "n_folds", "n_repeats", "n_jobs", "progress")}

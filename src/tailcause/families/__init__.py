@@ -1,0 +1,1 @@
+"""Distributions of an outcome, one record each."""
