@@ -27,7 +27,12 @@ def score(make: Callable[..., SimpleNamespace], seeds: range, **options: Any) ->
     for seed in seeds:
         d = make(seed=seed)
         grid = getattr(d, "grid", GRID)
-        r = tc.dose_response(d.Y, d.T, d.X, grid=grid, **{"method": "shift", **getattr(d, "options", {}), **options})
+        try:
+            r = tc.dose_response(
+                d.Y, d.T, d.X, grid=grid, **{"method": "shift", **getattr(d, "options", {}), **options}
+            )
+        except tc.InputError:
+            continue
         known = np.isfinite(r.estimate)
         truth, marked = d.curve(grid), r.outliers.sum() + d.outliers.sum()
         errors.append(rmse(r.estimate, truth))
@@ -47,6 +52,7 @@ def score(make: Callable[..., SimpleNamespace], seeds: range, **options: Any) ->
         "pointwise": f"{pointwise:.1%}",
         "band": f"{band:.1%}",
         "F1": "" if np.isnan(f1) else f"{f1:.3f}",
+        "refused": len(seeds) - len(errors),
         "clean rows flagged": f"{flagged:.2%}",
         "gives both": f"{both:.0%}",
     }

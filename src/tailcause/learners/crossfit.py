@@ -18,8 +18,9 @@ MOST_CELLS, FEWEST_ROWS, MOST_ROWS = 1_500_000, 15_000, 100_000
 """A built-in learner trains on as many rows as hold this many cells, within these limits. Every row is predicted."""
 CHECKED_ROWS = 10_000
 TRIAL_ROWS, PROMISING_Z = 750, 1.0
-PATIENCE = 2
-"""The stages that a learner may go on for without doing better on the held-out rows."""
+PATIENCE, PROGRESS = 2, 0.02
+"""A learner stops after this many stages that do not lower the held-out loss by this share of the noise. In a trial
+it must gain half that share, and a standard error."""
 
 
 @dataclass(frozen=True)
@@ -89,12 +90,13 @@ class CrossFitter:
         assert self.folds is not None
         count = int(np.searchsorted(np.cumsum([len(rows) for rows in self.folds.tests]), TRIAL_ROWS)) + 1
         work, label = partial(self._stages, task, learners), f"{label}: {name}"
-        paths, changes = self.each_fold(work, label, slice(count)), []
+        paths, changes, enough = self.each_fold(work, label, slice(count)), [], 0.0
         for path, rows in zip(paths, self.folds.tests, strict=False):
             check = task.take(rows := rows[task.weights[rows] > 0][:CHECKED_ROWS])
             own = check.index(evaluate(min(path, key=lambda stage: stage[0])[1], check.x))
             changes.append(check.change(theirs := check.index(rival.theta[rows]), (own + theirs) / 2))
-        if not clearly_lower(np.concatenate(changes), PROMISING_Z):
+            enough += PROGRESS / 2 * _noise(check, theirs)
+        if not clearly_lower(change := np.concatenate(changes), PROMISING_Z) or change.sum() > -enough:
             return None
         return self._joined(task, paths + self.each_fold(work, label, slice(count, None)), name)
 
@@ -112,9 +114,12 @@ class CrossFitter:
         learner, rows, path = learners[fold], self.folds.tests[fold], []
         training, rng = self.training(task, fold, every_row=learner.every_row), np.random.default_rng([self.seed, fold])
         check = task.take(rows[task.weights[rows] > 0][:CHECKED_ROWS])
+        best, waited = np.inf, 0
         for function in learner.fit(training, rng):
-            path.append((check.total(check.index(evaluate(function, check.x))), function))
-            if len(path) - np.argmin([loss for loss, _ in path]) > PATIENCE:
+            index = check.index(evaluate(function, check.x))
+            path.append((loss := check.total(index), function))
+            best, waited = (loss, 0) if loss < best - PROGRESS * _noise(check, index) else (best, waited + 1)
+            if waited == PATIENCE:
                 break
         return path
 
@@ -122,3 +127,8 @@ class CrossFitter:
 def clearly_lower(changes: Array, z: float) -> bool:
     """Whether the rows' losses fall by `z` standard errors. One row, however much it gains, makes only 1."""
     return bool(changes.sum() < -z * np.linalg.norm(changes))
+
+
+def _noise(task: Task, index: Array) -> float:
+    """What the noise alone adds to the total loss, where that is like least squares."""
+    return len(index) * task.dispersion(*task.newton(index)) / 2 if len(index) else 0.0

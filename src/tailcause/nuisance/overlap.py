@@ -189,6 +189,7 @@ def dose_findings(laws: Sequence[TreatmentLaw], treatments: Sequence[str], covar
         raise InputError(
             f"The treatment {name!r} is decided by the covariates, chiefly {culprit!r}, so its effect cannot be told "
             "from theirs. Leave that covariate out if it is not a confounder."
+            + site_hint(culprit if law.fitter.groups is None and 3 * len(np.unique(law.t)) <= len(law.t) else None)
         )
     return [finding("poor_overlap", treatment=name, n_rows=len(law.t), explained=law.explained, covariate=culprit)]
 
