@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
-FIRST_SEED = 10_000
-"""Defaults were tuned on seeds below 1,000 only."""
+FIRST_SEED = 20_000
+"""Defaults were tuned on lower seeds only."""
 
 
 def arguments(description: str | None, seeds: int, parts: Iterable[str] = ()) -> argparse.Namespace:

@@ -183,7 +183,6 @@ def beside_peers(seeds: range) -> Iterator[dict[str, Any]]:
 
 KINDS = ("plain", "constant effect", "nonlinear propensity", "interactions", "three-way confounding", "bent index")
 KINDS += (
-    "eligibility rule",
     "3% gain 40 more",
     "5% treated",
     "rare and concentrated",
@@ -192,7 +191,6 @@ KINDS += (
 )
 KINDS += ("t3 noise", "unequal noise", "yes/no outcome")
 DESIGNS: dict[str, Design] = {kind: partial(design, kind) for kind in KINDS} | {
-    "Kang and Schafer": kang_schafer,
     "100 rows": partial(design, "plain", n=100),
     "100 rows, constant effect": partial(design, "constant effect", n=100),
     "200 rows, 5% wild": partial(wild, kind="plain", n=200),

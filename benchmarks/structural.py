@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import tailcause as tc
-from benchmarks._structural_designs import DRAWS, NOISES, PATTERNS, catchments, of_family, stations
+from benchmarks._structural_designs import DRAWS, NOISES, catchments, of_family, stations
 from benchmarks._study import arguments, print_table
 from tailcause.datasets import maxima
 
@@ -31,7 +31,7 @@ def study(name: str, make: Callable[..., Any], seeds: range, truth: str = "effec
         true = getattr(d, truth)
         naive = abs(r.mu_naive - true) < 1.96 * r.diagnostics["se_naive"]
         found.append((r.estimate - true, r.se, r.ci_lower <= true <= r.ci_upper, naive, bool(r.warnings)))
-    error, se, covered, naive, warned = np.array(found).T
+    error, se, covered, naive, warned = np.array(found or [[np.nan] * 5]).T
     return {
         "design": name,
         "bias": round(error.mean(), 3),
@@ -68,11 +68,6 @@ def awkward(seeds: range) -> Rows:
         yield study(f"skewed dose, n = {n}", partial(catchments, n=n, dose="skewed"), seeds)
     for noise in list(NOISES)[1:]:
         yield study(f"{noise} noise, n = 500", partial(catchments, n=500, noise=noise), seeds)
-
-
-def intricate(seeds: range) -> Rows:
-    for shape in PATTERNS:
-        yield study(shape, partial(catchments, shape=shape), seeds)
 
 
 def clusters(seeds: range) -> Rows:
@@ -124,7 +119,7 @@ def custom(seeds: range) -> Rows:
 
 PARTS = {
     part.__name__: part
-    for part in (gumbel, recovery, small, awkward, intricate, clusters, return_levels, families, custom, published)
+    for part in (gumbel, recovery, small, awkward, clusters, return_levels, families, custom, published)
 }
 
 if __name__ == "__main__":

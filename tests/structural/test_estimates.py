@@ -173,3 +173,13 @@ def test_mario_kart_with_its_bundles_on_any_seed():
     first, second = (tc.structural_dml(*columns, data=sales, treated="new", seed=seed) for seed in (0, 9))
     assert 4 < first.estimate == second.estimate < 6.7
     assert sorted(sales["total_pr"][first.outside_range]) == [118.5, 326.51]
+
+
+@pytest.mark.parametrize(("family", "glm_se"), [("logit", 0.1712), ("poisson", 0.1298)])
+def test_nhefs_deaths_are_as_steady_and_as_precise_as_a_glm(family, glm_se):
+    from causaldata import nhefs_complete
+
+    people = nhefs_complete.load_pandas().data
+    covariates = ["sex", "race", "age", "education", "smokeintensity", "smokeyrs", "exercise", "active", "wt71"]
+    fits = [tc.structural_dml("death", "qsmk", covariates, family, data=people, seed=seed) for seed in range(3)]
+    assert np.ptp([fit.estimate for fit in fits]) < 0.3 * glm_se and max(fit.se for fit in fits) < 1.3 * glm_se

@@ -69,17 +69,19 @@ def choose_terms(problem: Problem, x: Array, treatment: TreatmentLaw, model: str
         family = FAMILIES["logit" if treatment.binary else "linear"]
         assignment = family_problem(family, treatment.values, None, problem.weights, problem.clusters, {})
         required += select_series(replace(assignment, baselines=problem.baselines), x)
-    slopes = list(range(1, len(problem.start)))[:1]
+    slopes, favoured = list(range(1, len(problem.start)))[:1], []
     if model == "linear":
         required += [entry for j in slopes for entry in linear_entries(j, ordinary(problem, x.shape[1]))]
     elif model != "constant" and x.shape[1]:
         unbalanced = _unbalanced(problem, x, treatment.residual)
-        required += [(j, (LINEAR, a, -1)) for j in slopes for a in unbalanced]
-    return select_series(problem, x, required=required, closed=slopes if model in ("constant", "linear") else ())
+        favoured = [entry for j in slopes for entry in linear_entries(j, unbalanced)]
+    return select_series(
+        problem, x, required=required, favoured=favoured, closed=slopes if model in ("constant", "linear") else ()
+    )
 
 
 def _unbalanced(problem: Problem, x: Array, residual: Array) -> list[int]:
-    """The covariates that must enter β, whether or not they are seen to matter there.
+    """The covariates that enter β on slight evidence.
 
     A fit with a constant effect counts each row by the square of its unexplained treatment. Where that shifts the
     mean of a covariate, an effect that varies with it would be averaged over the wrong population.

@@ -59,9 +59,10 @@ def select_series(
     x: Array,
     *,
     required: Collection[Entry] = (),
+    favoured: Collection[Entry] = (),
     closed: Collection[int] = (),
 ) -> Series:
-    """Choose and fit terms. `required` entries always enter, and none in `closed` coordinates."""
+    """Choose and fit terms. `required` entries always enter, `favoured` ones by AIC, and none in `closed` coordinates."""
     p, free = x.shape[1], ordinary(problem, x.shape[1])
     rows = thinned(len(x), max(4000, min(30_000, MAX_CELLS // (1 + p + len(free) * (MAX_DEGREE + 2)))))
     problem, x = problem.take(rows), x[rows]
@@ -73,7 +74,7 @@ def select_series(
     for _ in range(MAX_ROUNDS if free else 0):
         pairs = _promising_pairs(x, free, solution.gradient[:, 0] * problem.weights)
         costs = _costs(problem, free, curved, pairs + [term for _, term in series if term[2] not in (-1, term[1])])
-        costs = {entry: cost for entry, cost in costs.items() if entry[0] not in closed}
+        costs = {entry: cost for entry, cost in costs.items() if entry[0] not in closed} | dict.fromkeys(favoured, 2.0)
         proposal = _forward(problem, x, solution, kept, costs, room)
         if set(proposal) in seen:
             break
