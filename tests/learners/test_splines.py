@@ -123,3 +123,13 @@ def test_a_strong_slope_that_the_search_finds_again_is_kept():
         x = rng.normal(size=(1600, 5))
         found = fit(x, Logistic((rng.random(1600) < expit(0.8 * x[:, 0] - 0.4 * x[:, 1])) * 1.0)).function()
         assert rmse(found(x)[:, 0], 0.8 * x[:, 0] - 0.4 * x[:, 1]) < 0.3
+
+
+def test_a_slope_in_the_effect_that_is_too_faint_to_be_selected_is_still_shrunk_in():
+    slopes = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        x, t = rng.normal(size=(150, 3)), rng.integers(0, 2, 150)
+        effects = fit(x, Squared((x[:, 0] + 0.4 * t * x[:, 0] + rng.normal(size=150)) / 1.6), t).function()(x)[:, 1]
+        slopes.append(1.6 * np.polyfit(x[:, 0], effects, 1)[0])
+    assert np.median(slopes) > 0.1

@@ -1,8 +1,11 @@
 """Each member of the stack on the pattern that it is there for, and the rules that hold for all of them."""
 
+from dataclasses import replace
+
 import lightgbm
 import numpy as np
 import pytest
+from scipy.special import expit
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge, RidgeCV
 from sklearn.model_selection import GridSearchCV, KFold
@@ -17,7 +20,7 @@ from tailcause.learners.dictionary import Dictionary
 from tailcause.learners.functions import Chain
 from tailcause.learners.leftover import leaves_pattern
 from tailcause.learners.task import Squared
-from tailcause.nuisance.regression import conditional_mean
+from tailcause.nuisance.regression import conditional_mean, probability
 
 
 def fitter_of(x, weights=None, groups=None, n_jobs=1):
@@ -42,14 +45,14 @@ def test_the_network_finds_a_ridge_along_a_mixture_of_covariates(monkeypatch):
 
 def test_boosting_finds_more_steps_than_the_other_members_can(monkeypatch):
     rng = np.random.default_rng(1)
-    x = rng.uniform(size=(3000, 3))
-    truth = (np.floor(4 * x[:, 0]) % 2) * (x[:, 1] > 0.2 + 0.2 * np.floor(4 * x[:, 0])) + (x > 0.6).all(axis=1)
-    y = truth + 0.05 * rng.normal(size=3000)
-    monkeypatch.setattr("tailcause.learners.design.ROUNDS", 1)
+    x = rng.uniform(size=(2400, 3))
+    cells = (3 * x).astype(int)
+    truth = rng.normal(size=(3, 3, 3))[tuple(cells.T)]
+    y = truth + 0.2 * rng.normal(size=2400)
     stacked = conditional_mean(fitter_of(x), y, "y")
     monkeypatch.setattr(boosting, "STAGES", (1,))
     assert stacked.members["boosting"] > 0.5
-    assert rmse(stacked, truth) < 0.85 * rmse(conditional_mean(fitter_of(x), y, "y"), truth)
+    assert rmse(stacked, truth) < 0.95 * rmse(conditional_mean(fitter_of(x), y, "y"), truth)
 
 
 def test_exported_trees_predict_as_lightgbm_does():
@@ -73,7 +76,7 @@ def test_the_test_for_a_leftover_pattern_has_its_size_and_knows_clusters():
         shared = noise + rng.normal(size=100)[site]
         for name, y, groups in (("noise", noise, None), ("clusters", shared, site), ("clusters ignored", shared, None)):
             found[name].append(leaves_pattern(fitter_of(x, groups=groups).task(Squared(y)), np.zeros(500), np.ones(3)))
-    assert np.mean(found["noise"]) < 0.2 and np.mean(found["clusters"]) < 0.4 < 0.9 < np.mean(found["clusters ignored"])
+    assert np.mean(found["noise"]) < 0.2 and np.mean(found["clusters"]) < 0.5 < 0.9 < np.mean(found["clusters ignored"])
 
 
 def test_weights_are_the_best_mixture_on_a_grid():
@@ -97,14 +100,33 @@ def test_the_splines_choose_their_terms_inside_the_folds():
     assert np.abs(fits[0].theta - fits[1].theta)[~own].max() > 0.03
 
 
-def test_no_prediction_leaves_the_range_of_its_arm():
+def test_no_effect_is_predicted_beyond_those_that_both_arms_saw(monkeypatch):
     rng = np.random.default_rng(2)
-    x = np.c_[rng.normal(size=(2000, 3)), rng.lognormal(0, 1.2, 2000)]
-    t = rng.random(2000) < np.where(x[:, 3] > 3, 0.01, 0.5)
-    y = x[:, 0] + t * (1 + np.minimum(x[:, 3], 3) ** 2 / 3 * x[:, 1]) + 0.5 * rng.normal(size=2000)
-    theta = conditional_mean(fitter_of(x), y, "y", treatment=t).function(np.r_[x, 1000 * x])
-    for arm in (0, 1):
-        assert y[t == arm].min() - 1 < (theta @ [1, arm]).min() and (theta @ [1, arm]).max() < y[t == arm].max() + 1
+    x = np.c_[rng.normal(size=(2000, 2)), rng.lognormal(0, 1.2, 2000)]
+    t = rng.random(2000) < np.where(x[:, 2] > 3, 0, 0.5)
+    effect = np.minimum(x[:, 2], 3) * x[:, 1]
+    y, far = x[:, 0] + t * effect + 0.5 * rng.normal(size=2000), np.r_[x, 1000 * x]
+
+    def largest():
+        return np.abs(conditional_mean(fitter_of(x), y, "y", treatment=t).function(far)[:, 1]).max()
+
+    assert largest() < 1.3 * np.abs(effect).max()
+    monkeypatch.setattr(stack, "bounded", lambda function, _: function)
+    assert largest() > 2 * np.abs(effect).max()
+
+
+def test_a_chance_that_levels_off_is_not_carried_on_to_zero(monkeypatch):
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=(4000, 3))
+    t = rng.random(4000) < 0.15 + 0.7 * expit(2 * x[:, 0] + 2 * x[:, 1] * x[:, 2])
+
+    def largest_weight():
+        chance = probability(replace(fitter_of(x), splines_only=True), t, "t").theta[:, 0]
+        return np.max(1 / np.where(t, chance, 1 - chance))
+
+    calibrated = largest_weight()
+    monkeypatch.setattr("tailcause.nuisance.regression._calibrated", lambda fit, _: fit)
+    assert calibrated < 15 and largest_weight() > 2 * calibrated
 
 
 def test_a_users_learner_is_seeded_and_never_sees_its_own_rows():

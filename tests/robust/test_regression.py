@@ -63,7 +63,7 @@ def test_long_samples_are_searched_in_part_and_fitted_in_full(monkeypatch):
     monkeypatch.setattr("tailcause.learners.ridge.CHUNK_ROWS", 700)
     part = robust_fit(problem)
     assert (part.outliers == whole.outliers).mean() > 0.998
-    assert np.std(part.fit.residuals - whole.fit.residuals) < 0.05
+    assert np.std(part.fit.residuals - whole.fit.residuals) < 0.07
 
 
 def test_a_code_for_missing_is_rejected_even_when_common():

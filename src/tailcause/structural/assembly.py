@@ -11,7 +11,7 @@ from tailcause._types import Array
 from tailcause.extremes.densities import LEAST_CHANCE
 from tailcause.inference.influence import average, unseen_variance
 from tailcause.inference.scores import Score, infer
-from tailcause.learners.functions import Chain, Layer, mean_of, standardised
+from tailcause.learners.functions import Chain, Layer, evaluate, mean_of, standardised
 from tailcause.learners.predictor import Predictor
 from tailcause.nuisance.allowance import allowance_findings
 from tailcause.nuisance.overlap import Overlap
@@ -60,7 +60,9 @@ def build_result(
 
     theta = np.mean([split.theta for split in splits], axis=0)
     chances = survival(model, theta)
-    outside = outside_range(model, theta, chances)
+    outside, mean = outside_range(model, theta, chances), mean_of([split.function for split in splits])
+    if form == "network" and outside.any():  # a fold may misjudge a row with extreme covariates that it never saw
+        outside &= outside_range(model, whole := evaluate(mean, fitted.x), survival(model, whole))
     diagnostics, checked = run_checks(replace(fitted, split=replace(fitted.split, theta=theta)), chances, outside)
     diagnostics["min_lambda_eigenvalue"] = min(split.min_eigenvalue for split in splits)
     diagnostics["se_naive"] = shaped(model.problem.uncertainty(naive_contributions).se)
@@ -75,7 +77,6 @@ def build_result(
     bound = (None, None) if several or len(question.treatments) == 1 else (first.riesz_square, first.residual_square)
     if bound[0] is not None and overlap is not None:
         bound = bound[0] / overlap.tilt, bound[1]
-    mean = mean_of([split.function for split in splits])
     return StructuralResult(
         **{name: shaped(column) for name, column in headline.items()},
         level=settings["level"],
