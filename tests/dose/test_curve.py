@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 
 import tailcause as tc
 from tailcause.datasets import GRID, dose
-from tailcause.dose import nuisances, pipeline
+from tailcause.dose import nuisances, outcome
 from tailcause.dose.options import METHODS
 
 
@@ -96,7 +96,7 @@ def test_the_density_ratio_corrects_a_wrong_outcome_model(monkeypatch):
     t = 4 * ndtr(0.5 * x + np.sqrt(0.75) * rng.normal(size=8000)) - 2
     y = np.abs(x) - np.sqrt(2 / np.pi) + 0.1 * rng.normal(size=8000)
     monkeypatch.setattr("tailcause.learners.design.ROUNDS", 0)  # these two leave the model linear in x
-    monkeypatch.setattr(pipeline, "misses_pattern", lambda *_: False)
+    monkeypatch.setattr(outcome, "misses_pattern", lambda *_: False)
     weighted = tc.dose_response(y, t, x, grid=grid, method="mean")
     monkeypatch.setattr(nuisances, "CAP", 10**-0.25)  # makes every weight 1
     assert rmse(weighted, 0) < 0.5 * rmse(tc.dose_response(y, t, x, grid=grid, method="mean"), 0)

@@ -1,5 +1,8 @@
 """What the three estimators have in common: the estimands, the overlap check, and the allowance for bias."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -125,8 +128,11 @@ def rule_at_an_angle(seed, n=2000):
     return a + 3 * eligible + t + rng.normal(size=n), t, x
 
 
-def test_a_rule_at_an_angle_is_learned_and_what_is_left_is_allowed_for(monkeypatch):
+def test_a_rule_at_an_angle_is_learned_and_what_is_left_is_allowed_for(monkeypatch, tmp_path):
     first, second, curve = all_three(*rule_at_an_angle(0))
+    first.save(tmp_path / "stack")
+    x = rule_at_an_angle(1)[2]
+    np.testing.assert_array_equal(tc.load(tmp_path / "stack").predict(x), first.predict(x))
     for r, answer in ((first, first), (second, second), (curve, curve.contrast(0, 1))):
         assert answer.ci_lower < 1 < answer.ci_upper and answer.se < 0.15
         assert 0.3 < r.diagnostics["bias_allowance"] < 1 and "network" in r.summary()
@@ -189,3 +195,12 @@ def test_acic_effects_on_the_treated(shared_data):
     r = tc.cate(y, t, covariates, estimand="att")
     assert abs(r.estimate - effect[t == 1].mean()) < 0.0126 * y.std()
     assert np.sqrt(np.mean(np.square(r.predict(covariates) - effect))) < 0.16 * y.std()
+
+
+@pytest.mark.parametrize("command", ["effect", "curve", "cate"])
+def test_the_commands_take_an_estimand_and_keep_it_in_the_saved_file(command, tmp_path):
+    y, t, x = table(0, 200)
+    pd.DataFrame({"y": y, "t": t, "a": x[:, 0]}).to_csv(tmp_path / "in.csv", index=False)
+    flags = ["--outcome", "y", "--treatment", "t", "--covariates", "a", "--estimand", "atc", "--save", tmp_path / "out"]
+    subprocess.run([sys.executable, "-m", "tailcause", command, tmp_path / "in.csv", *flags], check=True)
+    assert "among the controls" in tc.load(tmp_path / "out").headline()

@@ -1,27 +1,21 @@
 """The default pipeline: a robust outcome model, the density ratio, then the local smoother on the dose itself."""
 
 from copy import copy
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from tailcause._types import Array
 from tailcause.data.scaling import robust_scale
-from tailcause.dose.adjustment import Adjusted, Offset
-from tailcause.dose.crossfit import learner_offset, misses_pattern
 from tailcause.dose.local import LocalFit, Smoothing
 from tailcause.dose.nuisances import Nuisances
 from tailcause.dose.options import Options
+from tailcause.dose.outcome import OutcomeModel
 from tailcause.dose.study import Study
 from tailcause.dose.variance import Estimates, estimates_of
-from tailcause.learners.crossfit import CrossFit
-from tailcause.learners.dictionary import Dictionary
-from tailcause.learners.variables import N_SHAPES
-from tailcause.nuisance.allowance import slope_allowance
 from tailcause.robust import losses
 from tailcause.robust.decision import Decision, decide
-from tailcause.robust.regression import Fit, Regression, RobustFit, robust_fit
+from tailcause.robust.regression import RobustFit
 from tailcause.robust.scale import mad
 
 FEW_EXTREMES = 10
@@ -59,62 +53,23 @@ def judge(study: Study, options: Options, residuals: Array, scale: Array, outlie
 
 def analyse(study: Study, options: Options, layout: Smoothing, nuisances: Nuisances, repeat: int) -> Analysis:
     """The robust splines, fitted without folds, alone judge the rows, so every repeat makes the same decision."""
-    problem, fitter = study.problem, nuisances.fitters[repeat]
-    dictionary = fitter.dictionary if problem.x.shape == fitter.x.shape else Dictionary.of(problem.x)
-    cutoff, constant = options.rejection_cutoff, options.welsch.constant
-    fit_splines = partial(
-        robust_fit, dictionary=dictionary, cutoff=cutoff, welsch_constant=constant, window=study.window
-    )
-    first = robust = fit_splines(problem)
-
-    def less_learner(kept: Array) -> tuple[Regression, Offset | None]:
-        """What the learner leaves, for the splines to fit: learners shrink, and bounded weights undo only part."""
-        if not cross_fits:
-            return problem, None
-        offset = learner_offset(study, fitter, first.fit, kept, options.learner)
-        return replace(problem, y=problem.y - offset.values), offset
-
-    # Two arms' weights can be large, and would multiply the error of a model that had seen the row. A dose that is
-    # not linear in the covariates would follow whatever such a model missed.
-    exposed = problem.x.shape != fitter.x.shape or (nuisances.overlap is not None and fitter.x.size > 0)
-    always = options.cross_fits or (exposed and fitter.folds is not None)
-    cross_fits = always or (fitter.folds is not None and misses_pattern(fitter, first))
-    rest, offset = less_learner(~first.outliers)
-    if offset is not None and not (always or offset.fit.beyond_splines):
-        cross_fits, rest, offset = False, problem, None
-    if cross_fits:
-        robust = fit_splines(rest)
-    members, allowances = {"splines": 1.0}, np.zeros(problem.dose.shape[1])
-    if offset is not None:
-        members, allowances = offset.fit.members, _allowances(offset.fit, first.fit, nuisances)
+    problem, model = study.problem, OutcomeModel(study, options, nuisances, repeat)
+    first, robust, adjusted, judged = model.first, model.robust, model.adjusted, model.without_learner
 
     def estimates(local: LocalFit) -> Estimates:
-        tilts = allowances
-        if (overlap := nuisances.overlap) is not None:
-            used, arms = local.robustness > 0, np.unique(problem.dose)[:, None]
-            effects = local.adjusted.loadings @ np.diff(first.fit.basis.doses.factors(arms), axis=0)[0]
-            tilts = np.sqrt(
-                tilts**2
-                + overlap.unshown_variance(local.residuals * local.robustness, effects, used) / np.ptp(arms) ** 2
-            )
-        return estimates_of(local, robust.scale, tilts)
+        return estimates_of(local, robust.scale, model.slope_errors(local))
 
-    adjusted = Adjusted.of(robust.fit, rest, study.sampled_x, offset)
-    judged = Adjusted.of(first.fit, problem, study.sampled_x, None) if cross_fits else adjusted
     local, weights = _shift(LocalFit(layout, judged, ~first.outliers), first, options)
     outliers, residuals = local.robustness == 0, local.residuals
     decision = judge(study, options, residuals, first.scale, outliers)
-    if cross_fits:
+    if judged is not adjusted:
         local = LocalFit(layout, adjusted, ~outliers)
     inliers = estimates(local)
 
     def mean_of(kept: Array) -> Estimates:
         extremes = np.flatnonzero(kept & outliers)
-        if len(np.unique(extremes if problem.units is None else problem.units[extremes])) <= FEW_EXTREMES:
-            return estimates(LocalFit(layout, adjusted, kept))
-        rest, offset = less_learner(kept)
-        fit = robust.fit.refit(rest.y, problem.weights * kept, problem.units)
-        return estimates(LocalFit(layout, Adjusted.of(fit, rest, study.sampled_x, offset), kept))
+        few = len(np.unique(extremes if problem.units is None else problem.units[extremes])) <= FEW_EXTREMES
+        return estimates(LocalFit(layout, adjusted if few else model.least_squares(kept), kept))
 
     all_rows = mean_of(np.ones_like(outliers)) if outliers.any() else inliers
     method, but_errors = options.method, inliers
@@ -136,18 +91,9 @@ def analyse(study: Study, options: Options, layout: Smoothing, nuisances: Nuisan
         first.scale,
         weights,
         outliers,
-        members,
-        float(allowances[0]),
+        model.members,
+        float(model.allowances[0]),
     )
-
-
-def _allowances(outcome: CrossFit, pilot: Fit, nuisances: Nuisances) -> Array:
-    """For each dose, in the outcome's units for each of its own."""
-    factors = pilot.basis.doses.factors(np.column_stack([law.t for law in nuisances.laws]))
-    found = []
-    for law, line in zip(nuisances.laws, factors.T[1::N_SHAPES], strict=True):
-        found.append(slope_allowance(outcome, law, nuisances.overlap, line) * line.std() / law.t.std())
-    return np.array(found)
 
 
 def _shift(local: LocalFit, robust: RobustFit, options: Options) -> tuple[LocalFit, Array]:

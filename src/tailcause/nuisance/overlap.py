@@ -179,13 +179,15 @@ def treatment_chances(law: TreatmentLaw, overlap: Overlap | None) -> Array:
     return np.broadcast_to(SLICES[:, None], law.nodes.shape) if overlap is None else overlap.chances
 
 
-def dose_findings(laws: Sequence[TreatmentLaw], treatments: Sequence[str], covariates: Sequence[str]) -> list[Finding]:
-    """Of the dose that the covariates predict best. One that they decide is refused."""
+def dose_findings(
+    laws: Sequence[TreatmentLaw], treatments: Sequence[str], covariates: Sequence[str], *, stated: bool = False
+) -> list[Finding]:
+    """Of the dose that the covariates predict best. One that they decide is refused, unless a model is `stated`."""
     law, name = max(zip(laws, treatments, strict=True), key=lambda each: each[0].explained)
     if law.explained < POOR:
         return []
     culprit = covariates[_telling(law.fitter.x, law.mean[None])]
-    if law.explained > DECIDED:
+    if law.explained > DECIDED and not stated:
         raise InputError(
             f"The treatment {name!r} is decided by the covariates, chiefly {culprit!r}, so its effect cannot be told "
             "from theirs. Leave that covariate out if it is not a confounder."

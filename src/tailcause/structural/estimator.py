@@ -151,7 +151,7 @@ def structural_dml(
     stated = published or model in ("constant", "linear")
     notes: list[str] = []
     if overlap is None:
-        findings = dose_findings(laws[:1], sample.treatments, sample.encoder.sources)
+        findings = dose_findings(laws[:1], sample.treatments, sample.encoder.sources, stated=stated)
     else:
         if not stated:
             overlap.refuse_unidentified(" or model='constant' to take the effect as the same for all")

@@ -62,7 +62,7 @@ def select_series(
     favoured: Collection[Entry] = (),
     closed: Collection[int] = (),
 ) -> Series:
-    """Choose and fit terms. `required` entries always enter, `favoured` ones by AIC, and none in `closed` coordinates."""
+    """`required` entries always enter, `favoured` ones by AIC, and none in `closed` coordinates."""
     p, free = x.shape[1], ordinary(problem, x.shape[1])
     rows = thinned(len(x), max(4000, min(30_000, MAX_CELLS // (1 + p + len(free) * (MAX_DEGREE + 2)))))
     problem, x = problem.take(rows), x[rows]
