@@ -18,7 +18,7 @@ from tailcause.dose.options import Options
 from tailcause.dose.pipeline import analyse
 from tailcause.dose.published import analyse_published
 from tailcause.dose.study import Study
-from tailcause.inference.parallel import parallel_map
+from tailcause.inference.parallel import one_blas_thread, parallel_map
 from tailcause.learners.variables import Variables
 from tailcause.results.grouped import fit_by
 from tailcause.robust.smoother import Cells, Smoother
@@ -27,6 +27,7 @@ MAX_DOSES = 3
 MIN_ROWS = 20
 
 
+@one_blas_thread()
 def dose_response(
     Y: Any,
     T: Any,

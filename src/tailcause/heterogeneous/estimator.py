@@ -13,6 +13,7 @@ from tailcause.estimands.populations import estimand_of
 from tailcause.heterogeneous.assemble import assemble
 from tailcause.heterogeneous.pipeline import Pipeline
 from tailcause.heterogeneous.xlearner import Learners
+from tailcause.inference.parallel import one_blas_thread
 from tailcause.learners.foreign import check_learner
 from tailcause.nuisance.plan import Plan
 from tailcause.results.grouped import fit_by
@@ -22,6 +23,7 @@ ABSURD_DISTANCE = 200.0
 """In widths of the middle 96% of a covariate."""
 
 
+@one_blas_thread()
 def cate(
     Y: Any,
     T: Any,

@@ -90,6 +90,8 @@ class _NativePools:
 
 
 _native_pools = _NativePools()
+one_blas_thread = _native_pools.one_blas_thread
+"""Around a whole fit. NumPy and SciPy each bring a pool of threads, and on small matrices the two starve each other."""
 
 
 def _collect(answers: Iterable[Out], total: int, label: str | None) -> list[Out]:

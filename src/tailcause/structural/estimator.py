@@ -16,6 +16,7 @@ from tailcause.estimands.populations import estimand_of
 from tailcause.families.effects import check_effect
 from tailcause.families.family import Family
 from tailcause.families.registry import FAMILIES, get_family
+from tailcause.inference.parallel import one_blas_thread
 from tailcause.learners.foreign import check_learner
 from tailcause.nuisance.overlap import Overlap, dose_findings
 from tailcause.nuisance.treatment import fit_treatment, pooled
@@ -37,6 +38,7 @@ MIN_ROWS = 15
 _ROW_ARGUMENTS = ("Y", "T", "X", "data", "clusters", "sample_weight")
 
 
+@one_blas_thread()
 def structural_dml(
     Y: Any,
     T: Any,
