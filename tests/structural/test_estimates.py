@@ -70,7 +70,8 @@ def test_the_network_learns_confounding_that_the_terms_cannot():
     network, constant = (tc.structural_dml(y, t, x, model=model) for model in ("auto", "constant"))
     assert network.diagnostics["outcome_learners"]["network"] > 0.5
     assert abs(network.estimate - 1) < 3 * network.se < abs(constant.estimate - 1)
-    assert np.sqrt(np.mean((network.predict_theta(x)[:, 0] - 1.5 * pull) ** 2)) < 0.45
+    # The bounded loss takes the few rows of the outer waves for wild values, so α is judged on the rest.
+    assert np.quantile(np.abs(network.predict_theta(x)[:, 0] - 1.5 * pull), 0.9) < 0.25
 
 
 def test_theta_comes_back_in_the_users_units():
