@@ -8,6 +8,7 @@ import pytest
 
 from tailcause.data.rows import Rows
 from tailcause.errors import InputError
+from tailcause.inference.groups import group_means, project
 from tailcause.inference.influence import Uncertainty, average
 from tailcause.results.average import AverageEffect
 from tailcause.results.scores import Scores
@@ -53,18 +54,32 @@ def test_group_effects_are_each_groups_mean_and_standard_error():
     assert (found.band_lower < found.ci_lower).all()
 
 
-def test_projection_is_weighted_least_squares_with_hc2_errors():
+def test_projection_is_weighted_least_squares_with_jackknife_errors():
     rng = np.random.default_rng(1)
     x, w = rng.normal(size=(200, 2)) * [1, 1e4] + [2000, 0], rng.uniform(0.5, 2, 200)
     psi = x[:, 0] + rng.normal(size=200)
     design = np.column_stack([np.ones(200), x])
     pull = np.linalg.pinv(design * np.sqrt(w)[:, None]) * np.sqrt(w)
-    residuals = psi - design @ (pull @ psi)
-    se = np.sqrt(pull**2 @ (residuals**2 / (1 - np.diag(design @ pull))))
+    root = np.sqrt(w)
+    without = [
+        np.linalg.lstsq((design * root[:, None])[rows], (psi * root)[rows])[0] for rows in ~np.eye(200, dtype=bool)
+    ]
+    se = np.sqrt(199 / 200 * np.square(without - pull @ psi).sum(axis=0))
     found = effect_of(psi, w).projection(x)
     np.testing.assert_allclose(found.estimate, pull @ psi, rtol=1e-6)
     np.testing.assert_allclose(found.se, se, rtol=1e-6)
     assert found.joint_p_value < 1e-6
+
+
+def test_unequal_clusters_get_the_jackknife_of_the_mean():
+    rng = np.random.default_rng(2)
+    site = np.repeat(np.arange(8), [60, 20, 10, 5, 5, 3, 2, 1])
+    psi, share = rng.normal(size=8)[site] + rng.normal(size=106), np.full(106, 1 / 106)
+    without = np.array([psi[site != each].mean() for each in range(8)])
+    expected = np.sqrt(7 / 8 * np.square(without - psi.mean()).sum())
+    assert Uncertainty.of(share * (psi - psi.mean()), site, leverage=share).se.item() == pytest.approx(expected)
+    assert group_means(psi, 0 * site, share, site)[1].se.item() == pytest.approx(expected)
+    assert project(psi, np.empty((106, 0)), share, site)[1].se.item() == pytest.approx(expected)
 
 
 def test_projection_on_a_category_agrees_with_group_effects():

@@ -19,8 +19,9 @@ from tailcause.learners.crossfit import CrossFit, CrossFitter
 from tailcause.learners.dictionary import Dictionary
 from tailcause.learners.functions import Chain
 from tailcause.learners.leftover import leaves_pattern
+from tailcause.learners.splines import SplineFit
 from tailcause.learners.task import Squared
-from tailcause.nuisance.regression import conditional_mean, probability
+from tailcause.nuisance.regression import calibration, conditional_mean, probability
 
 
 def fitter_of(x, weights=None, groups=None, n_jobs=1):
@@ -125,8 +126,29 @@ def test_a_chance_that_levels_off_is_not_carried_on_to_zero(monkeypatch):
         return np.max(1 / np.where(t, chance, 1 - chance))
 
     calibrated = largest_weight()
-    monkeypatch.setattr("tailcause.nuisance.regression._calibrated", lambda fit, _: fit)
+    monkeypatch.setattr("tailcause.nuisance.regression.calibration", lambda *_: expit)
     assert calibrated < 15 and largest_weight() > 2 * calibrated
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 0), (0.1, 0), (0.05, 0.3)])
+def test_calibration_recovers_a_logistic_curve_with_limits(low, high):
+    rng = np.random.default_rng(0)
+    log_odds, grid = 3 * rng.normal(size=40_000), np.linspace(-8, 8, 33)
+
+    def truth(values):
+        return low + (1 - low - high) * expit(0.3 + 1.2 * values)
+
+    fitted = calibration(log_odds, (rng.random(40_000) < truth(log_odds)) * 1.0, np.ones(40_000))
+    np.testing.assert_allclose(fitted(grid), truth(grid), atol=0.015)
+    assert low or fitted(grid)[0] < 1e-3
+
+
+def test_a_parabola_costs_the_splines_few_degrees_of_freedom():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, 3))
+    fitter = fitter_of(x)
+    fit = SplineFit(fitter.dictionary, fitter.task(Squared((x[:, 0] ** 2 + rng.normal(size=2000)) / 2)))
+    assert fit.design.ridge.dof < 5 and np.std(2 * fit.index - x[:, 0] ** 2) < 0.1
 
 
 def test_a_users_learner_is_seeded_and_never_sees_its_own_rows():

@@ -70,8 +70,51 @@ def test_the_network_learns_confounding_that_the_terms_cannot():
     network, constant = (tc.structural_dml(y, t, x, model=model) for model in ("auto", "constant"))
     assert network.diagnostics["outcome_learners"]["network"] > 0.5
     assert abs(network.estimate - 1) < 3 * network.se < abs(constant.estimate - 1)
-    # The bounded loss takes the few rows of the outer waves for wild values, so α is judged on the rest.
-    assert np.quantile(np.abs(network.predict_theta(x)[:, 0] - 1.5 * pull), 0.9) < 0.25
+    assert np.sqrt(np.mean((network.predict_theta(x)[:, 0] - 1.5 * pull) ** 2)) < 0.45
+
+
+@pytest.mark.parametrize(("family", "height"), [("gumbel", 12), ("gumbel", -8), ("gev", -8), ("student_t", 12)])
+def test_a_small_region_far_from_the_rest_is_learned_and_not_taken_for_wild_values(family, height, monkeypatch):
+    rng = np.random.default_rng(4)
+    x = rng.normal(size=(2000, 4))
+    region = (x[:, 1] > 1) & (x[:, 2] > 0.8)
+    t = 0.5 * x[:, 0] + region + rng.normal(size=2000)
+    y = x[:, 0] + height * region + t + (rng.standard_t(4, 2000) if family == "student_t" else rng.gumbel(size=2000))
+
+    def miss(result):
+        return np.median(np.abs(result.predict_theta(x[region])[:, 0] - x[region, 0] - height))
+
+    result = tc.structural_dml(y, t, x, family)
+    assert miss(result) < 0.15 * abs(height) and result.ci_lower < 1 < result.ci_upper
+    monkeypatch.setattr("tailcause.structural.stacked._hides_region", lambda *_: False)
+    assert miss(tc.structural_dml(y, t, x, family)) > 2 * miss(result)
+
+
+@pytest.mark.parametrize("jump", [40, -40])
+def test_wild_values_that_are_a_minority_of_their_region_stay_wild(jump):
+    rng = np.random.default_rng(4)
+    x, t = rng.normal(size=(2000, 4)), rng.normal(size=2000)
+    wild = (x[:, 1] > 0.5) & (rng.random(2000) < 0.15)
+    result = tc.structural_dml(x[:, 0] + t + rng.gumbel(size=2000) + jump * wild, t, x)
+    assert np.array_equal(result.outside_range, wild)
+    assert np.sqrt(np.mean((result.theta_hat[:, 0] - x[:, 0]) ** 2)) < 0.2
+
+
+def test_the_stack_learns_a_scale_that_the_terms_cannot(monkeypatch):
+    rng = np.random.default_rng(5)
+    x = rng.normal(size=(2000, 4))
+    log_scale = 0.5 * np.sin(2 * x[:, 1])
+    t = (rng.random(2000) < 0.5 + 0.7 * log_scale) * 1.0
+    y = x[:, 0] + t + np.exp(log_scale) * rng.gumbel(size=2000)
+
+    def fit():
+        result = tc.structural_dml(y, t, x, "gumbel", target="return_level", period=100)
+        return result, np.sqrt(np.mean((result.predict_theta(x)[:, 2] - log_scale) ** 2))
+
+    result, error = fit()
+    assert error < 0.15 and result.ci_lower < 1 < result.ci_upper
+    monkeypatch.setattr("tailcause.structural.stacked._beyond_terms", lambda *_: None)
+    assert fit()[1] > 2 * error
 
 
 def test_theta_comes_back_in_the_users_units():

@@ -1,6 +1,7 @@
 """The one way into every estimator: whatever the user holds, checked and turned into arrays."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,11 @@ class Sample:
     notes: tuple[str, ...]
     rows: Rows
     encoder: Encoder
+
+    @cached_property
+    def treated(self) -> Array:
+        """For two arms, the rows of the treated one."""
+        return self.t[:, 0] == self.t.max()
 
     @property
     def indicators(self) -> Array:

@@ -24,7 +24,7 @@ def assemble(
     sample: Sample,
     study: Study,
     points: Grid,
-    layout: Smoothing,
+    smoothing: Smoothing,
     nuisances: Nuisances,
     options: Options,
 ) -> DoseResponse:
@@ -32,7 +32,7 @@ def assemble(
 
     def pooled(name: str) -> Curve:
         repeats = [getattr(analysis, name) for analysis in analyses]
-        return Curve.of(repeats, layout.at_points.points, layout.cells.heaps, points.reached, options.level)
+        return Curve.of(repeats, smoothing.at_points.points, smoothing.cells.heaps, points.reached, options.level)
 
     inliers = pooled("inliers")
     all_rows = inliers if first.all_rows is first.inliers else pooled("all_rows")
@@ -74,12 +74,12 @@ def assemble(
         n_doubtful=int(doubtful.sum()) if first.decision.errors.any() and first.decision.matters else 0,
         but_errors=None if first.but_errors is first.inliers else pooled("but_errors").joint,
         observed=Observed(sample.rows, sample.t, sample.y, adjusted, residuals, time),
-        diagnostics=_diagnostics(analyses, study, layout, nuisances, options),
+        diagnostics=_diagnostics(analyses, study, smoothing, nuisances, options),
         findings=(
             *cautions.about_gathering(first, study, sample, events),
             *cautions.about_rejection(first, study, sample, options),
             *nuisances.findings,
-            *allowance_findings(first.allowance, _slope_se(first, layout)),
+            *allowance_findings(first.allowance, _slope_se(first, smoothing)),
             *cautions.about_support(warned),
             *cautions.about_precision(first, study, sample, options),
         ),
@@ -88,9 +88,9 @@ def assemble(
     )
 
 
-def _slope_se(analysis: Analysis, layout: Smoothing) -> float:
+def _slope_se(analysis: Analysis, smoothing: Smoothing) -> float:
     """Of the straight line through the headline curve on the grid, in the first dose."""
-    doses = layout.at_points.points[: layout.n_grid, 0]
+    doses = smoothing.at_points.points[: smoothing.n_grid, 0]
     line = (doses - doses.mean()) / (np.square(doses - doses.mean()).sum() or 1)
     return float(np.sqrt(max(line @ analysis.headline.spreads[0].covariance[: len(line), : len(line)] @ line, 0)))
 
@@ -103,7 +103,7 @@ def _reason(analysis: Analysis, options: Options) -> str:
 
 
 def _diagnostics(
-    analyses: list[Analysis], study: Study, layout: Smoothing, nuisances: Nuisances, options: Options
+    analyses: list[Analysis], study: Study, smoothing: Smoothing, nuisances: Nuisances, options: Options
 ) -> dict[str, Any]:
     first, problem = analyses[0], study.problem
     size = problem.weights * np.abs(problem.y)
@@ -115,9 +115,9 @@ def _diagnostics(
         "cutoff": options.rejection_cutoff,
         "noise_scale": float(np.median(first.scale)),
     }
-    if problem.dose.shape[1] == 1 and not layout.cells.discrete:
+    if problem.dose.shape[1] == 1 and not smoothing.cells.discrete:
         own_units = options.published or options.bandwidth is not None
-        facts["bandwidth"] = first.headline.bandwidth * (1 if own_units else layout.cells.dose_per_position)
+        facts["bandwidth"] = first.headline.bandwidth * (1 if own_units else smoothing.cells.dose_per_position)
     if problem.x.shape[1] and not options.published:
         facts |= {
             "dose_explained": max(law.explained for law in nuisances.laws),
@@ -127,11 +127,11 @@ def _diagnostics(
             "cross_fitting": nuisances.fitters[0].description,
             "outcome_learners": first.members,
             "treatment_learners": nuisances.laws[0].fit.members,
-            "bias_allowance": first.allowance / (_slope_se(first, layout) or 1),
+            "bias_allowance": first.allowance / (_slope_se(first, smoothing) or 1),
         }
     if study.clusters is not None:
         facts["n_clusters"] = int(study.clusters.max()) + 1
     if len(analyses) > 1:
-        splits = np.array([analysis.headline.values[0][: layout.n_grid] for analysis in analyses])
+        splits = np.array([analysis.headline.values[0][: smoothing.n_grid] for analysis in analyses])
         facts["split_sd"] = float(np.sqrt(splits.var(axis=0, ddof=1).mean()))
     return facts

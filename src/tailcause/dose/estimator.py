@@ -109,11 +109,11 @@ def dose_response(
     nuisances = Nuisances.of(sample, study, options)
     population = None if nuisances.overlap is None else study.problem.weights * nuisances.overlap.share
     study = study.adjusting(nuisances.bends(), population)
-    layout = _lay_out(study, points.doses[points.reached], nuisances.ratio, options)
-    work = partial(analyse_published if published else analyse, study, options, layout, nuisances)
+    smoothing = _lay_out(study, points.doses[points.reached], nuisances.ratio, options)
+    work = partial(analyse_published if published else analyse, study, options, smoothing, nuisances)
     label = "Fitting the curve" if progress else None
     analyses = parallel_map(work, range(n_repeats), n_jobs=n_jobs, progress=label)
-    return assemble(analyses, sample, study, points, layout, nuisances, options)
+    return assemble(analyses, sample, study, points, smoothing, nuisances, options)
 
 
 def _lay_out(study: Study, grid: Array, ratio: Array, options: Options) -> Smoothing:

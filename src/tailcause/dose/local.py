@@ -39,32 +39,32 @@ class Smoothing:
 class LocalFit:
     """One curve: the smoother's bandwidth, the rows' robustness weights and their residuals."""
 
-    def __init__(self, layout: Smoothing, adjusted: Adjusted, kept: Array) -> None:
+    def __init__(self, smoothing: Smoothing, adjusted: Adjusted, kept: Array) -> None:
         """Least squares on the `kept` rows, which also choose the bandwidth."""
-        self.layout, self.adjusted = layout, adjusted
-        cells, residuals = layout.cells, adjusted.fit.residuals
+        self.smoothing, self.adjusted = smoothing, adjusted
+        cells, residuals = smoothing.cells, adjusted.fit.residuals
         # Each row slides along the pilot curve to its cell's centre, so that coarse cells add no bias.
         moved = adjusted.fit.curve(cells.centres)[cells.index] + residuals
         self.level = float(np.median(moved))
         self.outcome = moved - self.level
-        self.modes = layout.groupings[0].modes(kept * residuals + adjusted.loadings[:, 0])
-        weights = layout.weights * kept
-        if layout.bandwidth is not None or cells.discrete:
-            self.bandwidth = layout.bandwidth or 0.0
+        self.modes = smoothing.groupings[0].modes(kept * residuals + adjusted.loadings[:, 0])
+        weights = smoothing.weights * kept
+        if smoothing.bandwidth is not None or cells.discrete:
+            self.bandwidth = smoothing.bandwidth or 0.0
         else:
-            sums = (layout.by_unit_and_cell(units, weights * residuals) for units in layout.groupings)
+            sums = (smoothing.by_unit_and_cell(units, weights * residuals) for units in smoothing.groupings)
             noise = combined([uncertainty(each, self.modes) for each in sums]).covariance
             inflation = len(kept) / max(len(kept) - adjusted.fit.ridge.dof, 1)
             mass, totals = cells.sums(weights), cells.sums(weights * self.outcome)
-            self.bandwidth = choose_bandwidth(layout.at_cells, mass, totals, inflation * noise)
+            self.bandwidth = choose_bandwidth(smoothing.at_cells, mass, totals, inflation * noise)
         self.refit(kept.astype(float))
 
     def refit(self, robustness: Array) -> Array:
         """Weighted least squares. Returns the residuals."""
-        cells, weights = self.layout.cells, self.layout.weights * robustness
+        cells, weights = self.smoothing.cells, self.smoothing.weights * robustness
         self.robustness = self.curvature = robustness
         self.mass, self.totals = cells.sums(weights), cells.sums(weights * self.outcome)
-        self.hat = self.layout.at_cells.operator(self.bandwidth, self.mass)[0]
+        self.hat = self.smoothing.at_cells.operator(self.bandwidth, self.mass)[0]
         self.residuals = self.outcome - (self.hat @ self.totals)[cells.index]
         return self.residuals
 

@@ -12,6 +12,7 @@ from tailcause.dose.study import Study
 from tailcause.estimands.populations import estimand_of
 from tailcause.inference.folds import Folds
 from tailcause.learners.crossfit import CrossFitter
+from tailcause.learners.ridge import beyond_lines
 from tailcause.nuisance.overlap import Overlap, dose_findings
 from tailcause.nuisance.plan import FOLDS, Plan
 from tailcause.nuisance.treatment import TreatmentLaw, fit_treatment
@@ -66,10 +67,8 @@ class Nuisances:
         With these as covariates, whatever the outcome's model misses along them cannot pass for an effect.
         """
         x, found = self.fitters[0].x, []
-        x = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300)
         for law in self.laws:
-            bend = law.mean - law.mean.mean()
-            bend = bend - x @ np.linalg.solve(x.T @ x + 1e-6 * np.eye(x.shape[1]), bend @ x)
+            bend = beyond_lines(law.mean - law.mean.mean(), x, 1e-6)
             score = bend * (law.values - law.mean + bend)
             if score.sum() > BENT_Z * np.linalg.norm(score) and bend.std() > 1e-3:
                 found.append(bend)

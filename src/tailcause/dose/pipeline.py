@@ -51,7 +51,7 @@ def judge(study: Study, options: Options, residuals: Array, scale: Array, outlie
     )
 
 
-def analyse(study: Study, options: Options, layout: Smoothing, nuisances: Nuisances, repeat: int) -> Analysis:
+def analyse(study: Study, options: Options, smoothing: Smoothing, nuisances: Nuisances, repeat: int) -> Analysis:
     """The robust splines, fitted without folds, alone judge the rows, so every repeat makes the same decision."""
     problem, model = study.problem, OutcomeModel(study, options, nuisances, repeat)
     first, robust, adjusted, judged = model.first, model.robust, model.adjusted, model.without_learner
@@ -59,17 +59,17 @@ def analyse(study: Study, options: Options, layout: Smoothing, nuisances: Nuisan
     def estimates(local: LocalFit) -> Estimates:
         return estimates_of(local, robust.scale, model.slope_errors(local))
 
-    local, weights = _shift(LocalFit(layout, judged, ~first.outliers), first, options)
+    local, weights = _shift(LocalFit(smoothing, judged, ~first.outliers), first, options)
     outliers, residuals = local.robustness == 0, local.residuals
     decision = judge(study, options, residuals, first.scale, outliers)
     if judged is not adjusted:
-        local = LocalFit(layout, adjusted, ~outliers)
+        local = LocalFit(smoothing, adjusted, ~outliers)
     inliers = estimates(local)
 
     def mean_of(kept: Array) -> Estimates:
         extremes = np.flatnonzero(kept & outliers)
         few = len(np.unique(extremes if problem.units is None else problem.units[extremes])) <= FEW_EXTREMES
-        return estimates(LocalFit(layout, adjusted if few else model.least_squares(kept), kept))
+        return estimates(LocalFit(smoothing, adjusted if few else model.least_squares(kept), kept))
 
     all_rows = mean_of(np.ones_like(outliers)) if outliers.any() else inliers
     method, but_errors = options.method, inliers

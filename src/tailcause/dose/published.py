@@ -41,14 +41,16 @@ class _Line:
     robustness: Array
 
 
-def analyse_published(study: Study, options: Options, layout: Smoothing, nuisances: Nuisances, repeat: int) -> Analysis:
+def analyse_published(
+    study: Study, options: Options, smoothing: Smoothing, nuisances: Nuisances, repeat: int
+) -> Analysis:
     problem = study.problem
     y, dose = problem.y, problem.dose[:, 0]
     expected_y, expected_dose = (_expected(nuisances.fitters[repeat], target, options.learner) for target in (y, dose))
     level, centre = (np.average(values, weights=problem.weights) for values in (expected_y, expected_dose))
     y, dose = y - expected_y, dose - expected_dose
     bandwidth = options.bandwidth or 1.06 * float(dose.std()) * len(dose) ** -0.2
-    points = layout.at_points.points[:, 0] - centre
+    points = smoothing.at_points.points[:, 0] - centre
     # Annealed on its own MAD, a window that is nearly half outliers would drift to their mean.
     annealing_scale = float(robust_scale(y)[1]) / 2
     nodes = np.linspace(points.min(), points.max(), NODES)
@@ -62,7 +64,7 @@ def analyse_published(study: Study, options: Options, layout: Smoothing, nuisanc
 
     def curve(found: list[_Line]) -> Estimates:
         intercepts, slopes = np.array([line.coefficients for line in found]).T
-        at_grid = between[: layout.n_grid]
+        at_grid = between[: smoothing.n_grid]
 
         def spreads(units: Units) -> tuple[Uncertainty, Uncertainty]:
             sums = np.array(

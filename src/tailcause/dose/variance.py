@@ -13,7 +13,7 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.dose.local import LocalFit
 from tailcause.inference.dependence import Units, grouping, independent, uncertainty
-from tailcause.inference.influence import Uncertainty, combined
+from tailcause.inference.influence import Uncertainty, combined, left_out
 from tailcause.learners.ridge import chunks
 
 FINER = 0.6
@@ -24,7 +24,7 @@ OWN_BASELINE = 0.5
 
 @dataclass(frozen=True)
 class Estimates:
-    """One curve at the layout's points, and its k slopes at the grid."""
+    """One curve at the smoothing's points, and its k slopes at the grid."""
 
     values: list[Array]
     spreads: list[Uncertainty]
@@ -35,30 +35,32 @@ class Estimates:
 
 def estimates_of(local: LocalFit, scale: Array, tilts: Array) -> Estimates:
     """`scale` (n,) need only be proportional to the noise. `tilts` (k,) are further errors in the slopes."""
-    layout, terms = local.layout, [_Terms(local, units, scale) for units in local.layout.groupings]
-    smoother, doses = layout.at_points, local.adjusted.fit.basis.doses
+    smoothing, terms = local.smoothing, [_Terms(local, units, scale) for units in local.smoothing.groupings]
+    smoother, doses = smoothing.at_points, local.adjusted.fit.basis.doses
     operators = smoother.operator(local.bandwidth, local.mass, slopes=True)
     finer = smoother.operator(FINER * local.bandwidth, local.mass, slopes=True)
     # An M-estimate moves by its score over its mean curvature, which is below the mean weight.
     kernel = smoother.kernel(2 * local.bandwidth)
-    curvature = kernel @ layout.cells.sums(layout.weights * local.curvature)
+    curvature = kernel @ smoothing.cells.sums(smoothing.weights * local.curvature)
     gain = 1 / np.clip(curvature / (kernel @ local.mass + 1e-100), 0.2, 1)
 
     points, steps = smoother.points, np.diag(1e-2 * doses.variables.spread)
     factors = [doses.factors(points)]
     factors += [(doses.factors(points + s) - doses.factors(points - s)) / (2 * s.sum()) for s in steps]
-    values, spreads, centre = [], [], np.average(layout.cells.centres, axis=0, weights=local.mass)
+    values, spreads, centre = [], [], np.average(smoothing.cells.centres, axis=0, weights=local.mass)
     for order, (operator, fine, factor) in enumerate(zip(operators, finer, factors, strict=True)):
-        wanted = slice(layout.n_grid if order else None)
+        wanted = slice(smoothing.n_grid if order else None)
         values.append(operator[wanted] @ local.totals + (0 if order else local.level))
         parts = operator[wanted], fine[wanted], factor[wanted], gain[wanted]
         spread = combined([each.spread(*parts) for each in terms])
         moves = (
-            np.tile(tilts * np.eye(len(tilts))[order - 1], (layout.n_grid, 1)) if order else (points - centre) * tilts
+            np.tile(tilts * np.eye(len(tilts))[order - 1], (smoothing.n_grid, 1))
+            if order
+            else (points - centre) * tilts
         )
         spreads.append(Uncertainty(spread.covariance + moves @ moves.T, spread.dof))
-    squares = layout.cells.sums(np.square(layout.weights * local.robustness))
-    effective_rows = 1 / np.maximum(np.square(operators[0, : layout.n_grid]) @ squares, 1e-100)
+    squares = smoothing.cells.sums(np.square(smoothing.weights * local.robustness))
+    effective_rows = 1 / np.maximum(np.square(operators[0, : smoothing.n_grid]) @ squares, 1e-100)
     return Estimates(values, spreads, effective_rows, local.bandwidth)
 
 
@@ -66,9 +68,9 @@ class _Terms:
     """The sums by unit and by cell from which the error of any linear function of the cells follows."""
 
     def __init__(self, local: LocalFit, units: Units, scale: Array) -> None:
-        layout, fit = local.layout, local.adjusted.fit
-        cells, ridge = layout.cells, fit.ridge
-        split, weights = fit.basis.n_dose_columns, layout.weights * local.robustness
+        smoothing, fit = local.smoothing, local.adjusted.fit
+        cells, ridge = smoothing.cells, fit.ridge
+        split, weights = fit.basis.n_dose_columns, smoothing.weights * local.robustness
         self.local, self.inverse = local, ridge.inverse[split:]
 
         self.cell_design = np.zeros((len(cells.centres), len(self.inverse)))
@@ -82,22 +84,21 @@ class _Terms:
             scores += grouping(codes, units.count, model_scores[rows]) @ block
             unit_design += grouping(codes, units.count, ridge.weights[rows]) @ covariates
 
-        # A unit pulls the fit toward itself, so its residuals are scaled to what leaving it out would give.
-        by_cell, tiny = layout.by_unit_and_cell(units, weights), 1e-100
+        by_cell, tiny = smoothing.by_unit_and_cell(units, weights), 1e-100
         leverage = ((by_cell @ local.hat) * by_cell).sum(axis=1) / (by_cell.sum(axis=1) + tiny)
         own = ((unit_design @ self.inverse[:, split:]) * unit_design).sum(axis=1)
         own /= np.bincount(units.codes, ridge.weights) + tiny
         # A unit with a baseline of its own fixes that baseline, and hides nothing of its error in the curve by it.
-        leverage += np.where(own > OWN_BASELINE, 0, own) if layout.baselines else own
-        left_out = 1 / (1 - np.clip(leverage, 0, 0.75))[:, None]
-        self.noise = layout.by_unit_and_cell(units, weights * local.residuals) * left_out
-        self.scores = scores * left_out
-        shares = layout.shares / layout.shares.sum()
+        leverage += np.where(own > OWN_BASELINE, 0, own) if smoothing.baselines else own
+        factor = left_out(leverage)[:, None]
+        self.noise = smoothing.by_unit_and_cell(units, weights * local.residuals) * factor
+        self.scores = scores * factor
+        shares = smoothing.shares / smoothing.shares.sum()
         self.average = grouping(units.codes, units.count, shares) @ local.adjusted.loadings
 
         size = local.robustness * local.residuals / scale
         pooled = np.square(size).sum() / max(np.count_nonzero(local.robustness) - ridge.dof, 1)
-        self.pooled = pooled * cells.sums(np.square(layout.weights * scale) * (local.robustness > 0))
+        self.pooled = pooled * cells.sums(np.square(smoothing.weights * scale) * (local.robustness > 0))
         penalty = ridge.penalties[ridge.groups] * ridge.dependence[ridge.groups]
         self.shrinkage = fit.spread * np.sqrt(ridge.variance * penalty)
 

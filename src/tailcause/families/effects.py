@@ -33,7 +33,7 @@ def needs_factor(family: Family, effect: str) -> bool:
 def as_factors(family: Family) -> Family:
     """The indices of the hydrologist's index-flood model: the log of the location, and of the scale over the location.
 
-    `Layout.indices` turns them back into those that the loss and the law take.
+    `FamilyLoss.indices` turns them back into those that the loss and the law take.
     """
     first, *rest = family.indices
     indices = [replace(first, meaning=f"log {first.meaning}", units="log outcome", prior=5)]

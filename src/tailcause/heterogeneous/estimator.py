@@ -7,6 +7,7 @@ import numpy as np
 
 from tailcause.data.options import check_choice, check_number, check_shared, quoted
 from tailcause.data.sample import Sample, prepare
+from tailcause.data.thinning import thinned
 from tailcause.data.units import with_units
 from tailcause.errors import InputError
 from tailcause.estimands.populations import estimand_of
@@ -117,7 +118,7 @@ def _is_names(value: Any) -> bool:
 
 def _without_absurd_covariates(sample: Sample) -> Sample:
     """A slipped digit would give its row an extreme propensity and an extreme residual at once."""
-    low, high = np.quantile(sample.x[:: 1 + len(sample.x) // 20_000], [0.02, 0.98], axis=0, method="nearest")
+    low, high = np.quantile(sample.x[thinned(len(sample.x), 20_000)], [0.02, 0.98], axis=0, method="nearest")
     reach = np.where(high > low, ABSURD_DISTANCE * (high - low), np.inf)
     absurd = (sample.x < low - reach) | (sample.x > high + reach)
     if not absurd.any():

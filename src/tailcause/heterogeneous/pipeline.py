@@ -79,7 +79,7 @@ class Pipeline:
         self, sample: Sample, estimand: Estimand, learners: Learners, plan: Plan, *, huber: bool, trim: float | None
     ) -> None:
         self.sample, self.learners, self.plan = sample, learners, plan
-        self.treated = treated = sample.t[:, 0] == sample.t.max()
+        self.treated = treated = sample.treated
         self.smaller_arm = check_arms(sample, treated, np.ones(len(treated), dtype=bool))
         self.laws = [
             fit_treatment(fitter, sample.t[:, 0], True, learners.propensity) for fitter in plan.fitters(sample)
@@ -110,7 +110,8 @@ class Pipeline:
             laws = [replace(law, fitter=replace(law.fitter, splines_only=plain)) for law in self.laws]
             models = [outcome_model(law, outcome, self.learners) for law in laws]
         splits = [self._split(law, fit, outcome) for law, (fit, _) in zip(self.laws, models, strict=True)]
-        spread_of = partial(Uncertainty.of, clusters=self.clusters, crossed=self.crossed)
+        shares = splits[0].score.weights / splits[0].score.weights.sum()
+        spread_of = partial(Uncertainty.of, clusters=self.clusters, crossed=self.crossed, leverage=shares)
         estimate, spread = infer([split.score for split in splits], spread_of)
         # The smaller arm's share of the variance is known no better than its size allows.
         spread = replace(spread, dof=np.minimum(spread.dof, self.smaller_arm - 1))

@@ -8,6 +8,7 @@ from scipy import special
 
 from tailcause._types import Array
 from tailcause.data.clusters import among
+from tailcause.data.thinning import thinned
 from tailcause.inference.groups import group_means, score_test
 from tailcause.learners.variables import Variables
 
@@ -34,7 +35,7 @@ def find_variation(
     """
     score = weights * (psi - np.average(psi, weights=weights))
     score /= np.abs(score).max() or 1.0
-    variables, share, width = Variables.of(x[:: 1 + len(x) // SETUP_ROWS]), weights / weights.sum(), x.shape[1]
+    variables, share, width = Variables.of(x[thinned(len(x), SETUP_ROWS)]), weights / weights.sum(), x.shape[1]
 
     def chi_square(columns: Array) -> tuple[float, int]:
         return score_test((columns - share @ columns) * score[:, None], clusters, crossed)

@@ -5,13 +5,7 @@ from scipy import special
 
 from tailcause._types import Array
 from tailcause.inference.influence import Uncertainty, combined, groupings, two_way, unit_sums
-
-LARGEST_LEVERAGE = 0.9
-
-
-def _undo_leverage(leverage: Array) -> Array:
-    """A unit pulls the fit towards itself, so its residual understates its error by this factor."""
-    return 1 / np.sqrt(1 - np.minimum(leverage, LARGEST_LEVERAGE))
+from tailcause.inference.jackknife import jackknife
 
 
 def group_means(
@@ -27,14 +21,12 @@ def group_means(
     contributions = share * (psi - means[codes])
     if clusters is None:
         # Groups share no rows, so each stands alone and no (rows, groups) table is needed.
-        sizes = np.bincount(codes)
-        contributions = contributions * _undo_leverage(share) * np.sqrt(1 - 1 / sizes[codes])
-        alone = [Uncertainty.of(part) for part in np.split(contributions[np.argsort(codes)], np.cumsum(sizes)[:-1])]
+        members = np.split(np.argsort(codes), np.cumsum(np.bincount(codes))[:-1])
+        alone = [Uncertainty.of(contributions[rows], leverage=share[rows]) for rows in members]
         return means, Uncertainty(np.diag([u.covariance.item() for u in alone]), np.concatenate([u.dof for u in alone]))
     cell, cells = clusters * k + codes, (int(clusters.max()) + 1) * k
-    leverage = np.bincount(cell, share, cells).reshape(-1, k)
-    sums = np.bincount(cell, contributions, cells).reshape(-1, k) * _undo_leverage(leverage)
-    spread = Uncertainty.of(sums * np.sqrt(1 - 1 / len(sums)))
+    sums, leverage = (np.bincount(cell, each, cells).reshape(-1, k) for each in (contributions, share))
+    spread = Uncertainty.of(sums, leverage=leverage)
     return means, Uncertainty(spread.covariance, np.clip((leverage > 0).sum(axis=0) - 1, 1, spread.dof))
 
 
@@ -46,15 +38,21 @@ def project(
     centre = share @ x
     spread = np.sqrt(share @ np.square(x - centre))
     design = np.column_stack([np.ones(len(x)), (x - centre) / spread])
-    pull = (design * share[:, None]) @ np.linalg.inv((design.T * share) @ design)
-    coefficients = psi @ pull
     to_user_units = np.diag(np.r_[1.0, 1 / spread])
     to_user_units[1:, 0] = -centre / spread
+    weighted = design * share[:, None]
+    inverse = np.linalg.inv(weighted.T @ design)
+    coefficients, direction = psi @ weighted @ inverse, inverse @ to_user_units
+    scores = weighted * (psi - design @ coefficients)[:, None]
 
-    def spread_by(units: Array | None) -> Uncertainty:
-        leverage = unit_sums(np.einsum("ij,ij->i", pull, design), units)
-        sums = unit_sums(pull * (psi - design @ coefficients)[:, None], units)
-        return Uncertainty.of(sums * (_undo_leverage(leverage) * np.sqrt(1 - 1 / len(sums)))[:, None] @ to_user_units)
+    def parts(rows: slice) -> tuple[Array, Array]:
+        return scores[rows], weighted[rows, :, None] * design[rows, None, :]
+
+    def spread_by(clusters: Array | None) -> Uncertainty:
+        units = np.arange(len(psi)) if clusters is None else clusters
+        if (moves := jackknife(parts, units, direction)) is None:
+            return Uncertainty.of(scores @ direction, clusters)
+        return Uncertainty.of(moves * (1 - 1 / (units.max() + 1)), clusters)
 
     return coefficients @ to_user_units, two_way(spread_by, clusters, crossed)
 

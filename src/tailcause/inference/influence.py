@@ -13,6 +13,7 @@ from scipy import sparse, special
 from tailcause._types import Array
 
 BAND_DRAWS = 4000
+LARGEST_LEVERAGE = 0.75
 
 
 def average(values: Array, weights: Array) -> tuple[Array, Array]:
@@ -30,6 +31,11 @@ def unit_sums(contributions: Array, clusters: Array | None) -> Array:
     return sparse.csr_array((np.ones(n), (clusters, np.arange(n)))) @ contributions
 
 
+def left_out(leverage: Array) -> Array:
+    """A unit pulls a fit towards itself. Its contribution times this is what leaving it out would move the fit by."""
+    return 1 / (1 - np.clip(leverage, 0, LARGEST_LEVERAGE))
+
+
 @dataclass(frozen=True)
 class Uncertainty:
     """The sampling covariance (k, k) of k estimates, and the degrees of freedom of each variance (k,)."""
@@ -38,12 +44,24 @@ class Uncertainty:
     dof: Array
 
     @classmethod
-    def of(cls, contributions: Array, clusters: Array | None = None, crossed: Array | None = None) -> "Uncertainty":
-        """Rows are independent unless they share a cluster, or a code of the second grouping, `crossed`."""
+    def of(
+        cls,
+        contributions: Array,
+        clusters: Array | None = None,
+        crossed: Array | None = None,
+        leverage: Array | None = None,
+    ) -> "Uncertainty":
+        """Rows are independent unless they share a cluster, or a code of the second grouping, `crossed`.
+
+        With each row's `leverage`, such as its share of a mean, this is the jackknife over units. Without it the units
+        are taken to have equal shares.
+        """
         if crossed is not None:
-            return two_way(lambda codes: cls.of(contributions, codes), clusters, crossed)
+            return two_way(lambda codes: cls.of(contributions, codes, None, leverage), clusters, crossed)
         sums = unit_sums(contributions.reshape(len(contributions), -1), clusters)
         units = len(sums)
+        if leverage is not None:
+            sums = sums * left_out(unit_sums(leverage.reshape(len(leverage), -1), clusters)) * (1 - 1 / units)
         # Satterthwaite: a variance that rests on a few units is itself uncertain. Normal sums give `units` again.
         squares = np.square(sums / np.maximum(np.abs(sums).max(axis=0), np.finfo(float).tiny))
         dof = 3 * squares.sum(axis=0) ** 2 / np.maximum(np.square(squares).sum(axis=0), 1.0)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.data.thinning import thinned
 from tailcause.inference.folds import Folds
 from tailcause.inference.parallel import parallel_map
 from tailcause.learners.dictionary import Dictionary
@@ -74,7 +75,7 @@ class CrossFitter:
         rows = self.folds.training(fold)
         rows = rows[task.weights[rows] > 0]
         most = int(np.clip(MOST_CELLS // max(self.x.shape[1], 1), FEWEST_ROWS, MOST_ROWS))
-        return task.take(rows if every_row else rows[:: -(-len(rows) // most)])
+        return task.take(rows if every_row else rows[thinned(len(rows), most)])
 
     def each_fold(self, work: Callable[[int], Any], label: str, among: slice = slice(None)) -> list[Any]:
         assert self.folds is not None

@@ -94,6 +94,7 @@ class Design:
         self.solve(solver)
         while self._prune(search, self._evidence(), lines):
             self.solve(solver)
+        self.n_found = len(self.terms) - len(lines)
 
     def _prune(self, search: Search, evidence: dict[Term | int, float], lines: list[Term]) -> bool:
         """Drop the terms that no longer earn their cost. Two may each make the other look idle, so of those in the

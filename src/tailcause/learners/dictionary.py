@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.data.thinning import thinned
 from tailcause.learners.functions import Beside, Curves, Function
 from tailcause.learners.variables import Variables, spline
 
@@ -19,7 +20,8 @@ LARGEST = 5.0
 
 @dataclass(frozen=True)
 class Dictionary:
-    """Each covariate has a table of *atoms*, all level beyond its data: its line, its shapes, then a spline basis.
+    """Each covariate has a table of *atoms*, all level beyond its data: its line, its shapes, its square, then a spline
+    basis.
 
     Atoms are numbered through all the tables. A covariate with two values has only its line, which is also its shape.
     """
@@ -28,7 +30,7 @@ class Dictionary:
 
     @classmethod
     def of(cls, x: Array) -> "Dictionary":
-        ordered, n_cosines = np.sort(x[:: -(-len(x) // SETUP_ROWS)], axis=0), min(int(2.2 * len(x) ** 0.2), 14)
+        ordered, n_cosines = np.sort(x[thinned(len(x), SETUP_ROWS)], axis=0), min(int(2.2 * len(x) ** 0.2), 14)
         variables = Variables.of(ordered)
         return cls(tuple(_table(j, each, variables.take(np.array([j])), n_cosines) for j, each in enumerate(ordered.T)))
 
@@ -47,7 +49,8 @@ class Dictionary:
         return [line + (count > 1) + np.arange(count) for line, count in zip(self.lines, counts, strict=True)]
 
     @cached_property
-    def splines(self) -> list[Array]:
+    def bends(self) -> list[Array]:
+        """The square, then the spline basis."""
         ends = np.r_[self.lines, len(self.owners)][1:]
         return [np.arange(shapes[-1] + 1, end) for shapes, end in zip(self.shapes, ends, strict=True)]
 
@@ -79,5 +82,6 @@ def _table(column: int, ordered: Array, variable: Variables, n_cosines: int) -> 
     raw = np.column_stack([np.ones(len(knots)), np.clip(line, -LARGEST, LARGEST), *bends])
     root = np.linalg.cholesky((raw.T * share) @ raw + np.diag([0] + [1e-6] * N_SHAPES))
     shapes = np.linalg.solve(root, raw.T).T[:, 1 : len(knots)].clip(-2 * LARGEST, 2 * LARGEST)
-    basis = spline(position, min(n_cosines, len(knots) - 2))
+    # The spline is coarse where rows are few, so it would spend many degrees of freedom on a plain parabola.
+    basis = np.column_stack([np.square(raw[:, 1]) / 2, spline(position, min(n_cosines, len(knots) - 2))])
     return Curves(column, knots, np.column_stack([line, shapes, basis - share @ basis]))

@@ -15,7 +15,9 @@ FEW_TERMS, NEEDED_Z = 2.5, 2.0
 """Both are lenient: a learner that is tried in vain gets no weight, and costs only time."""
 
 
-def leaves_pattern(task: Task, index: Array, strength: Array, n_intricate: float = 0) -> bool:
+def leaves_pattern(
+    task: Task, index: Array, strength: Array, n_intricate: float = 0, needed_z: float = NEEDED_Z
+) -> bool:
     """`n_intricate` counts the products and steps. Rows are compared in the few covariates of greatest `strength`."""
     if len(task.x) < FEWEST_ROWS or not len(strength):
         return False
@@ -27,7 +29,7 @@ def leaves_pattern(task: Task, index: Array, strength: Array, n_intricate: float
     x = task.x[:, order[:4]]
     # Without the jitter, rows that tie would all share a few neighbours.
     places = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300) + 1e-3 * np.random.default_rng(0).normal(size=x.shape)
-    return any(_agreement(scores, places[:, :count], task.groups) > NEEDED_Z for count in {min(2, len(x.T)), len(x.T)})
+    return any(_agreement(scores, places[:, :count], task.groups) > needed_z for count in {min(2, len(x.T)), len(x.T)})
 
 
 def _agreement(scores: Array, places: Array, groups: Array | None) -> float:

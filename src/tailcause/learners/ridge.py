@@ -30,6 +30,12 @@ def inverse_of(positive: Array) -> Array:
     return lower + np.tril(lower, -1).T
 
 
+def beyond_lines(values: Array, x: Array, penalty: float) -> Array:
+    """What a ridge on the standardised `x` leaves of `values`, whose mean it keeps."""
+    x = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300)
+    return values - x @ np.linalg.solve(x.T @ x + penalty * np.eye(x.shape[1]), x.T @ values)
+
+
 class Ridge:
     """A design, and the penalties and solution of its latest fit. Each fit starts from the penalties of the last.
 

@@ -33,6 +33,7 @@ class Search:
         self.atoms, self.multipliers, self.n_factors = atoms, multipliers, n_factors
         self.shapes_of = [own.tolist() for own in atoms.dictionary.shapes]
         self.rank = {atom: rank for own in self.shapes_of for rank, atom in enumerate(own)}
+        self.ranks = self.rank | {int(own[0]): 1 for own in atoms.dictionary.bends if len(own)}
         self.shapes = np.array([atoms[atom] for atom in self.rank])
         self.squares = np.square(self.shapes)
 
@@ -111,7 +112,7 @@ class Search:
         return (
             LEAST_COST
             + 2 * np.log(rivals)
-            + sum(SHAPE_COSTS[self.rank.get(atom, -1)] for atom in atoms)
+            + sum(SHAPE_COSTS[self.ranks.get(atom, -1)] for atom in atoms)
             + 2 * (multiplier > 0)
         )
 
@@ -122,7 +123,8 @@ class Search:
         i, *other = self.atoms.covariates(product)
         if not other:
             line = Term.of(multiplier, self.shapes_of[i][:1] if multiplier else [dictionary.lines[i]])
-            return [line, Term.of(multiplier, dictionary.splines[i])] if self.rank[product[0]] else [line]
+            bends = np.split(dictionary.bends[i], [1]) if self.rank[product[0]] else []
+            return [line, *(Term.of(multiplier, atoms) for atoms in bends)]
         pairs = [(a, b, ONE) for a in self.shapes_of[i][:3] for b in self.shapes_of[other[0]][:3]]
         sizes = tuple(SHAPE_SIZES[self.rank[a]] * SHAPE_SIZES[self.rank[b]] for a, b, _ in pairs)
         return [own, Term(multiplier, tuple(pairs), sizes)]

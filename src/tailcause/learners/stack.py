@@ -18,6 +18,7 @@ from tailcause.learners.splines import SplineFit
 from tailcause.learners.task import Task
 
 NETWORK_INPUTS = 8
+SURE_Z = 3.5
 KEPT_Z = 2.0
 """The standard errors by which the stack must beat the splines on held-out rows, as those rows also set its weights."""
 
@@ -37,10 +38,17 @@ def stack(fitter: CrossFitter, task: Task, label: str) -> CrossFit:
         return splines
     members = [splines, *filter(None, [fitter.trial(task, networks, "network", label, splines)])]
     base = blend(task, members)
-    members += filter(None, [fitter.trial(task, [Boosting(each) for each in base.functions], "boosting", label, base)])
-    stacked = blend(task, members)
+    boosting = fitter.trial(task, [Boosting(each) for each in base.functions], "boosting", label, base)
+    stacked = base if boosting is None else blend(task, [*members, boosting])
     changes = part.change(*(part.index(each.theta[used]) for each in (splines, stacked)))
     return stacked if clearly_lower(changes, KEPT_Z) else splines
+
+
+def has_pattern(fitter: CrossFitter, task: Task) -> bool:
+    """Whether the task holds more than lines in the covariates, by one fit of the splines. It is a cheap first look."""
+    task = task.at_most(CHECKED_ROWS)
+    fit = SplineFit(fitter.dictionary, task)
+    return fit.design.n_found > 0 or leaves_pattern(task, fit.index, fit.design.strength, needed_z=SURE_Z)
 
 
 def blend(task: Task, members: list[CrossFit]) -> CrossFit:

@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from tailcause._types import Array
 from tailcause.data.clusters import among
+from tailcause.data.thinning import thinned
 from tailcause.learners.functions import Function
 
 
@@ -111,9 +112,9 @@ class Task:
         )
 
     def at_most(self, count: int) -> "Task":
-        """On evenly spaced rows among those that have weight."""
+        """On some of the rows that have weight."""
         rows = np.flatnonzero(self.weights)
-        return self.take(rows[:: -(-len(rows) // count)])
+        return self.take(rows[thinned(len(rows), count)])
 
     @cached_property
     def arms(self) -> Array | None:

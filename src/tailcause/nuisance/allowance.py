@@ -11,6 +11,7 @@ proportion to the weight that the outcome's held-out rows gave to learners beyon
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.data.thinning import thinned
 from tailcause.diagnostics.wording import finding
 from tailcause.learners.crossfit import CrossFit
 from tailcause.learners.functions import evaluate
@@ -25,7 +26,7 @@ def slope_allowance(outcome: CrossFit, law: TreatmentLaw, overlap: Overlap | Non
     """In units of the outcome's index for each unit of `t`. `outcome` gives that index at t = 0, then its slopes."""
     if not outcome.beyond_splines or len(law.fit.functions) < 2:
         return 0.0
-    rows = slice(None, None, -(-len(t) // ROWS))
+    rows = thinned(len(t), ROWS)
     x, weights = law.fitter.x[rows], law.fitter.weights[rows]
     outcomes, means = (np.array([evaluate(each, x) for each in fit.functions]) for fit in (outcome, law.fit))
     if overlap is None:

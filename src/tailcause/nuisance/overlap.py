@@ -10,6 +10,7 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.data.columns import plural
 from tailcause.data.sample import Sample
+from tailcause.data.thinning import thinned
 from tailcause.diagnostics.wording import finding, limits_text, site_hint
 from tailcause.errors import InputError
 from tailcause.estimands.populations import Estimand
@@ -39,10 +40,19 @@ class Overlap:
     """The rows that were not trimmed."""
     names: Sequence[str]
     """Of the columns of x."""
+    stated: bool
+    """Whether a model that the caller stated, such as a baseline for each unit, speaks for rows with no counterpart."""
 
     @classmethod
     def of(
-        cls, sample: Sample, law: TreatmentLaw, estimand: Estimand, trim: float | None = None, names: Sequence[str] = ()
+        cls,
+        sample: Sample,
+        law: TreatmentLaw,
+        estimand: Estimand,
+        trim: float | None = None,
+        names: Sequence[str] = (),
+        *,
+        stated: bool = False,
     ) -> "Overlap":
         share, n = float(np.average(law.values, weights=sample.weights)), len(law.values)
         # In a large arm even a small chance gives counterparts. With equal arms this is 5 / (√n log n), the bound of
@@ -58,11 +68,8 @@ class Overlap:
             (low, high),
             population,
             (*sample.encoder.names, *names[len(sample.encoder.names) :]),
+            stated or bool(sample.nested),
         )
-
-    @cached_property
-    def treated(self) -> Array:
-        return self.sample.t[:, 0] == self.sample.t.max()
 
     @cached_property
     def tilt(self) -> Array:
@@ -70,10 +77,10 @@ class Overlap:
         tilt = self.estimand.tilt(self.propensity) * self.population
         return tilt / np.average(tilt, weights=self.sample.weights)
 
-    @property
+    @cached_property
     def share(self) -> Array:
         """The weight of the row's own effect, with mean 1. Given the covariates, its mean is `tilt`."""
-        share = self.estimand.share(self.propensity, self.treated) * self.population
+        share = self.estimand.share(self.propensity, self.sample.treated) * self.population
         return share / np.average(share, weights=self.sample.weights)
 
     @cached_property
@@ -87,23 +94,25 @@ class Overlap:
         """How far the other arm's bounded weights fall short of a row: 1 at a chance of 0, and 0 at the limit."""
         return 1 - np.min([1 - self.propensity, self.propensity] / self.chances, axis=0)
 
-    @property
+    @cached_property
     def unmatched(self) -> float:
         """The share of the population for which the outcome model alone speaks."""
         return float(np.average(self.shortfall, weights=self.sample.weights * self.tilt))
 
     def balancing_weights(self, used: Array) -> Array:
         """Inverse chances, scaled so that with the tilt the `used` rows of each arm stand for the whole population."""
-        inverse, counted = used / np.where(self.treated, *self.chances[::-1]), self.sample.weights * self.tilt
-        totals = np.bincount(self.treated, counted * inverse) / counted.sum()
-        return inverse / totals[self.treated * 1]
+        inverse, counted = used / np.where(self.sample.treated, *self.chances[::-1]), self.sample.weights * self.tilt
+        totals = np.bincount(self.sample.treated, counted * inverse) / counted.sum()
+        return inverse / totals[self.sample.treated * 1]
 
     def unshown_variance(self, residuals: Array, effects: Array, used: Array) -> float:
         """Of the average effect, what its scores cannot show: rare values that an arm missed, and want of overlap."""
         rows = self.population & used
         shares = self.sample.weights * self.tilt * self.balancing_weights(used) / self.sample.weights.sum()
         noise = np.average(np.square(residuals), weights=self.sample.weights * self.tilt * used)
-        return unseen_variance(shares[rows], residuals[rows], self.treated[rows]) + self.unchecked(noise, effects)
+        return unseen_variance(shares[rows], residuals[rows], self.sample.treated[rows]) + self.unchecked(
+            noise, effects
+        )
 
     def unchecked(self, noise: float, effects: Array) -> float:
         """The variance for want of overlap.
@@ -111,6 +120,8 @@ class Overlap:
         Where a row has no counterpart, nothing checks the model of its other outcome. That model may be out by as much
         as rows like it differ anyway: by their `noise` variance, and by the spread of their effects.
         """
+        if self.stated:
+            return 0.0
         weights = self.sample.weights * self.tilt
         spread = np.average(np.square(effects - np.average(effects, weights=weights)), weights=weights)
         return float(self.unmatched**2 * (noise + spread))
@@ -125,8 +136,7 @@ class Overlap:
         return self.tilt * np.sum([1 - self.propensity, self.propensity] / np.square(chances), axis=0)
 
     def refuse_unidentified(self, remedy: str = "") -> None:
-        """Beside a baseline for each unit, a unit that never changes arm is left to that stated model."""
-        if self.unmatched > TOO_MUCH and not self.sample.nested:
+        if self.unmatched > TOO_MUCH and not self.stated:
             column = self.telling_column()
             one_sided = {"ate": np.mean(self.propensity[self.shortfall > 0] < 0.5)}.get(self.estimand.name, 0.5)
             others = "estimand='att' or " * int(one_sided > 0.9) + "estimand='atc' or " * int(one_sided < 0.1)
@@ -150,7 +160,8 @@ class Overlap:
             seen |= {"n_trimmed": (~self.population).sum(), "n_left": self.population.sum(), "covariate": name}
             return [], [finding("trimmed", left=describe(values[self.population]), every=describe(values), **seen)]
         if self.unmatched <= NOTABLE:
-            return [f"{self._thin()}. Their effects rest on the outcome model, and the interval is wider for that."], []
+            widened = "" if self.stated else ", and the interval is wider for that"
+            return [f"{self._thin()}. Their effects rest on the outcome model{widened}."], []
         seen |= {"n_thin": np.count_nonzero(self.shortfall), "n_rows": len(values), "covariate": name}
         return [], [finding("poor_overlap", treatment=sample.treatments[0], **seen)]
 
@@ -169,7 +180,7 @@ class Overlap:
     def _site(self, column: int) -> str | None:
         """Without `clusters`, a covariate of the site seems to decide a treatment that was given by site."""
         _, site, sizes = np.unique(self.sample.x[:, column], return_inverse=True, return_counts=True)
-        whole = np.mean(np.bincount(site, self.treated) % sizes == 0)
+        whole = np.mean(np.bincount(site, self.sample.treated) % sizes == 0)
         likely = self.sample.clusters is None and 3 * len(sizes) <= len(site) and whole >= 0.9
         return self.names[column] if likely else None
 
@@ -198,7 +209,7 @@ def dose_findings(
 
 def _telling(x: Array, targets: Array) -> int:
     """The column of `x` whose value, or whose distance from its median, goes most with the rows of `targets`."""
-    step = 1 + len(x) // 20_000
-    x, targets = x[::step], targets[:, ::step] - targets[:, ::step].mean(axis=1, keepdims=True)
+    rows = thinned(len(x), 20_000)
+    x, targets = x[rows], targets[:, rows] - targets[:, rows].mean(axis=1, keepdims=True)
     views = (x - x.mean(axis=0), np.abs(x - np.median(x, axis=0)))
     return int(np.max([np.abs(targets @ z).sum(axis=0) / (z.std(axis=0) + 1e-300) for z in views], axis=0).argmax())

@@ -1,18 +1,20 @@
 """A conditional mean or probability out of fold, by the stack or by a user's learner, in the column's own units."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from tailcause._types import Array
+from tailcause.data.thinning import thinned
 from tailcause.learners.crossfit import MOST_ROWS, CrossFit, CrossFitter
-from tailcause.learners.dictionary import Dictionary
 from tailcause.learners.foreign import fit_foreign
-from tailcause.learners.functions import Layer
-from tailcause.learners.splines import SplineFit
+from tailcause.learners.functions import Chain, Function, Layer
 from tailcause.learners.stack import stack
-from tailcause.learners.task import Logistic, Squared, Task
+from tailcause.learners.task import Logistic, Squared
+
+LIMIT_COST = 3.0
+"""In log likelihood, for a least chance as high as the overall one. It keeps chance alone from setting a limit."""
 
 
 def conditional_mean(
@@ -41,18 +43,35 @@ def probability(
     fitter: CrossFitter, event: Array, label: str, *, used: Array | None = None, learner: Any = None
 ) -> CrossFit:
     task = fitter.task(Logistic(event * 1.0), used)
-    fit = (
-        _calibrated(stack(fitter, task, label), task) if learner is None else fit_foreign(fitter, task, learner, label)
-    )
-    return fit.then(Layer(1.0, 0.0, "logistic"))
-
-
-def _calibrated(fit: CrossFit, task: Task) -> CrossFit:
-    """A spline in the held-out log odds, which bends them back where chances level off short of 0 and 1.
-
-    A sum of terms would run on, and give a few rows far more weight than they have.
-    """
+    if learner is not None:
+        return fit_foreign(fitter, task, learner, label).then(Layer(1.0, 0.0, "logistic"))
+    fit = stack(fitter, task, label)
     if len(fit.functions) == 1 or np.ptp(fit.theta) < 1e-6:
-        return fit
-    along = replace(task, x=fit.theta).at_most(MOST_ROWS)
-    return fit.then(SplineFit(Dictionary.of(along.x), along).function())
+        return fit.then(Layer(1.0, 0.0, "logistic"))
+    return fit.then(calibration(fit.theta[:, 0], event * 1.0, task.weights))
+
+
+def calibration(log_odds: Array, y: Array, weights: Array) -> Function:
+    """From held-out log odds η to the chance low + (1 - low - high) expit(a + b η), by penalised likelihood.
+
+    Where chances level off short of 0 and 1, a sum of terms runs on, and would give a few rows far more weight than
+    they have. The first such row to take the unlikely value raises `low` or `high`.
+    """
+    from scipy.optimize import minimize
+
+    log_odds, y, weights = (each[thinned(len(y), MOST_ROWS)] for each in (log_odds, y, weights))
+    shares = np.array([weights @ y, weights @ (1 - y)]) / weights.sum()
+    weights = weights * weights.sum() / (weights @ weights)
+
+    def loss(p: Array) -> tuple[float, Array]:
+        plain, span = expit(p[0] + p[1] * log_odds), 1 - p[2:] @ shares
+        chance = p[2] * shares[0] + span * plain
+        slope = weights * (chance - y) / (chance * (1 - chance))
+        inner = slope * span * plain * (1 - plain)
+        limits = shares * [slope @ (1 - plain), -slope @ plain] + LIMIT_COST
+        value = -weights @ np.log(np.where(y, chance, 1 - chance)) + (p[1] - 1) ** 2 / 2 + LIMIT_COST * p[2:].sum()
+        return value, np.r_[inner.sum(), inner @ log_odds + p[1] - 1, limits]
+
+    bounds = [(None, None), (0, None), (1e-6, 0.9), (1e-6, 0.9)]
+    a, b, *limits = minimize(loss, [0, 1, 0.05, 0.05], jac=True, method="L-BFGS-B", bounds=bounds).x
+    return Chain((Layer(b, a, "logistic"), Layer(1 - shares @ limits, shares[0] * limits[0])))

@@ -8,8 +8,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from tailcause._types import Array
+from tailcause.data.thinning import thinned
 from tailcause.learners.crossfit import MOST_ROWS, CrossFit, CrossFitter
 from tailcause.learners.functions import evaluate
+from tailcause.learners.ridge import beyond_lines
 from tailcause.learners.splines import SplineFit
 from tailcause.learners.task import Squared
 from tailcause.nuisance.regression import conditional_mean, probability
@@ -102,10 +104,9 @@ def _modelled_scale(t: Array, fitter: CrossFitter) -> Array:
     scores = ndtri(np.clip((np.cumsum(mass) - mass / 2) / mass.sum(), 1e-9, 1 - 1e-9))[level]
     both = np.column_stack([t - t.mean(), scores - scores.mean()])
     both /= both.std(axis=0)
-    part, x = both[:CHECKED_ROWS], fitter.x[:CHECKED_ROWS]
-    x = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300)
-    ordered = np.sort(part - x @ np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ part), axis=0)
-    normal = ndtri((np.arange(len(part)) + 0.5) / len(part))
+    rows = thinned(len(t), CHECKED_ROWS)
+    ordered = np.sort(beyond_lines(both[rows], fitter.x[rows], 1.0), axis=0)
+    normal = ndtri((np.arange(len(rows)) + 0.5) / len(rows))
     # This is Shapiro and Francia's statistic. A normal sample leaves about 3 / n of it, and a mixed one a little more.
     misfit = 1 - np.square(np.corrcoef(normal, ordered.T)[0, 1:])
-    return both[:, int(misfit[0] > 2 * misfit[1] + 0.005 + 3 / len(part))]
+    return both[:, int(misfit[0] > 2 * misfit[1] + 0.005 + 3 / len(rows))]

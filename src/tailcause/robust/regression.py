@@ -6,6 +6,7 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.data.scaling import robust_scale
+from tailcause.data.thinning import thinned
 from tailcause.learners.design import Design
 from tailcause.learners.dictionary import Dictionary
 from tailcause.learners.ridge import Ridge, product
@@ -46,7 +47,7 @@ class Regression:
         count = min(SEARCH_ROWS, max(6_000, 1_500_000 // (self.x.shape[1] + 1)))
         if n <= count:
             return self
-        rows = np.sort(np.random.default_rng(0).choice(n, count, replace=False))
+        rows = thinned(n, count)
         units = None if self.units is None else self.units[rows]
         return Regression(self.y[rows], self.x[rows], self.dose[rows], self.weights[rows], units, self.indicators)
 

@@ -57,7 +57,7 @@ def family_findings(fitted: Fitted, chances: Array | None, outside: Array) -> li
     family, mean = fitted.model.family, None
     assert family is not None
     checked: list[Checked] = []
-    if family.outcomes.whole_line and fitted.question.name == "beta" and fitted.model.effect != "proportional":
+    if family.outcomes.whole_line and fitted.asked.name == "beta" and fitted.model.effect != "proportional":
         mean = _mean_effect(fitted)
         checked.append(({"mean_effect_all_rows": mean[0], "mean_effect_all_rows_se": mean[1]}, None))
     checked.append(_range(fitted, outside, mean))
@@ -79,13 +79,12 @@ def _representative(chances: Array, weights: Array) -> Array:
 def _range(fitted: Fitted, outside: Array, mean: Effect | None) -> Checked:
     family, rows = fitted.model.family, np.flatnonzero(outside)
     assert family is not None
-    layout = fitted.model.problem.loss
-    assert isinstance(layout, FamilyLoss)
+    loss = fitted.model.problem.family_loss
     rows = rows[np.argsort(-np.abs(fitted.sample.y[rows] - np.median(fitted.sample.y)), kind="stable")]
     found: dict[str, Any] = {"n_outside_range": len(rows), "rows_outside_range": tuple(fitted.labels(rows[:100]))}
     if not len(rows):
         return found, None
-    if len(rows) > max(MAX_OUTSIDE * len(outside), 3) and not layout.exact:
+    if len(rows) > max(MAX_OUTSIDE * len(outside), 3) and not loss.exact:
         raise FitError(
             f"{len(rows):,} of {len(outside):,} rows are far outside the fitted {family.name} model. {UNFIT}"
         )
@@ -124,7 +123,7 @@ def _shape(fitted: Fitted, chances: Array, kept: Array, mean: Effect | None) -> 
     gaps = np.array([third, fourth]) / (second or 1) - [0, _NORMAL_L_KURTOSIS]
     p_value = float(np.exp(-rows * (gaps**2 / [0.19, 0.09]).sum() / 2))  # the ratios' variances in a normal sample
     found = {"shape_check": {"skewness_gap": float(gaps[0]), "kurtosis_gap": float(gaps[1]), "p_value": p_value}}
-    tail = fitted.question.name in TAIL_TARGETS
+    tail = fitted.asked.name in TAIL_TARGETS
     # Error in θ blurs the residuals a little at any size, so the gap must matter as well as be significant.
     if p_value < ALARM / 5 and np.abs(gaps).max() >= (0.06 if tail else 0.09):
         test, gap = ("skewness", gaps[0]) if abs(gaps[0]) > abs(gaps[1]) else ("kurtosis", gaps[1])
@@ -185,9 +184,8 @@ def _instead(fitted: Fitted) -> str:
 
 
 def _fixed_spread(fitted: Fitted, chances: Array) -> Checked:
-    layout = fitted.model.problem.loss
-    assert isinstance(layout, FamilyLoss)
-    held = [index.option for j, index in enumerate(layout.family.indices) if j not in layout.index and index.log]
+    loss = fitted.model.problem.family_loss
+    held = [index.option for j, index in enumerate(loss.family.indices) if j not in loss.index and index.log]
     if not held:
         return {}, None
     ratio = float(np.ptp(np.quantile(special.ndtri(np.clip(chances, 1e-300, 1 - 1e-16)), [0.25, 0.75])) / 1.349)

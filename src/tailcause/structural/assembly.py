@@ -11,7 +11,7 @@ from tailcause._types import Array
 from tailcause.extremes.densities import LEAST_CHANCE
 from tailcause.inference.influence import average, unseen_variance
 from tailcause.inference.scores import Score, infer
-from tailcause.learners.functions import Chain, Layer, evaluate, mean_of, standardised
+from tailcause.learners.functions import Chain, Layer, mean_of, standardised
 from tailcause.learners.predictor import Predictor
 from tailcause.nuisance.allowance import allowance_findings
 from tailcause.nuisance.overlap import Overlap
@@ -39,15 +39,14 @@ def build_result(
     findings: list[Finding],
     settings: dict[str, Any],
 ) -> StructuralResult:
-    sample, model, question = fitted.sample, fitted.model, fitted.question
+    sample, model, asked = fitted.sample, fitted.model, fitted.asked
     weights, rows, published, overlap = fitted.weights, sample.rows, settings["published"], fitted.overlap
-    repeats = [[split.influences[k] for split in splits] for k in range(len(question.targets))]
+    repeats = [[split.influences[k] for split in splits] for k in range(len(asked.targets))]
     bias = float(np.mean([split.allowance for split in splits]))
-    stated = published or settings["model"] in ("constant", "linear") or bool(sample.nested)
-    allowance = bias**2 + (0.0 if stated else _unchecked(fitted))
+    allowance = bias**2 + _unchecked(fitted)
     tables = [_pool(fitted, each, settings["level"], published, allowance) for each in repeats]
     headline = pd.concat([table[:1] for table in tables])
-    if len(question.treatments) == 1:
+    if len(asked.treatments) == 1:
         headline["p_value"] = np.nan  # a level has no natural null value
 
     several = np.ndim(settings.get("period", 0)) > 0
@@ -61,8 +60,6 @@ def build_result(
     theta = np.mean([split.theta for split in splits], axis=0)
     chances = survival(model, theta)
     outside, mean = outside_range(model, theta, chances), mean_of([split.function for split in splits])
-    if form == "network" and outside.any():  # a fold may misjudge a row with extreme covariates that it never saw
-        outside &= outside_range(model, whole := evaluate(mean, fitted.x), survival(model, whole))
     diagnostics, checked = run_checks(replace(fitted, split=replace(fitted.split, theta=theta)), chances, outside)
     diagnostics["min_lambda_eigenvalue"] = min(split.min_eigenvalue for split in splits)
     diagnostics["se_naive"] = shaped(model.problem.uncertainty(naive_contributions).se)
@@ -74,7 +71,7 @@ def build_result(
         diagnostics["split_estimates"] = np.array([average(part.psi[:, 0], weights)[0] for part in repeats[0]])
 
     first, maxima = repeats[0][0], model.family is not None and model.family.maxima
-    bound = (None, None) if several or len(question.treatments) == 1 else (first.riesz_square, first.residual_square)
+    bound = (None, None) if several or len(asked.treatments) == 1 else (first.riesz_square, first.residual_square)
     if bound[0] is not None and overlap is not None:
         bound = bound[0] / overlap.tilt, bound[1]
     return StructuralResult(
@@ -86,21 +83,21 @@ def build_result(
             weights,
             sample.clusters,
             *bound,
-            sample.t[:, 0] == sample.t.max() if sample.binary else None,
+            sample.treated if sample.binary else None,
             sample.crossed,
         ),
         mu_naive=shaped(naive),
         theta_hat=rows.expand(model.user_theta(theta)),
         theta_names=model.names,
         family="custom" if model.family is None else model.family.name,
-        target=question.name,
+        target=asked.name,
         model=form,
         effect=model.effect,
         coefficients=_coefficients(fitted, splits, headline, x_scale[1], settings["level"]),
-        periods=question.periods,
+        periods=asked.periods,
         levels=_levels(fitted, tables),
         outside_range=rows.expand(outside, False),
-        estimand=_for_whom(wording.estimand(sample, model, question), overlap),
+        estimand=_for_whom(wording.estimand(sample, model, asked), overlap),
         method=wording.method(fitted, form, reason, published),
         outcome=sample.outcome,
         residuals=None if chances is None else _residuals(chances, maxima),
@@ -117,7 +114,7 @@ def _pool(fitted: Fitted, repeats: list[Influence], level: float, normal: bool, 
     """One row for the estimate, and for a contrast one more for each level."""
     problem, first, weights = fitted.model.problem, repeats[0], fitted.weights
     unseen = np.zeros(first.psi.shape[1])
-    if fitted.sample.binary and len(fitted.question.treatments) != 1 and first.riesz_square is not None:
+    if fitted.sample.binary and len(fitted.asked.treatments) != 1 and first.riesz_square is not None:
         unseen[0] = _unseen(problem, first)
     scores = [Score(each.psi, weights, allowance * np.square(each.per_slope) + unseen) for each in repeats]
     estimate, spread = infer(scores, problem.uncertainty)
@@ -129,8 +126,8 @@ def _pool(fitted: Fitted, repeats: list[Influence], level: float, normal: bool, 
     arms = np.mean([each.arms for each in repeats], axis=0) * np.divide(se, own, out=np.ones(len(se)), where=own > 0)
     below, above = np.where(np.isnan(arms), margin, arms)
     lower, upper = estimate - below, estimate + above
-    if fitted.question.name == "exceedance":
-        least = np.where(np.arange(len(estimate)) < len(estimate) - len(fitted.question.treatments), -1, 0)
+    if fitted.asked.name == "exceedance":
+        least = np.where(np.arange(len(estimate)) < len(estimate) - len(fitted.asked.treatments), -1, 0)
         lower = np.clip(np.minimum(lower, estimate - LEAST_CHANCE), least, 1)
         upper = np.clip(np.maximum(upper, estimate + LEAST_CHANCE), least, 1)
         critical = special.stdtrit(spread.dof, (1 + level) / 2)
@@ -168,19 +165,19 @@ def _coefficients(
     """Where the target is a coefficient, its line is the answer itself."""
     names = fitted.model.names
     table = coefficient_table(fitted.sample, fitted.model, [split.coefficients for split in splits], x_spread, level)
-    if fitted.question.name in names:
-        table.loc[names.index(fitted.question.name), headline.columns] = headline.iloc[0]
+    if fitted.asked.name in names:
+        table.loc[names.index(fitted.asked.name), headline.columns] = headline.iloc[0]
     return table
 
 
 def _levels(fitted: Fitted, tables: list[pd.DataFrame]) -> pd.DataFrame | None:
-    question = fitted.question
-    if len(question.treatments) != 2:
+    asked = fitted.asked
+    if len(asked.treatments) != 2:
         return None
     levels = pd.concat([table[1:] for table in tables], ignore_index=True).drop(columns="p_value")
-    if question.periods:
-        levels.insert(0, "period", np.repeat(question.periods, 2))
-    levels.insert(0, "treatment", wording.treatment_names(fitted.sample, question) * len(tables))
+    if asked.periods:
+        levels.insert(0, "period", np.repeat(asked.periods, 2))
+    levels.insert(0, "treatment", wording.treatment_names(fitted.sample, asked) * len(tables))
     return levels
 
 

@@ -23,7 +23,7 @@ ALARM = 5e-4
 class Fitted:
     sample: Sample
     model: Model
-    question: TargetSet
+    asked: TargetSet
     split: Split
     x: Array
     """The standardised covariates."""

@@ -19,7 +19,6 @@ from tailcause.structural.adequacy import family_findings
 from tailcause.structural.checked import ALARM, Checked, Fitted
 from tailcause.structural.newton import UNFIT
 from tailcause.structural.preconditions import WILD_SPREADS, isolated
-from tailcause.structural.problem import FamilyLoss
 from tailcause.structural.wording import treatment_names
 
 
@@ -67,8 +66,10 @@ def _linearity(fitted: Fitted) -> Checked:
     if fitted.sample.binary:
         return {}, None
     problem, split = fitted.model.problem, fitted.split
-    assert isinstance(problem.loss, FamilyLoss)
-    root = problem.loss.leverage(split.theta, problem.t, problem.constants)[:, :1] * np.sqrt(problem.weights)[:, None]
+    root = (
+        problem.family_loss.root_information(split.theta, problem.t, problem.constants)[:, :1]
+        * np.sqrt(problem.weights)[:, None]
+    )
     part = split.treatment.residual / (split.treatment.residual.std() or 1)
     variance = SLICES @ np.square(split.treatment.nodes - problem.t + split.treatment.residual) + 1e-12
     line, held = np.column_stack([np.ones(len(part)), part, variance / variance.mean()]), np.clip(part, -4, 4)
@@ -110,20 +111,20 @@ def _wild_covariates(fitted: Fitted) -> Iterator[Checked]:
 
 def _extrapolation(fitted: Fitted) -> Iterator[Checked]:
     low, high = fitted.sample.t.min(), fitted.sample.t.max()
-    for value in fitted.question.treatments:
+    for value in fitted.asked.treatments:
         if not low <= value <= high:
             yield {}, finding("extrapolation", treatment=fitted.sample.treatments[0], value=value, low=low, high=high)
 
 
 def _end_point(fitted: Fitted) -> Checked:
-    model, question = fitted.model, fitted.question
-    if question.threshold is None or model.family is None or not model.family.ends:
+    model, asked = fitted.model, fitted.asked
+    if asked.threshold is None or model.family is None or not model.family.ends:
         return {}, None
-    for name, value in zip(treatment_names(fitted.sample, question), question.treatments, strict=True):
+    for name, value in zip(treatment_names(fitted.sample, asked), asked.treatments, strict=True):
         law = model.law(fitted.split.theta, model.t.standardise(value))
         assert isinstance(law, Extreme)
         ends = law.location - law.scale / np.minimum(law.shape, -1e-9)
-        if ends.max() <= model.y.standardise(question.threshold):
+        if ends.max() <= model.y.standardise(asked.threshold):
             end = model.y.restore(ends.max())
-            return {}, finding("threshold_beyond_end_point", at=name, end_point=end, threshold=question.threshold)
+            return {}, finding("threshold_beyond_end_point", at=name, end_point=end, threshold=asked.threshold)
     return {}, None

@@ -55,10 +55,10 @@ def coefficient_table(
     covariates, d = list(repeats[0].covariates), len(model.names)
     matrix = block_diag(model.matrix, np.diag(model.matrix[0, 0] / x_spread[covariates]))
     names, logged, tested = list(model.names), np.zeros(len(matrix), dtype=bool), np.ones(len(matrix), dtype=bool)
-    if isinstance(layout := model.problem.loss, FamilyLoss):
+    if isinstance(loss := model.problem.loss, FamilyLoss):
         treatment, t = sample.treatments[0], sample.t[:, 0]
-        for k, (j, slope) in enumerate(zip(layout.index, layout.times_t, strict=True)):
-            index = layout.family.indices[j]
+        for k, (j, slope) in enumerate(zip(loss.index, loss.times_t, strict=True)):
+            index = loss.family.indices[j]
             logged[k] = j > 0 and not slope and index.meaning.startswith("log ") and "odds" not in index.meaning
             tested[k] = slope or not index.log
             names[k] = index.meaning.removeprefix("log ") if logged[k] else index.meaning
@@ -68,7 +68,7 @@ def coefficient_table(
                     if sample.arms and np.ptp(t) == 1
                     else f", per unit of {treatment}"
                 )
-            elif layout.index.count(j) > 1:
+            elif loss.index.count(j) > 1:
                 # An intercept is at zero, as is usual. A scale carried that far, as to the year 0, would mean nothing.
                 at = t.min() if sample.binary else t.mean() if j else 0.0
                 matrix[k] += at * matrix[k + 1]

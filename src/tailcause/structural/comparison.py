@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tailcause._types import Array
+from tailcause.data.thinning import thinned
 from tailcause.errors import FitError, InputError
 from tailcause.families.effects import effects_of
 from tailcause.inference.influence import average
@@ -19,7 +20,6 @@ from tailcause.structural.sandwich import influence_of
 from tailcause.structural.series import Series, constants, fit_series, pilot
 from tailcause.structural.support import feasible, without
 from tailcause.structural.targets import TargetSet
-from tailcause.structural.term_selection import thinned
 
 MAX_COEFFICIENTS = 200
 """Beyond this the comparison would take longer than the answer."""
@@ -31,14 +31,14 @@ def compare_effects(
     x: Array,
     outside: Array,
     model_of: Callable[[str], Model],
-    question_of: Callable[[Model], TargetSet] | None,
+    targets_of: Callable[[Model], TargetSet] | None,
 ) -> pd.DataFrame | None:
-    """One line for each effect that can be fitted, with its answer unless `question_of` is None.
+    """One line for each effect that can be fitted, with its answer unless `targets_of` is None.
 
     The likelihoods are plain maxima, in the outcome's units, over the rows that are not `outside` the chosen fit.
     """
-    layout = chosen.problem.loss
-    if chosen.family is None or not isinstance(layout, FamilyLoss) or chosen.problem.coordinate(1) is None:
+    loss = chosen.problem.loss
+    if chosen.family is None or not isinstance(loss, FamilyLoss) or chosen.problem.coordinate(1) is None:
         return None
     if len(series) > MAX_COEFFICIENTS:
         return None
@@ -46,7 +46,7 @@ def compare_effects(
     for effect in effects_of(chosen.family):
         try:
             model = chosen if effect == chosen.effect else model_of(effect)
-            lines.append({"effect": effect, **_line(model, chosen, series, x, outside, question_of)})
+            lines.append({"effect": effect, **_line(model, chosen, series, x, outside, targets_of)})
         except (InputError, FitError, np.linalg.LinAlgError):
             continue
     if len(lines) < 2:
@@ -61,11 +61,10 @@ def _line(
     series: Series,
     x: Array,
     outside: Array,
-    question_of: Callable[[Model], TargetSet] | None,
+    targets_of: Callable[[Model], TargetSet] | None,
 ) -> dict[str, float | str]:
     rows = thinned(len(x), MAX_COMPARED)
-    problem, x, layout = model.problem.take(rows), x[rows], model.problem.loss
-    assert isinstance(layout, FamilyLoss)
+    problem, x, loss = model.problem.take(rows), x[rows], model.problem.family_loss
     start = {
         (model.names.index(chosen.names[j]), term): value
         for (j, term), value in series.items()
@@ -74,16 +73,16 @@ def _line(
     same_scale = model.y == chosen.y  # otherwise only the list of terms carries over
     start = constants(problem) | start if same_scale else pilot(problem, x, list(start))
     line: dict[str, float | str] = {}
-    if question_of is not None and len(rows) == len(outside):
-        question = question_of(model)
+    if targets_of is not None and len(rows) == len(outside):
+        asked = targets_of(model)
         solved, start, solution = solve(problem, x, start)
-        psi = influence_of(solved, solution, replace(question.targets[-1], is_level=False), 0.95).psi[:, 0]
-        estimate, contributions = average(psi, solved.weights * question.targets[-1].population(len(psi))[0])
+        psi = influence_of(solved, solution, replace(asked.targets[-1], is_level=False), 0.95).psi[:, 0]
+        estimate, contributions = average(psi, solved.weights * asked.targets[-1].population(len(psi))[0])
         line = {"estimate": float(estimate), "se": solved.uncertainty(contributions).se.item()}
-        if question.name == "beta":
-            line = {"slope of": layout.family.indices[0].meaning, **line}
+        if asked.name == "beta":
+            line = {"slope of": loss.family.indices[0].meaning, **line}
     exact = without(problem, outside[rows], ThetaFit.of(start, len(problem.start))(x)).likelihood()
-    solution = fit_series(exact, x, feasible(exact, x, start), tolerance=0.02, restricted=False)[1]
+    solution = fit_series(exact, x, feasible(exact, x, start), tolerance=0.02, cox_reid=False)[1]
     if not solution.converged:
         raise FitError("The likelihood has no maximum.")
     total = -exact.weights @ (exact.values(solution.theta) + np.log(abs(model.y.spread)))

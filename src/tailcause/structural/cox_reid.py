@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from tailcause._types import Array
-from tailcause.structural.problem import FamilyLoss, Problem
+from tailcause.structural.problem import Problem
 
 _STEP = 1e-4
 
@@ -31,10 +31,9 @@ class Adjustment:
     anchor: Array | None
 
     def _log_root(self, theta: Array) -> Array:
-        layout = self.problem.loss
+        loss = self.problem.family_loss
         held = theta if self.anchor is None else np.where(self.problem.main, self.anchor, theta)
-        assert isinstance(layout, FamilyLoss)
-        return np.log(layout.leverage(held, self.problem.t, self.problem.constants)[:, 0])
+        return np.log(loss.root_information(held, self.problem.t, self.problem.constants)[:, 0])
 
     def _factor(self, theta: Array) -> tuple[Array, Array]:
         scaled = self.columns * np.exp(self._log_root(theta))[:, None]

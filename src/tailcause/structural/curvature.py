@@ -9,18 +9,19 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.structural.fitted import BLOCK
 from tailcause.structural.learning import learn
-from tailcause.structural.problem import FamilyLoss, Problem, positive
+from tailcause.structural.problem import Problem, positive
 from tailcause.structural.published_network import Training
 from tailcause.structural.term_selection import select_series
 
 
 def expected_curvature(problem: Problem, theta: Array, hessian: Array, nodes: Array, chances: Array) -> Array:
     """For a family: each row's expected Hessian, averaged over the treatments that its X allows. (n, d, d)."""
-    assert isinstance(problem.loss, FamilyLoss)
     total = np.empty(hessian.shape)
     for start in range(0, len(theta), BLOCK):
         rows = slice(start, start + BLOCK)
-        roots = np.stack([problem.loss.leverage(theta[rows], t, problem.constants) for t in nodes[:, rows]], 1)
+        roots = np.stack(
+            [problem.family_loss.root_information(theta[rows], t, problem.constants) for t in nodes[:, rows]], 1
+        )
         total[rows] = np.swapaxes(roots * chances.T[rows, :, None], 1, 2) @ roots
     total *= problem.pattern(theta, hessian)
     total *= 1 + 1e-9 * np.eye(theta.shape[1])

@@ -10,12 +10,13 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.data.options import check_number
 from tailcause.data.sample import Sample
+from tailcause.data.thinning import thinned
 from tailcause.errors import FitError, InputError
 from tailcause.families.tracing import traced
 from tailcause.structural.model import Model
 from tailcause.structural.problem import Problem, positive
 from tailcause.structural.series import fit_series, pilot
-from tailcause.structural.term_selection import always_entered, thinned
+from tailcause.structural.term_selection import always_entered
 
 MAX_THETA = 12
 

@@ -139,33 +139,32 @@ def structural_dml(
             return custom_model(sample, x, loss_fn, theta_dim, theta_start)
         return family_model(sample, x, chosen, given, effect, minima=minima, published=published)
 
-    def question_of(fit: Model) -> TargetSet:
+    def targets_of(fit: Model) -> TargetSet:
         return ask(fit, sample, target, target_fn, contrast=contrast, at=at, period=period, threshold=threshold)
 
     fit = model_of(effect)
-    question = question_of(fit)
-    if sample.nested and question.name == "beta" and chosen is not None and chosen.outcomes.yes_no:
+    asked = targets_of(fit)
+    if sample.nested and asked.name == "beta" and chosen is not None and chosen.outcomes.yes_no:
         fit = replace(fit, problem=replace(fit.problem, firth=True))
     problem, route = fit.problem, choose_route(fit, x.shape[1], options)
     fitters = route.folds.fitters(replace(sample, x=x))
     laws = [fit_treatment(fitter, problem.t, sample.binary, treatment_learner) for fitter in fitters]
-    overlap = Overlap.of(sample, pooled(laws), population) if sample.binary else None
     stated = published or model in ("constant", "linear")
+    overlap = Overlap.of(sample, pooled(laws), population, stated=stated) if sample.binary else None
     notes: list[str] = []
     if overlap is None:
         findings = dose_findings(laws[:1], sample.treatments, sample.encoder.sources, stated=stated)
     else:
-        if not stated:
-            overlap.refuse_unidentified(" or model='constant' to take the effect as the same for all")
+        overlap.refuse_unidentified(" or model='constant' to take the effect as the same for all")
         notes, findings = overlap.describe()
-    question, required = question.over(overlap), unit_entries(fit, sample, model)
+    asked, required = asked.over(overlap), unit_entries(fit, sample, model)
     try:
         form, splits, terms = select_model(
-            problem, laws, overlap, question, route, required=required, model=model, level=level
+            problem, laws, overlap, asked, route, required=required, model=model, level=level
         )
     except np.linalg.LinAlgError as error:
         raise FitError(f"The loss has no curvature left in some direction. {UNFIT}") from error
-    fitted = Fitted(sample, replace(fit, problem=splits[0].problem), question, splits[0], x, overlap, terms)
+    fitted = Fitted(sample, replace(fit, problem=splits[0].problem), asked, splits[0], x, overlap, terms)
     settings = {name: _setting(value) for name, value in options.items() if value is not None and name != "progress"}
     result = build_result(
         fitted,
@@ -179,7 +178,7 @@ def structural_dml(
     )
     if published:
         return result
-    answered = (lambda each: question_of(each).over(overlap)) if form != "network" and target_fn is None else None
+    answered = (lambda each: targets_of(each).over(overlap)) if form != "network" and target_fn is None else None
     outside = result.outside_range[sample.rows.kept]
     return replace(result, models=compare_effects(fit, terms, x, outside, model_of, answered))
 

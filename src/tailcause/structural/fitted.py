@@ -7,7 +7,7 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.learners.functions import Blend, Chain, Function, Layer, perceptron
-from tailcause.structural.terms import REACH, as_function, evaluate
+from tailcause.structural.terms import CLIP, as_function, evaluate
 
 BLOCK = 8192
 
@@ -16,7 +16,7 @@ def network_inputs(x: Array) -> Array:
     """Standardised covariates with their tails drawn in, padded so that similar widths share a compiled program."""
     inputs = np.zeros((len(x), -(-x.shape[1] // 8) * 8), np.float32)
     inputs[:, : x.shape[1]] = x
-    return REACH * np.tanh(inputs / REACH)
+    return CLIP * np.tanh(inputs / CLIP)
 
 
 def forward(flat: Any, widths: tuple[int, ...], inputs: Any, gain: Any, bias_gain: Any, xp: Any = np) -> Any:
@@ -44,7 +44,7 @@ class Network:
 
     def as_function(self, width: int) -> Function:
         layers = perceptron(self.parameters, self.widths, width, self.gain, self.bias_gain)
-        return Chain((Layer(1 / REACH, 0.0, "tanh"), Layer(REACH, 0.0), layers))
+        return Chain((Layer(1 / CLIP, 0.0, "tanh"), Layer(CLIP, 0.0), layers))
 
 
 @dataclass(frozen=True)

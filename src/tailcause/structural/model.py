@@ -9,15 +9,16 @@ from tailcause._types import Array
 from tailcause.data.options import check_number, quoted
 from tailcause.data.sample import Sample
 from tailcause.data.scaling import robust_scale
+from tailcause.data.thinning import thinned
 from tailcause.errors import InputError
 from tailcause.families.effects import as_factors, needs_factor
 from tailcause.families.family import Family
 from tailcause.families.laws import Law
 from tailcause.structural.fitted import ThetaFit
 from tailcause.structural.preconditions import check_proportional, isolated
-from tailcause.structural.problem import FamilyLoss, Problem, family_problem
+from tailcause.structural.problem import Problem, family_problem
 from tailcause.structural.series import pilot
-from tailcause.structural.term_selection import always_entered, thinned
+from tailcause.structural.term_selection import always_entered
 
 ROUNDING = 1e-7
 """Noise of this share of the outcome's spread stands in for rounding, so that an exact fit still has a scale."""
@@ -55,9 +56,8 @@ class Model:
 
     def law(self, theta: Array, t: Array | float) -> Law:
         """The distribution of each row's standardised outcome at the standardised treatment `t`."""
-        layout = self.problem.loss
-        assert isinstance(layout, FamilyLoss)
-        return layout.law(theta, t, self.problem.constants)
+        loss = self.problem.family_loss
+        return loss.law(theta, t, self.problem.constants)
 
 
 def family_model(
@@ -92,9 +92,8 @@ def family_model(
     if family.fragile and not published and (wild := _wild_rows(problem, x, sample.y)).any():
         problem = pose(np.where(wild, np.median(outcome), outcome), np.where(wild, 0.0, sample.weights))
 
-    assert isinstance(problem.loss, FamilyLoss)
     names, shift, matrix = [], np.zeros(len(problem.start)), np.eye(len(problem.start))
-    for k, (j, times_t) in enumerate(zip(problem.loss.index, problem.loss.times_t, strict=True)):
+    for k, (j, times_t) in enumerate(zip(problem.family_loss.index, problem.family_loss.times_t, strict=True)):
         index = family.indices[j]
         names.append(index.coefficients[times_t])
         matrix[k, k] = y.spread if index.units == "outcome" else 1
@@ -113,8 +112,7 @@ def _wild_rows(problem: Problem, x: Array, y: Array) -> Array:
         theta = ThetaFit.of(
             pilot(problem.take(rows), x[rows], always_entered(problem, x.shape[1])), len(problem.start)
         )(x)
-        assert isinstance(problem.loss, FamilyLoss)
-        residuals = problem.y - problem.loss.indices(theta, problem.t, problem.constants)[0]
+        residuals = problem.y - problem.family_loss.indices(theta, problem.t, problem.constants)[0]
     wild = isolated(residuals)
     return wild & (len(np.unique(y[wild])) <= max(2, len(y) // 1000))
 

@@ -21,7 +21,7 @@ def select_model(
     problem: Problem,
     laws: list[TreatmentLaw],
     overlap: Overlap | None,
-    question: TargetSet,
+    asked: TargetSet,
     route: Route,
     *,
     required: list[Entry],
@@ -47,10 +47,10 @@ def select_model(
         if not route.on_trial or _earns_its_place(problem, first, laws[0], series):
             learned = zip([first, *map(learn, laws[1:])], laws, strict=True)
             splits = [
-                targeted_split(problem, each, law, overlap, question, route.published, level) for each, law in learned
+                targeted_split(problem, each, law, overlap, asked, route.published, level) for each, law in learned
             ]
             return "network", splits, series
-    return effect_form(series), [fit_whole(problem, series, laws[0], overlap, question, level)], series
+    return effect_form(series), [fit_whole(problem, series, laws[0], overlap, asked, level)], series
 
 
 def _earns_its_place(problem: Problem, learned: Learned, law: TreatmentLaw, series: Series) -> bool:
@@ -62,7 +62,7 @@ def _earns_its_place(problem: Problem, learned: Learned, law: TreatmentLaw, seri
 
 def _reaches_record(problem: Problem, theta: Array) -> bool:
     """Whether some row's law allows the largest outcome. Out of fold, nothing makes a bounded tail do so."""
-    layout = problem.loss
-    if not (isinstance(layout, FamilyLoss) and layout.family.ends):
+    loss = problem.loss
+    if not (isinstance(loss, FamilyLoss) and loss.family.ends):
         return True
-    return bool(np.any(layout.law(theta, problem.t, problem.constants).sf(problem.y[~wild(problem, theta)].max())))
+    return bool(np.any(loss.law(theta, problem.t, problem.constants).sf(problem.y[~wild(problem, theta)].max())))

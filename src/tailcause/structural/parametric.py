@@ -6,6 +6,7 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.data.sample import Sample
+from tailcause.data.thinning import thinned
 from tailcause.data.units import LOG_SPREAD, SPREAD, summary_columns
 from tailcause.errors import FitError
 from tailcause.families.registry import FAMILIES
@@ -54,9 +55,9 @@ class Split:
 
 def unit_entries(fit: Model, sample: Sample, model: str) -> list[Entry]:
     """Where units differ in spread, each gets its own scale, and a shift may grow with it."""
-    if (scale := fit.problem.coordinate(1)) is None or not isinstance(layout := fit.problem.loss, FamilyLoss):
+    if (scale := fit.problem.coordinate(1)) is None or not isinstance(loss := fit.problem.loss, FamilyLoss):
         return []
-    grows = model != "constant" and layout.family.indices[0].units == "outcome"
+    grows = model != "constant" and loss.family.indices[0].units == "outcome"
     return linear_entries(scale, summary_columns(sample, LOG_SPREAD)) + grows * linear_entries(
         1, summary_columns(sample, SPREAD)
     )
@@ -119,7 +120,7 @@ def solve(problem: Problem, x: Array, start: Series) -> tuple[Problem, Series, S
 
 
 def fit_whole(
-    problem: Problem, start: Series, law: TreatmentLaw, overlap: Overlap | None, question: TargetSet, level: float
+    problem: Problem, start: Series, law: TreatmentLaw, overlap: Overlap | None, asked: TargetSet, level: float
 ) -> Split:
     x = law.fitter.x
     problem, series, solution = solve(problem, x, start)
@@ -129,7 +130,7 @@ def fit_whole(
         )
     else:
         curvature = positive(solution.hessian.mean(axis=0), 0.0)[None]
-    influences = tuple(influence_of(problem, solution, target, level) for target in question.targets)
+    influences = tuple(influence_of(problem, solution, target, level) for target in asked.targets)
     function = ThetaFit.of(series, len(problem.start)).as_function(x.shape[1])
     coefficients = Coefficients.of_series(problem, series, solution)
     return Split(
@@ -145,5 +146,4 @@ def fit_whole(
 
 
 def smallest_eigenvalue(curvature: Array) -> float:
-    """Over at most 50,000 evenly spaced rows."""
-    return float(np.linalg.eigvalsh(curvature[:: -(-len(curvature) // 50_000)])[:, 0].min())
+    return float(np.linalg.eigvalsh(curvature[thinned(len(curvature), 50_000)])[:, 0].min())

@@ -8,6 +8,7 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.data.clusters import among
+from tailcause.data.thinning import thinned
 from tailcause.families.family import Family
 from tailcause.families.laws import Law
 from tailcause.families.likelihoods import NO_POWER, POWER
@@ -48,7 +49,7 @@ class FamilyLoss:
     def law(self, theta: Array, t: Any, fixed: Array) -> Law:
         return self.family.law(*self.indices(theta, t, fixed))
 
-    def leverage(self, theta: Array, t: Array, fixed: Array) -> Array:
+    def root_information(self, theta: Array, t: Array, fixed: Array) -> Array:
         """The root of each coordinate's information, signed as T is, (n, d)."""
         indices = self.indices(theta, t, fixed)
         information = list(self.family.information(*(np.clip(i, -30, 30) for i in indices)))
@@ -91,6 +92,11 @@ class Problem:
         )
 
     @property
+    def family_loss(self) -> FamilyLoss:
+        assert isinstance(self.loss, FamilyLoss)
+        return self.loss
+
+    @property
     def kept_whole(self) -> Array | None:
         """The clusters that a fold may not split. A unit's baseline can only be learned from its own rows."""
         return None if self.baselines else self.clusters
@@ -131,11 +137,9 @@ class Problem:
 
     @property
     def bounded(self) -> bool:
-        layout = self.loss
+        loss = self.loss
         return (
-            isinstance(layout, FamilyLoss)
-            and bool(layout.family.bounded_loss)
-            and not (layout.exact or self.is_likelihood)
+            isinstance(loss, FamilyLoss) and bool(loss.family.bounded_loss) and not (loss.exact or self.is_likelihood)
         )
 
     def values(self, theta: Array) -> Array:
@@ -162,22 +166,18 @@ class Problem:
 
     def _on_indices(self, theta: Array) -> tuple[Loss, Array, Array]:
         """A family is compiled as a function of its indices: a smaller program, and the same whatever is fixed."""
-        layout = self.loss
-        if not isinstance(layout, FamilyLoss):
-            return layout, self.constants, theta
-        m = len(layout.family.indices)
-        plain = replace(layout, index=tuple(range(m)), times_t=(False,) * m, factor=0)
+        loss = self.loss
+        if not isinstance(loss, FamilyLoss):
+            return loss, self.constants, theta
+        m = len(loss.family.indices)
+        plain = replace(loss, index=tuple(range(m)), times_t=(False,) * m, factor=0)
         constants = np.append(np.zeros(m), self.constants[-1])
-        return plain, constants, np.column_stack(layout.indices(theta, self.t, self.constants))
+        return plain, constants, np.column_stack(loss.indices(theta, self.t, self.constants))
 
     def shape_penalty(self, theta: Array) -> tuple[int, float, float, float]:
         """The coordinate of a shape, and the value and two derivatives of its prior's wall, c (-1/2 - ξ)³ / (1 + ξ)."""
-        layout = self.loss
-        k = (
-            self.coordinate(len(layout.family.indices) - 1)
-            if isinstance(layout, FamilyLoss) and layout.family.ends
-            else None
-        )
+        loss = self.loss
+        k = self.coordinate(len(loss.family.indices) - 1) if isinstance(loss, FamilyLoss) and loss.family.ends else None
         if k is None or (past := REGULAR - theta[:, k].mean()) <= 0:
             return 0, 0.0, 0.0, 0.0
         if (left := 1 + REGULAR - past) <= 0:
@@ -187,35 +187,34 @@ class Problem:
         return k, value, -value * rate, value * (rate**2 - 3 / past**2 + 1 / left**2)
 
     def pattern(self, theta: Array, hessian: Array) -> Array:
-        """M, (d, d), such that a row's expected Hessian is M times the outer product of its `FamilyLoss.leverage`.
+        """M, (d, d), such that a row's expected Hessian is M times the outer product of its `root_information`.
 
         Taking M from the observed Hessians keeps it right when the noise is not of the family's exact shape.
         """
-        assert isinstance(self.loss, FamilyLoss)
         if len(theta) > MANY_ROWS:
-            rows = np.sort(np.random.default_rng(0).choice(len(theta), MANY_ROWS, replace=False))
+            rows = thinned(len(theta), MANY_ROWS)
             return self.take(rows).pattern(theta[rows], hessian[rows])
-        constants = np.flatnonzero(~np.array(self.loss.times_t))
-        roots = self.loss.leverage(theta, self.t, self.constants)[:, constants]
+        constants = np.flatnonzero(~np.array(self.family_loss.times_t))
+        roots = self.family_loss.root_information(theta, self.t, self.constants)[:, constants]
         # Rows count by their information, relative to a typical row's, so a row that has none cannot add noise.
         share = np.minimum(roots / np.median(roots, axis=0), 1)
         factor = share / roots * np.sqrt(self.weights)[:, None]
         total = np.einsum("nj,nk,njk->jk", factor, factor, hessian[:, constants[:, None], constants])
-        of_index = np.unique(self.loss.index, return_inverse=True)[1]
+        of_index = np.unique(self.family_loss.index, return_inverse=True)[1]
         return positive(total / ((share.T * self.weights) @ share), 1e-3)[np.ix_(of_index, of_index)]
 
     def expected_hessian(self, theta: Array, hessian: Array) -> Array:
         """Each row's curvature given T and X, never negative. A custom loss has only the observed one to offer."""
         if not isinstance(self.loss, FamilyLoss):
             return positive(hessian, 0.0)
-        roots = self.loss.leverage(theta, self.t, self.constants)
+        roots = self.loss.root_information(theta, self.t, self.constants)
         return roots[:, :, None] * self.pattern(theta, hessian) * roots[:, None, :]
 
     def information_along(self, move: Array, theta: Array, hessian: Array) -> Array:
         """move' H move for each row's expected Hessian H, without forming H for a family."""
         if not isinstance(self.loss, FamilyLoss):
             return np.einsum("nj,njk,nk->n", move, positive(hessian, 0.0), move)
-        scaled = move * self.loss.leverage(theta, self.t, self.constants)
+        scaled = move * self.loss.root_information(theta, self.t, self.constants)
         return np.einsum("nj,nj->n", scaled @ self.pattern(theta, hessian), scaled)
 
 

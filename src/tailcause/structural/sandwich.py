@@ -6,15 +6,14 @@ import numpy as np
 from scipy import special
 
 from tailcause._types import Array
-from tailcause.inference.influence import average, unit_sums
+from tailcause.inference.influence import average
+from tailcause.inference.jackknife import jackknife
 from tailcause.inference.scores import Score
 from tailcause.structural.newton import Solution, solve_positive
 from tailcause.structural.problem import FamilyLoss, Problem, positive
 from tailcause.structural.profile import furthest
 from tailcause.structural.targets import Part, Target, gradient
 
-MAX_JACKKNIFE_CELLS = 20_000_000
-"""Units times coefficients squared. Beyond it no single unit has leverage enough to matter."""
 MAX_PROFILE_ROWS = 20_000
 
 
@@ -82,7 +81,9 @@ def influence_of(
             rise = np.maximum(rise, normal**2 / 2)
         signs = with_contrast(np.eye(len(target.parts)))
         for k in range(0 if target.unbounded else psi.shape[1] - len(signs), psi.shape[1]):
-            arms[:, k] = [_reach(solution, target, side * signs[:, k], rise[k], plug_in is None) for side in (-1, 1)]
+            arms[:, k] = [
+                _profile_distance(solution, target, side * signs[:, k], rise[k], plug_in is None) for side in (-1, 1)
+            ]
         # Averaging over the covariates adds an error that no coefficient carries.
         averaging = critical * np.sqrt(np.maximum(whole.se**2 - fitting.se**2, 0))
         joined = np.hypot(arms, averaging)
@@ -106,7 +107,7 @@ def _joined_odds(chance: Array, arms: Array, margin: Array) -> Array:
     return np.maximum(sides * (special.expit(centre + sides * reach) - chance), arms)
 
 
-def _reach(solution: Solution, target: Target, signs: Array, rise: float, whole: bool) -> float:
+def _profile_distance(solution: Solution, target: Target, signs: Array, rise: float, whole: bool) -> float:
     """How far the parts, added up with these signs, can rise above their estimate. `whole` is a fit without folds."""
     problem = solution.objective.problem
     used, weights = np.flatnonzero(signs), problem.weights * target.population(len(problem.t))[0]
@@ -144,28 +145,18 @@ def corrections(problem: Problem, solution: Solution, direction: Array) -> Array
 
 
 def _jackknifed(problem: Problem, solution: Solution, direction: Array, plain: Array) -> Array:
-    """In a small sample a unit pulls the fit towards itself and so hides part of its own error. The direction is then
-    taken with that unit left out, which gives the jackknife form of the sandwich (HC3, and CR3 for clusters).
-    """
-    design, weights, n = solution.design, problem.weights, len(problem.weights)
-    size = len(solution.coefficients)
-    given = [codes for codes in (problem.clusters, problem.crossed) if codes is not None]
-    unit = min(given, key=np.max, default=np.arange(n))
-    units = int(unit.max()) + 1
-    # Without its own rows a unit has no baseline, so it cannot be left out.
-    if problem.baselines or units > 1000 * size or units * size**2 > MAX_JACKKNIFE_CELLS:
+    """The corrections with each unit left out, for the grouping that has the fewest."""
+    if problem.baselines:  # without its own rows a unit has no baseline, so it cannot be left out
         return plain
-    own, scores = np.zeros((units, size * size)), np.empty((n, size))
-    chunk = max(1, 2_000_000 // size**2)
+    design, given = solution.design, [codes for codes in (problem.clusters, problem.crossed) if codes is not None]
     smooth = problem.expected_hessian(solution.theta, solution.hessian) if problem.is_likelihood else None
-    for start in range(0, n, chunk):
-        rows = slice(start, start + chunk)
+
+    def parts(rows: slice) -> tuple[Array, Array]:
         jacobian = (design.columns[rows, None, :] * (design.coordinate == np.arange(design.d)[:, None])) @ design.tie
-        scores[rows] = np.einsum("nj,njk->nk", solution.gradient[rows], jacobian)
         hessian = positive(solution.hessian[rows], 0.0) if smooth is None else smooth[rows]
-        parts = np.swapaxes(jacobian, 1, 2) @ (hessian * weights[rows, None, None] @ jacobian)
-        present, codes = np.unique(unit[rows], return_inverse=True)
-        own[present] += unit_sums(parts.reshape(len(parts), -1), codes)
-    whole = own.sum(axis=0).reshape(size, size) + np.diag(solution.objective.precision)
-    left_out = np.linalg.solve(whole * (1 + 1e-9 * np.eye(size)) - own.reshape(units, size, size), whole @ direction)
-    return np.einsum("nk,nkc->nc", scores, left_out[unit])
+        curvature = np.swapaxes(jacobian, 1, 2) @ (hessian * problem.weights[rows, None, None] @ jacobian)
+        return np.einsum("nj,njk->nk", solution.gradient[rows], jacobian), curvature
+
+    units = min(given, key=np.max, default=np.arange(len(plain)))
+    moves = jackknife(parts, units, direction, solution.objective.precision)
+    return plain if moves is None else moves

@@ -38,16 +38,16 @@ def fit_series(
     start: Series,
     tolerance: float = 1e-3,
     *,
-    restricted: bool = True,
+    cox_reid: bool = True,
     offset: Array | float = 0.0,
 ) -> tuple[Series, Solution]:
-    """Refit the entries of `start`, from its coefficients. A `restricted` fit has Cox and Reid's adjustment."""
+    """Refit the entries of `start`, from its coefficients. With `cox_reid`, a small sample gets their adjustment."""
     entries, coefficients = list(start), np.array(list(start.values()))
     design = design_of(entries, x, len(problem.start))
     centre = np.array([problem.start[j] * (term == CONSTANT) for j, term in entries])
     precision = prior_precision(problem, entries)
     main, adjustment = problem.main[design.coordinate], None
-    wanted = restricted and (problem.firth or not main.all()) and len(x) < ADJUST_BELOW * main.sum()
+    wanted = cox_reid and (problem.firth or not main.all()) and len(x) < ADJUST_BELOW * main.sum()
     if wanted and isinstance(problem.loss, FamilyLoss):
         slopes = np.array(problem.loss.times_t)[design.coordinate[main]]
         columns = design.columns[:, main] * np.where(slopes, problem.t[:, None], 1)
@@ -64,13 +64,13 @@ def pilot(problem: Problem, x: Array, entries: list[Entry]) -> Series:
     A bounded loss started from a constant would take a small group with a large effect for outliers.
     """
     start = dict.fromkeys(entries, 0.0) | constants(problem)
-    layout = problem.loss
-    if not (isinstance(layout, FamilyLoss) and layout.family.outcomes.whole_line):
+    loss = problem.loss
+    if not (isinstance(loss, FamilyLoss) and loss.family.outcomes.whole_line):
         return start
     main = [(j, term) for j, term in start if problem.main[j]]
     columns = evaluate([term for _, term in main], x)
-    columns[:, [layout.times_t[j] for j, _ in main]] *= problem.t[:, None]
-    y = np.log(np.maximum(layout.factor * problem.y, 1e-3)) if layout.factor else problem.y
+    columns[:, [loss.times_t[j] for j, _ in main]] *= problem.t[:, None]
+    y = np.log(np.maximum(loss.factor * problem.y, 1e-3)) if loss.factor else problem.y
     size = np.maximum(np.abs(y), 1.0)
     for _ in range(12):
         weighted = columns.T * (problem.weights / np.maximum(size, 0.3 * np.median(size) + 1e-9))
@@ -78,6 +78,6 @@ def pilot(problem: Problem, x: Array, entries: list[Entry]) -> Series:
         coefficients = np.linalg.solve(gram + 1e-10 * np.diag(np.diag(gram) + 1), weighted @ y)
         size = np.abs(y - columns @ coefficients)
     start.update(zip(main, coefficients.tolist(), strict=True))
-    if (k := problem.coordinate(1)) is not None and (layout.factor or layout.family.indices[1].units == "log outcome"):
+    if (k := problem.coordinate(1)) is not None and (loss.factor or loss.family.indices[1].units == "log outcome"):
         start[k, CONSTANT] = float(np.log(np.quantile(size, 0.9) + 1e-9))
     return start

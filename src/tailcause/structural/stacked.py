@@ -1,19 +1,19 @@
-"""θ(X) from the shared stack. It learns the first index, and the other indices keep their few terms."""
+"""θ(X) from the shared stack. It learns the first index, and whatever the terms miss of the others."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.data.thinning import thinned
 from tailcause.learners.crossfit import CrossFit, CrossFitter, clearly_lower
 from tailcause.learners.functions import Blend, Chain, Function, Layer
 from tailcause.learners.leftover import leaves_pattern
-from tailcause.learners.stack import stack
-from tailcause.learners.task import Squared, Task
+from tailcause.learners.stack import KEPT_Z, has_pattern, stack
 from tailcause.structural.fitted import ThetaFit
-from tailcause.structural.problem import FamilyLoss, Problem
+from tailcause.structural.problem import Problem
+from tailcause.structural.scoring import Step
 from tailcause.structural.series import Series, fit_series
-from tailcause.structural.term_selection import thinned
 from tailcause.structural.terms import CONSTANT
 
 ROUNDS = 3
@@ -35,31 +35,17 @@ class Learned:
     networks_kept: int = 0
 
 
-def working_task(problem: Problem, fitter: CrossFitter, theta: Array) -> tuple[Task, Layer]:
-    """The first index's Fisher-scoring step from `theta` as least squares, and the way back from its units."""
-    assert isinstance(problem.loss, FamilyLoss)
-    gradient, hessian = problem.derivatives(theta)
-    roots = problem.loss.leverage(theta, problem.t, problem.constants)[:, 0]
-    information = problem.pattern(theta, hessian)[0, 0] * np.square(roots)
-    information = np.maximum(information, 0.02 * np.median(information))
-    working = theta[:, 0] + theta[:, 1] * problem.t - gradient[:, 0] / information
-    centre = np.average(working, weights=information)
-    spread = np.sqrt(np.average(np.square(working - centre), weights=information)) or 1.0
-    loss = Squared((working - centre) / spread, information / information.mean())
-    return fitter.task(loss, problem.weights > 0, problem.t), Layer(spread, np.array([centre, 0.0]))
-
-
 def terms_fall_short(problem: Problem, fitter: CrossFitter, series: Series) -> bool:
     """Whether the terms leave a pattern in the first index."""
     rows = thinned(len(problem.y), MOST_ROWS)
     problem, fitter = problem.take(rows), replace(fitter, x=fitter.x[rows], weights=fitter.weights[rows])
     fit, fitter = ThetaFit.of(series, len(problem.start)), replace(fitter, groups=problem.clusters)
-    task, back = working_task(problem, fitter, theta := fit(fitter.x))
-    strength = np.zeros(fitter.x.shape[1] + 1)
+    theta, strength = fit(fitter.x), np.zeros(fitter.x.shape[1] + 1)
+    task, _ = Step.fisher(problem, theta).task(fitter, problem.weights > 0, 0.0, problem.t)
     for columns in fit.terms[:, 1:].T:
         np.add.at(strength, columns, np.square(fit.coefficients[:, :2]).sum(axis=1))
     n_products = sum(b not in (-1, a) for _, (_, a, b) in series)
-    return leaves_pattern(task, task.index((theta[:, :2] - back.bias) / back.weights), strength[:-1], n_products)
+    return leaves_pattern(task, np.zeros(len(rows)), strength[:-1], n_products) or _hides_region(problem, fitter, theta)
 
 
 def learn_by_stack(problem: Problem, fitter: CrossFitter, series: Series) -> Learned:
@@ -67,20 +53,46 @@ def learn_by_stack(problem: Problem, fitter: CrossFitter, series: Series) -> Lea
     x, d = fitter.x, len(problem.start)
     theta, rows = ThetaFit.of(series, d)(x), thinned(len(x), MOST_ROWS)
     rest = {(j, term): value for (j, term), value in series.items() if not problem.main[j]} | {(0, CONSTANT): 0.0}
-    for _ in range(ROUNDS):
-        task, back = working_task(problem, fitter, theta)
-        fit = stack(fitter, task, "the outcome")
-        before, after = task.index((theta[:, :2] - back.bias) / back.weights), task.index(fit.theta)
-        fit, offset = fit.then(back), np.zeros_like(theta)
+    # Least squares on the plain residuals is less efficient than the family's score, and so only gives it a start.
+    for pilot in [True] * _hides_region(problem, fitter, theta) + [False] * ROUNDS:
+        step, before = Step.residual(problem, theta) if pilot else Step.fisher(problem, theta), _first(problem, theta)
+        task, back = step.task(fitter, problem.weights > 0, before, problem.t)
+        fit, offset = stack(fitter, task, "the outcome").then(back), np.zeros_like(theta)
         offset[:, :2] = fit.theta
-        rest = fit_series(problem.take(rows), x[rows], rest, 0.02, restricted=False, offset=offset[rows])[0]
+        rest = fit_series(problem.take(rows), x[rows], rest, 0.02, cox_reid=False, offset=offset[rows])[0]
         theta = offset + (others := ThetaFit.of(rest, d))(x)
-        score, information = task.newton(after)
-        moved = information @ np.square(after - before) / (score @ (score / np.maximum(information, 1e-300)))
-        if moved < SETTLED or problem.linear_score:
+        move, information = _first(problem, offset) - before, problem.weights * step.information
+        settled = information @ np.square(move) < SETTLED * information @ np.square(step.move - move)
+        if problem.linear_score or (settled and not pilot):
             break
-    first = Chain((fit.function, Layer(np.eye(2, d), 0.0)))
-    return Learned(theta, Blend((first, others.as_function(x.shape[1])), np.ones(2)), fit)
+    parts: list[Function] = [Chain((fit.function, Layer(np.eye(2, d), 0.0))), others.as_function(x.shape[1])]
+    for k in np.flatnonzero(~problem.main & ~np.array(problem.family_loss.times_t) & (problem.term_sd > 0)).tolist():
+        if (more := _beyond_terms(problem, fitter, theta, k)) is not None:
+            theta, parts = theta + more.theta, [*parts, more.function]
+    return Learned(theta, Blend(tuple(parts), np.ones(len(parts))), fit)
+
+
+def _first(problem: Problem, theta: Array) -> Array:
+    return theta[:, 0] + theta[:, 1] * problem.t
+
+
+def _hides_region(problem: Problem, fitter: CrossFitter, theta: Array) -> bool:
+    """Whether the plain residuals follow the covariates. A robust score would take the largest for wild values."""
+    if problem.linear_score or not problem.family_loss.family.outcomes.whole_line:
+        return False
+    return has_pattern(fitter, Step.residual(problem, theta).task(fitter, problem.weights > 0, 0.0, None)[0])
+
+
+def _beyond_terms(problem: Problem, fitter: CrossFitter, theta: Array, k: int) -> CrossFit | None:
+    """What to add to θ for the scale or dispersion whose constant is coordinate `k`, if held-out rows call for it."""
+    index, d = problem.family_loss.index, theta.shape[1]
+    t = problem.t if index.count(index[k]) > 1 else None
+    task, back = Step.fisher(problem, theta, k).task(fitter, problem.weights > 0, 0.0, t)
+    if not has_pattern(fitter, task):
+        return None
+    more = stack(fitter, task, "the spread").then(back).then(Layer(np.eye(task.factors.shape[1], d, k), 0.0))
+    changes = problem.weights * (problem.values(theta + more.theta) - problem.values(theta))
+    return more if clearly_lower(changes, KEPT_Z) else None
 
 
 def beats_terms(problem: Problem, learned: Learned, x: Array, series: Series) -> bool:

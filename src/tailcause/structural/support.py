@@ -7,7 +7,7 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.errors import FitError
 from tailcause.structural.newton import UNFIT
-from tailcause.structural.problem import FamilyLoss, Problem
+from tailcause.structural.problem import Problem
 from tailcause.structural.series import Series, design_of
 from tailcause.structural.terms import CONSTANT
 
@@ -19,20 +19,18 @@ SHAPE_DOUBT = 2.5
 
 def beyond(problem: Problem, theta: Array, rows: Array) -> tuple[Array, Array]:
     """Which of these rows lie far below, and far above, anything that the law at `theta` (n, d) would give."""
-    layout, rare = problem.loss, RARE / len(theta)
-    assert isinstance(layout, FamilyLoss)
-    law = layout.law(theta[rows], problem.t[rows], problem.constants)
+    loss, rare = problem.family_loss, RARE / len(theta)
+    law = loss.law(theta[rows], problem.t[rows], problem.constants)
     # Where the fitted noise is narrow, error in θ alone can look wild, so a typical row's room is the least.
-    typical = layout.law(np.median(theta, axis=0), np.median(problem.t), problem.constants)
+    typical = loss.law(np.median(theta, axis=0), np.median(problem.t), problem.constants)
     room = 2 * np.maximum(*(each.isf(0.25) - each.isf(0.75) for each in (law, typical)))
     return problem.y[rows] < law.isf(1 - rare) - room, problem.y[rows] > law.isf(rare) + room
 
 
 def wild(problem: Problem, theta: Array) -> Array:
     """The rows that no shape near the robust fit's would give, nor a Gumbel. A record is not one of them."""
-    layout, rows = problem.loss, np.arange(len(theta))
-    assert isinstance(layout, FamilyLoss) and layout.family.ends
-    if (k := problem.coordinate(len(layout.family.indices) - 1)) is None:
+    loss, rows = problem.family_loss, np.arange(len(theta))
+    if (k := problem.coordinate(len(loss.family.indices) - 1)) is None:
         return np.logical_or(*beyond(problem, theta, rows))
     doubt, light, heavy = SHAPE_DOUBT / np.sqrt(len(theta)), theta.copy(), theta.copy()
     light[:, k], heavy[:, k] = theta[:, k] - doubt, np.maximum(theta[:, k] + doubt, 0)
@@ -41,19 +39,17 @@ def wild(problem: Problem, theta: Array) -> Array:
 
 def without(problem: Problem, rows: Array, theta: Array) -> Problem:
     """With these rows given no weight, and moved to where their loss is finite."""
-    assert isinstance(problem.loss, FamilyLoss)
     if not rows.any():
         return problem
     y = problem.y.copy()
-    y[rows] = problem.loss.law(theta[rows], problem.t[rows], problem.constants).isf(0.5)
+    y[rows] = problem.family_loss.law(theta[rows], problem.t[rows], problem.constants).isf(0.5)
     return replace(problem, y=y, weights=np.where(rows, 0.0, problem.weights))
 
 
 def feasible(problem: Problem, x: Array, series: Series) -> Series:
     """`series` with its scale widened, or else its shape drawn in, until no row is next to impossible."""
-    assert isinstance(problem.loss, FamilyLoss)
     design, series = design_of(list(series), x, len(problem.start)), dict(series)
-    scale, shape = problem.coordinate(1), problem.coordinate(2) if problem.loss.family.ends else None
+    scale, shape = problem.coordinate(1), problem.coordinate(2) if problem.family_loss.family.ends else None
     for attempt in range(40):
         losses = problem.values(design.theta(np.array([*series.values()])))[problem.weights > 0]
         if losses.max() < np.median(losses) + 30 or (scale is None and losses.max() < 1e9):

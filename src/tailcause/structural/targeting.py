@@ -22,7 +22,7 @@ def targeted_split(
     learned: Learned,
     law: TreatmentLaw,
     overlap: Overlap | None,
-    question: TargetSet,
+    asked: TargetSet,
     published: bool,
     level: float,
 ) -> Split:
@@ -35,7 +35,7 @@ def targeted_split(
     del hessian
     influences, smallest = [], smallest_eigenvalue(curvature)
     coefficients = Coefficients.of(problem, theta - np.linalg.solve(curvature, score[:, :, None])[:, :, 0])
-    for target in question.targets:
+    for target in asked.targets:
         directions = np.linalg.solve(curvature, _mean_gradients(target, theta, problem.t, law.nodes, chances))
         if published:
             influences.append(_one_step(target, theta, problem.t, score, directions))

@@ -11,11 +11,12 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from tailcause._types import Array
+from tailcause.data.thinning import thinned
 from tailcause.inference.influence import unit_sums
 from tailcause.structural.newton import Solution
 from tailcause.structural.problem import Problem
 from tailcause.structural.series import Entry, Series, constants, design_of, fit_series, pilot, prior_precision
-from tailcause.structural.terms import LINEAR, MAX_DEGREE, REACH, Term, evaluate
+from tailcause.structural.terms import CLIP, LINEAR, MAX_DEGREE, Term, evaluate
 
 MAX_ROUNDS = 6
 MAX_CHOSEN = 80
@@ -47,11 +48,6 @@ def always_entered(problem: Problem, p: int) -> list[Entry]:
     """Every covariate, linearly in α, if there are rows enough; otherwise only the units' baselines."""
     room = min((informative_rows(problem) - len(problem.baselines)) / ROWS_PER_COVARIATE, 1000)
     return linear_entries(0, range(p) if p - len(problem.baselines) <= room else problem.baselines)
-
-
-def thinned(n: int, most: int) -> Array:
-    """At most `most` row positions, the same on every call."""
-    return np.arange(n) if n <= most else np.sort(np.random.default_rng(0).choice(n, most, replace=False))
 
 
 def select_series(
@@ -95,7 +91,7 @@ def _safer(problem: Problem, x: Array, proposal: Series, current: Series) -> Ser
 
 def _promising_pairs(x: Array, free: list[int], score: Array) -> list[Term]:
     """The products of two covariates that line up best with the score."""
-    held = np.clip(x[:, free], -REACH, REACH)
+    held = np.clip(x[:, free], -CLIP, CLIP)
     held = held - held.mean(axis=0)
     strength = ((held.T * score) @ held) ** 2 / ((held.T**2 * score**2) @ held**2 + 1e-300)
     a, b = np.triu_indices(len(free), 1)

@@ -1,6 +1,6 @@
 """Simple functions of the standardised covariates, from which the starting fit is built.
 
-A term is (degree, a, b). Degree 0 is the product of covariates a and b, each held within REACH, where -1 stands for
+A term is (degree, a, b). Degree 0 is the product of covariates a and b, each held within CLIP, where -1 stands for
 the number one. Degree -1 is covariate a as it is. Degree k > 0 is the Chebyshev polynomial of tanh(covariate a / 2),
 which cannot run away at the edge of the data.
 """
@@ -17,7 +17,7 @@ Term: TypeAlias = tuple[int, int, int]
 CONSTANT: Term = (0, -1, -1)
 LINEAR = -1
 MAX_DEGREE = 6
-REACH = 4.0
+CLIP = 4.0
 
 
 def evaluate(terms: list[Term] | Array, x: Array) -> Array:
@@ -27,7 +27,7 @@ def evaluate(terms: list[Term] | Array, x: Array) -> Array:
     columns[:, degree == LINEAR] = x[:, a[degree == LINEAR]]
     for factor in (a, b):
         used = (degree == 0) & (factor >= 0)
-        columns[:, used] *= np.clip(x[:, factor[used]], -REACH, REACH)
+        columns[:, used] *= np.clip(x[:, factor[used]], -CLIP, CLIP)
     for covariate in np.unique(a[degree > 0]):
         used = (degree > 0) & (a == covariate)
         powers = np.polynomial.chebyshev.chebvander(np.tanh(x[:, covariate] / 2), degree[used].max())
@@ -43,10 +43,10 @@ def as_function(terms: Array, coefficients: Array, width: int) -> Function:
             monomials.append(((a,), coefficient))
         elif degree == 0:
             held = tuple(width + factor for factor in (a, b) if factor >= 0)
-            monomials.append((held, coefficient * REACH ** len(held)))
+            monomials.append((held, coefficient * CLIP ** len(held)))
         else:
             monomials += chebyshev(2 * width + a, degree, coefficient)
-    return Chain((Beside((Chain(), Layer(1 / REACH, 0.0, "clip"), Layer(0.5, 0.0, "tanh"))), polynomial(monomials)))
+    return Chain((Beside((Chain(), Layer(1 / CLIP, 0.0, "clip"), Layer(0.5, 0.0, "tanh"))), polynomial(monomials)))
 
 
 def covariates_of(terms: list[Term] | Array) -> list[int]:

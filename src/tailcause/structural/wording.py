@@ -10,22 +10,20 @@ from tailcause.structural.targets import TargetSet
 from tailcause.structural.terms import covariates_of
 
 
-def treatment_names(sample: Sample, question: TargetSet) -> tuple[str, ...]:
+def treatment_names(sample: Sample, asked: TargetSet) -> tuple[str, ...]:
     if sample.arms is None:
-        return tuple(f"{sample.treatments[0]} = {number(value)}" for value in question.treatments)
-    return tuple(
-        f"{sample.treatments[0]} = {sample.arms[int(value == sample.t.max())]}" for value in question.treatments
-    )
+        return tuple(f"{sample.treatments[0]} = {number(value)}" for value in asked.treatments)
+    return tuple(f"{sample.treatments[0]} = {sample.arms[int(value == sample.t.max())]}" for value in asked.treatments)
 
 
-def estimand(sample: Sample, model: Model, question: TargetSet) -> str:
+def estimand(sample: Sample, model: Model, asked: TargetSet) -> str:
     """A noun phrase for the estimate."""
     outcome, treatment, minima = sample.outcome, sample.treatments[0], model.y.spread < 0
-    if question.name == "custom":
+    if asked.name == "custom":
         return "the average of target_fn"
-    if not question.treatments:
+    if not asked.treatments:
         cause = f"one more unit of {treatment}"
-        if question.name == "ame":
+        if asked.name == "ame":
             return f"the average slope of the mean of {outcome} in {treatment}, at each row's own {treatment},"
         if sample.arms is not None and sample.t.max() - sample.t.min() == 1:
             cause = f"{treatment} = {sample.arms[1]} rather than {sample.arms[0]}"
@@ -33,16 +31,16 @@ def estimand(sample: Sample, model: Model, question: TargetSet) -> str:
             return f"the average of theta[1], the coefficient of {treatment} in the custom loss,"
         if model.effect == "proportional":
             return f"the average effect of {cause} on the logarithm of {outcome}"
-        meaning = next(index.meaning for index in model.family.indices if question.name in index.coefficients)
+        meaning = next(index.meaning for index in model.family.indices if asked.name in index.coefficients)
         return f"the average effect of {cause} on the {meaning} of {outcome}"
-    blocks = f"{question.periods[0]:g}-block " if len(question.periods) == 1 else ""
+    blocks = f"{asked.periods[0]:g}-block " if len(asked.periods) == 1 else ""
     measure = {
         "mean": f"the mean of {outcome}",
         "return_level": f"the {blocks}{'low ' * minima}return level of {outcome}",
         "expected_shortfall": f"the mean of {outcome} {'below' if minima else 'above'} its {blocks}return level",
-        "exceedance": f"the chance that {outcome} {'falls below' if minima else 'exceeds'} {question.threshold or 0:g}",
-    }[question.name]
-    names = treatment_names(sample, question)
+        "exceedance": f"the chance that {outcome} {'falls below' if minima else 'exceeds'} {asked.threshold or 0:g}",
+    }[asked.name]
+    names = treatment_names(sample, asked)
     return f"{measure} at {names[0]}" if len(names) == 1 else f"the change in {measure}, from {names[0]} to {names[1]},"
 
 
