@@ -10,9 +10,12 @@ MARGIN = 0.1
 """As a share of the range."""
 
 
-def bounded(function: Function, task: Task) -> Chain:
-    """`function`, then a part that holds each output near its range on the task's rows."""
-    theta, k = evaluate(function, task.x), task.factors.shape[1]
+def bounded(function: Function, task: Task, theta: Array | None = None) -> Chain:
+    """`function`, then a part that holds each output near its range on the task's rows.
+
+    `theta` stands in for its values there. If each row was left out of its own, no row can set the range alone.
+    """
+    theta, k = evaluate(function, task.x) if theta is None else theta, task.factors.shape[1]
     views = np.linalg.inv(task.centring(task.weights)).T
     limits = [_range(each) for each in (theta @ views).T]
     held = Beside(tuple(Curves(j, ends, ends[:, None]) for j, ends in enumerate(limits)))

@@ -126,8 +126,14 @@ class CrossFitter:
 
 
 def clearly_lower(changes: Array, z: float) -> bool:
-    """Whether the rows' losses fall by `z` standard errors. One row, however much it gains, makes only 1."""
-    return bool(changes.sum() < -z * np.linalg.norm(changes))
+    """Whether the rows' losses fall by `z` standard errors.
+
+    One row, however much it gains, makes only 1, and would drown the evidence of all the others. So it is also enough
+    that the total falls, and does so clearly once the largest changes are winsorised.
+    """
+    limit = np.quantile(np.abs(changes), 0.99)
+    views = changes, np.clip(changes, -limit, limit)
+    return bool(changes.sum() < 0 and any(each.sum() < -z * np.linalg.norm(each) for each in views))
 
 
 def _noise(task: Task, index: Array) -> float:

@@ -89,7 +89,7 @@ def _fit_splines(fitter: CrossFitter, task: Task, fold: int) -> tuple[Function, 
     assert fitter.folds is not None
     training, dictionary = fitter.training(task, fold), fitter.dictionary
     fit = SplineFit(dictionary, training)
-    function, strength = bounded(fit.function(), training), fit.design.strength
+    function, strength = bounded(fit.function(), training, fit.held_out()), fit.design.strength
     strongest = np.sort(np.argsort(-strength, kind="stable")[:NETWORK_INPUTS])
     network = Network(dictionary.function(dictionary.lines[strongest]), fit.function(without=strongest))
     return function, evaluate(function, task.x[fitter.folds.tests[fold]]), network, strength, fit.design.n_intricate

@@ -88,6 +88,28 @@ class Logistic:
 
 
 @dataclass(frozen=True)
+class Relative:
+    """For the log of the mean of a `y` of 0 or more whose noise grows with that mean: the gamma's quasi-likelihood."""
+
+    y: Array
+    dispersion: float | None = None
+    quadratic: bool = False
+
+    @property
+    def start(self) -> Array:
+        return np.full(len(self.y), np.log(self.y.mean()))
+
+    def take(self, rows: Array) -> "Relative":
+        return Relative(self.y[rows])
+
+    def values(self, index: Array) -> Array:
+        return index + self.y * np.exp(-index)
+
+    def newton(self, index: Array) -> tuple[Array, Array]:
+        return self.y * np.exp(-index) - 1, np.ones(len(index))
+
+
+@dataclass(frozen=True)
 class Task:
     """Find functions θ_k(x) that minimise the weighted loss of η = Σ_k factors_k θ_k(x) (Hastie and Tibshirani 1993).
 

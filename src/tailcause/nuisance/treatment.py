@@ -13,7 +13,7 @@ from tailcause.learners.crossfit import MOST_ROWS, CrossFit, CrossFitter
 from tailcause.learners.functions import evaluate
 from tailcause.learners.ridge import beyond_lines
 from tailcause.learners.splines import SplineFit
-from tailcause.learners.task import Squared
+from tailcause.learners.task import Relative
 from tailcause.nuisance.regression import conditional_mean, probability
 
 SLICES = np.array([0.02, 0.13, 0.35, 0.35, 0.13, 0.02])
@@ -53,8 +53,8 @@ class TreatmentLaw:
         unit = size.mean() or 1.0
         if not self.fitter.x.shape[1]:
             return np.full(len(size), unit)
-        task = self.fitter.task(Squared(np.minimum(size / unit, 5))).at_most(MOST_ROWS // 5)
-        fitted = evaluate(SplineFit(self.fitter.dictionary, task).function(), self.fitter.x)[:, 0]
+        task = self.fitter.task(Relative(np.clip(size / unit, 1e-3, 5))).at_most(MOST_ROWS // 5)
+        fitted = np.exp(evaluate(SplineFit(self.fitter.dictionary, task).function(), self.fitter.x)[:, 0])
         return unit * np.maximum(fitted, max(LEAST_SPREAD * np.median(fitted), 1e-6))
 
     @cached_property
