@@ -5,7 +5,7 @@ over the treatment's variance. Each error's size at each row is the jackknife's,
 there. Their product bounds the bias (Cauchy-Schwarz), and is large where both fits waver at one edge.
 
 The errors of two spline fits that leave no pattern are independent noise, and do not add up. So the bound counts in
-proportion to the weight that the outcome's held-out rows gave to learners beyond the splines.
+proportion to the weight that held-out rows gave to learners beyond the splines, in whichever model gave more.
 """
 
 import numpy as np
@@ -24,7 +24,8 @@ ROWS = 4_000
 
 def slope_allowance(outcome: CrossFit, law: TreatmentLaw, overlap: Overlap | None, t: Array) -> float:
     """In units of the outcome's index for each unit of `t`. `outcome` gives that index at t = 0, then its slopes."""
-    if not outcome.beyond_splines or len(law.fit.functions) < 2:
+    weight = max(outcome.beyond_splines, law.fit.beyond_splines)
+    if not weight or len(law.fit.functions) < 2:
         return 0.0
     rows = thinned(len(t), ROWS)
     x, weights = law.fitter.x[rows], law.fitter.weights[rows]
@@ -36,7 +37,7 @@ def slope_allowance(outcome: CrossFit, law: TreatmentLaw, overlap: Overlap | Non
         inverse, weights = 1 / overlap.chances[:, rows], weights * overlap.tilt[rows]
         at, variance = t.min() + np.ptp(t) * inverse[1] / inverse.sum(axis=0), np.ptp(t) / inverse.sum(axis=0)
     errors = _jackknife(outcomes[:, :, 0] + at * outcomes[:, :, 1]) * _jackknife(means[:, :, 0])
-    return outcome.beyond_splines * float(np.average(errors / np.maximum(variance, 1e-12), weights=weights))
+    return weight * float(np.average(errors / np.maximum(variance, 1e-12), weights=weights))
 
 
 def allowance_findings(allowance: float, se: float) -> list[Finding]:

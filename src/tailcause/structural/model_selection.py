@@ -10,7 +10,7 @@ from tailcause.structural.parametric import Split, choose_terms, effect_form, fi
 from tailcause.structural.problem import FamilyLoss, Problem
 from tailcause.structural.route import Route
 from tailcause.structural.series import Entry, Series
-from tailcause.structural.stacked import Learned, beats_terms, learn_by_stack, terms_fall_short
+from tailcause.structural.stacked import Learned, beats_terms, learn_by_stack
 from tailcause.structural.support import wild
 from tailcause.structural.targeting import targeted_split
 from tailcause.structural.targets import TargetSet
@@ -42,7 +42,7 @@ def select_model(
             return learn_by_stack(problem, law.fitter, series)
         return learn_by_network(problem, law.fitter, series, route.recipe)
 
-    if route.cross_fit and (not route.on_trial or route.recipe or terms_fall_short(problem, laws[0].fitter, series)):
+    if route.cross_fit:
         first = learn(laws[0])
         if not route.on_trial or _earns_its_place(problem, first, laws[0], series):
             learned = zip([first, *map(learn, laws[1:])], laws, strict=True)
@@ -57,7 +57,11 @@ def _earns_its_place(problem: Problem, learned: Learned, law: TreatmentLaw, seri
     if learned.index is None:
         assert law.fitter.folds is not None
         return 2 * learned.networks_kept > len(law.fitter.folds.tests)
-    return beats_terms(problem, learned, law.fitter.x, series) and _reaches_record(problem, learned.theta)
+    # Terms cannot hold a pattern for which the outcome, or the treatment, needed more than splines.
+    intricate = learned.index.beyond_splines > 0 or law.fit.beyond_splines > 0
+    return (intricate or beats_terms(problem, learned, law.fitter.x, series)) and _reaches_record(
+        problem, learned.theta
+    )
 
 
 def _reaches_record(problem: Problem, theta: Array) -> bool:

@@ -74,6 +74,8 @@ def choose_route(fit: Model, p: int, options: dict[str, Any]) -> Route:
         three_way = published and (fit.family is None or fit.family.hessian_depends_on_theta())
         recipe = Recipe(_training(PUBLISHED if published else Training(), options), observed, three_way)
     few = informative_rows(problem) < ALWAYS_CROSS_FIT or (fit.family is not None and fit.family.ends)
+    # A difference between two arms' means is `cate`'s own estimand, and gets the same fit.
+    few &= not (problem.linear_score and len(np.unique(problem.t)) == 2)
     return Route(folds, "a freer model did no better on held-out rows", True, optional and few, recipe, published)
 
 

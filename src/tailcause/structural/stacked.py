@@ -1,6 +1,6 @@
 """θ(X) from the shared stack. It learns the first index, and whatever the terms miss of the others."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,7 +8,6 @@ from tailcause._types import Array
 from tailcause.data.thinning import thinned
 from tailcause.learners.crossfit import CrossFit, CrossFitter, clearly_lower
 from tailcause.learners.functions import Blend, Chain, Function, Layer
-from tailcause.learners.leftover import leaves_pattern
 from tailcause.learners.stack import KEPT_Z, has_pattern, stack
 from tailcause.structural.fitted import ThetaFit
 from tailcause.structural.problem import Problem
@@ -33,19 +32,6 @@ class Learned:
     curvature: Array | None = None
     """Λ(X), where it was learned and not derived."""
     networks_kept: int = 0
-
-
-def terms_fall_short(problem: Problem, fitter: CrossFitter, series: Series) -> bool:
-    """Whether the terms leave a pattern in the first index."""
-    rows = thinned(len(problem.y), MOST_ROWS)
-    problem, fitter = problem.take(rows), replace(fitter, x=fitter.x[rows], weights=fitter.weights[rows])
-    fit, fitter = ThetaFit.of(series, len(problem.start)), replace(fitter, groups=problem.clusters)
-    theta, strength = fit(fitter.x), np.zeros(fitter.x.shape[1] + 1)
-    task, _ = Step.fisher(problem, theta).task(fitter, problem.weights > 0, 0.0, problem.t)
-    for columns in fit.terms[:, 1:].T:
-        np.add.at(strength, columns, np.square(fit.coefficients[:, :2]).sum(axis=1))
-    n_products = sum(b not in (-1, a) for _, (_, a, b) in series)
-    return leaves_pattern(task, np.zeros(len(rows)), strength[:-1], n_products) or _hides_region(problem, fitter, theta)
 
 
 def learn_by_stack(problem: Problem, fitter: CrossFitter, series: Series) -> Learned:
@@ -96,7 +82,6 @@ def _beyond_terms(problem: Problem, fitter: CrossFitter, theta: Array, k: int) -
 
 
 def beats_terms(problem: Problem, learned: Learned, x: Array, series: Series) -> bool:
-    """Whether the stack needed more than splines, or does better on held-out rows than the terms do on their own."""
-    assert learned.index is not None
+    """Whether the stack does better on held-out rows than the terms do on their own."""
     own = problem.values(ThetaFit.of(series, len(problem.start))(x))
-    return learned.index.beyond_splines > 0 or clearly_lower(problem.weights * (problem.values(learned.theta) - own), 1)
+    return clearly_lower(problem.weights * (problem.values(learned.theta) - own), 1)
