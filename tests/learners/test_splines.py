@@ -117,6 +117,17 @@ def test_the_logistic_fit_converges_for_a_rare_concentrated_treatment():
     assert np.abs(found - chance)[marked].mean() < 0.06
 
 
+def test_a_bend_of_a_strong_covariate_that_is_too_faint_to_be_selected_is_still_shrunk_in():
+    gains = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(1000, 4))
+        bends = 0.05 * (np.square(x) - 1).sum(axis=1)
+        task = Task(x, Squared(x.sum(axis=1) + bends + rng.normal(size=1000)), np.ones(1000), None, np.ones((1000, 1)))
+        gains.append((SplineFit(Dictionary.of(x), task).index - x.sum(axis=1)) @ bends / (bends @ bends))
+    assert np.mean(gains) > 0.4
+
+
 def test_a_strong_slope_that_the_search_finds_again_is_kept():
     for seed in range(25):
         rng = np.random.default_rng(seed)

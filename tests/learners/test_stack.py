@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 import tailcause as tc
 from tailcause.inference.folds import Folds
 from tailcause.learners import boosting, stack
-from tailcause.learners.crossfit import CrossFit, CrossFitter
+from tailcause.learners.crossfit import CrossFit, CrossFitter, clearly_lower
 from tailcause.learners.dictionary import Dictionary
 from tailcause.learners.functions import Chain
 from tailcause.learners.leftover import leaves_pattern
@@ -112,8 +112,25 @@ def test_no_effect_is_predicted_beyond_those_that_both_arms_saw(monkeypatch):
         return np.abs(conditional_mean(fitter_of(x), y, "y", treatment=t).function(far)[:, 1]).max()
 
     assert largest() < 1.3 * np.abs(effect).max()
-    monkeypatch.setattr(stack, "bounded", lambda function, _: function)
+    monkeypatch.setattr(stack, "bounded", lambda function, *_: function)
     assert largest() > 2 * np.abs(effect).max()
+
+
+def test_one_row_does_not_set_the_range_of_the_predictions():
+    rng = np.random.default_rng(8)
+    x = rng.normal(size=(1600, 3))
+    x[:8, :2] = 3.5 + rng.random((8, 2)) / 10
+    t = (np.arange(1600) > 0) & ((np.arange(1600) < 8) | (rng.random(1600) < 0.5))
+    y = x[:, 0] + t + 0.1 * rng.normal(size=1600)
+    y[0] = 300
+    untreated = conditional_mean(replace(fitter_of(x), splines_only=True), y, "y", treatment=t).theta[1:8, 0]
+    assert np.abs(untreated).max() < 50
+
+
+def test_one_row_neither_makes_nor_drowns_the_evidence_for_a_learner():
+    noise = np.random.default_rng(9).normal(size=1000)
+    assert not clearly_lower(np.r_[noise, -1e4], 2) and clearly_lower(np.r_[noise - 0.2, -1e4], 2)
+    assert not clearly_lower(np.r_[noise - 0.2, 1e4], 2)
 
 
 def test_a_chance_that_levels_off_is_not_carried_on_to_zero(monkeypatch):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from scipy.stats import skew
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
@@ -44,12 +45,12 @@ def codes(result):
     return [each.code for each in result.findings]
 
 
-@pytest.mark.parametrize("n", [300, 1500])
+@pytest.mark.parametrize("n", [300, 600, 1500])
 @pytest.mark.parametrize("estimand", TILTS)
 def test_the_three_estimators_agree_on_each_estimand(estimand, n):
     first, second, curve = all_three(*table(0, n), estimand=estimand)
     for other in (second, curve.contrast(0, 1)):
-        assert abs(other.estimate - first.estimate) < first.se * (0.5 if n > 1000 else 0.8)
+        assert abs(other.estimate - first.estimate) < first.se * (0.5 if n > 400 else 0.8)
         assert other.se == pytest.approx(first.se, rel=0.25)
     assert abs(first.estimate - truth(estimand)) < 2.5 * first.se
     whom = {"ate": "", "att": "among the treated", "atc": "among the controls", "overlap": "overlap population"}
@@ -157,6 +158,7 @@ def test_the_law_of_a_dose_has_its_mean_and_its_spread(skewed):
     mean = np.exp(0.5 * x[:, 0] + 0.18) if skewed else x[:, 0]
     spread = mean * np.sqrt(np.expm1(0.36)) if skewed else np.exp(0.3 * x[:, 1])
     assert np.median(np.abs(SLICES @ law.nodes - mean) / spread) < 0.06
+    assert abs(skew(law.values - law.mean)) < 0.3  # the density ratio takes these to be normal
     assert np.median(np.abs(np.sqrt(SLICES @ np.square(law.nodes - mean)) / spread - 1)) < 0.1
 
 

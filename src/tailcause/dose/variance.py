@@ -2,8 +2,8 @@
 
 Given its weights the curve is linear in the outcomes, through the smoother and through the outcome model's
 coefficients, so each unit's contribution is known exactly. Averaging over the covariates adds a second contribution.
-Three allowances widen the result: for smoothing bias, for shrinkage in the outcome model, and for a window that by
-chance holds less noise than the sample as a whole suggests.
+Two allowances widen the result: for smoothing bias, and for a window that by chance holds less noise than the sample
+as a whole suggests.
 """
 
 from dataclasses import dataclass
@@ -99,15 +99,12 @@ class _Terms:
         size = local.robustness * local.residuals / scale
         pooled = np.square(size).sum() / max(np.count_nonzero(local.robustness) - ridge.dof, 1)
         self.pooled = pooled * cells.sums(np.square(smoothing.weights * scale) * (local.robustness > 0))
-        penalty = ridge.penalties[ridge.groups] * ridge.dependence[ridge.groups]
-        self.shrinkage = fit.spread * np.sqrt(ridge.variance * penalty)
 
     def spread(self, operator: Array, finer: Array, factors: Array, gain: Array) -> Uncertainty:
         modes, scaled = self.local.modes, operator * gain[:, None]
         noise = self.noise @ scaled.T
         through_model = operator @ self.cell_design @ self.inverse
         found = uncertainty(noise - self.scores @ through_model.T + self.average @ factors.T, modes)
-        shrunk = through_model * self.shrinkage
 
         def variance(sums: Array) -> Array:
             return np.square(independent(sums, modes)).sum(axis=0)
@@ -120,4 +117,4 @@ class _Terms:
         extra += by_chance + np.maximum(np.square(change @ self.local.totals) - 2 * by_chance, 0) / (1 - FINER) ** 2
         # The allowances are local, as the smoother's noise is, so they take its correlation and reach contrasts.
         stretch = np.sqrt(extra / np.maximum(pooled.diagonal(), 1e-200))
-        return Uncertainty(found.covariance + shrunk @ shrunk.T + pooled * np.outer(stretch, stretch), found.dof)
+        return Uncertainty(found.covariance + pooled * np.outer(stretch, stretch), found.dof)

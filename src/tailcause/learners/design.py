@@ -1,6 +1,6 @@
 """The columns of a spline fit, and how they grow: a line in each covariate, then the terms that the scores call for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 import numpy as np
@@ -71,8 +71,11 @@ class Design:
         self._penalties.update(zip(self._shrunk(), self.ridge.penalties[1:], strict=True))
         return score
 
-    def grow(self, solver: Solver, score: Array, slopes: Array) -> None:
-        """From a fit of lines, with its `score` and the squared z statistic of each covariate's slope."""
+    def grow(self, solver: Solver, score: Array, slopes: Array, strong: Iterable[int] = ()) -> None:
+        """From a fit of lines, with its `score` and the squared z statistic of each covariate's slope.
+
+        The `strong` covariates are the likeliest to bend too faintly for the search. Their bends are shrunk together.
+        """
         # A spline in a covariate of the cluster can absorb the cluster's noise, so only this stiff fit shows it.
         self.shared, self.strength, lines = (score, self.shared[1]), slopes, self.terms
         search = Search(self.atoms, self.multipliers, self.n_factors)
@@ -91,6 +94,12 @@ class Design:
                 self.strength[self.atoms.covariates(term.products[0])] += 10 * max(evidence[term], 0)
             if not set(new) & set(self.terms):
                 break
+        found = self.terms[len(lines) :]
+        alone = (term.products[0] for term in found if not term.multiplier and term.products[0][1] == ONE)
+        bent = {self.atoms.owners[atom] for atom, _, _ in alone if atom not in self.atoms.dictionary.lines}
+        if faint := [atom for j in strong if j not in bent for atom in search.shapes_of[j][1:3]]:
+            lines = [*lines, Term.of(0, faint)]
+            self.terms = lines + found
         self.solve(solver)
         while self._prune(search, self._evidence(), lines):
             self.solve(solver)

@@ -35,7 +35,7 @@ class SplineFit:
         # What moves the outcome is the likeliest to move the effect. Such slopes are shrunk together, not selected.
         leading = np.argsort(-slopes, kind="stable")[: min(max(strong.sum(), 3), LEADING)]
         design.terms += [Term.of(m, [dictionary.shapes[j][0] for j in leading]) for m in range(1, k)]
-        design.grow(self._newton, score, slopes)
+        design.grow(self._newton, score, slopes, leading[strong[leading]].tolist())
 
     def function(self, without: Array | None = None) -> Function:
         """θ(x); with `without`, only the columns that involve some covariate other than those."""

@@ -1,6 +1,7 @@
 """θ(X) from the shared stack. It learns the first index, and whatever the terms miss of the others."""
 
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from tailcause.structural.scoring import Step
 from tailcause.structural.series import Series, fit_series
 from tailcause.structural.terms import CONSTANT
 
-ROUNDS = 3
+ROUNDS = 6
 SETTLED = 0.15
 """The mean square, in noise variances, by which the index may move without calling for another round."""
 MOST_ROWS = 30_000
@@ -39,16 +40,20 @@ def learn_by_stack(problem: Problem, fitter: CrossFitter, series: Series) -> Lea
     x, d = fitter.x, len(problem.start)
     theta, rows = ThetaFit.of(series, d)(x), thinned(len(x), MOST_ROWS)
     rest = {(j, term): value for (j, term), value in series.items() if not problem.main[j]} | {(0, CONSTANT): 0.0}
+    terms = Chain((ThetaFit.of(series, d).as_function(x.shape[1]), Layer(np.eye(d, 2), 0.0)))
+    last = CrossFit(theta[:, :2], (terms,), {})
     # Least squares on the plain residuals is less efficient than the family's score, and so only gives it a start.
     for pilot in [True] * _hides_region(problem, fitter, theta) + [False] * ROUNDS:
         step, before = Step.residual(problem, theta) if pilot else Step.fisher(problem, theta), _first(problem, theta)
         task, back = step.task(fitter, problem.weights > 0, before, problem.t)
         fit, offset = stack(fitter, task, "the outcome").then(back), np.zeros_like(theta)
-        offset[:, :2] = fit.theta
+        move, information = _first(problem, fit.theta) - before, problem.weights * step.information
+        settled = information @ np.square(move) < SETTLED * information @ np.square(step.move - move)
+        if not (pilot or problem.linear_score or settled):
+            fit = _damped(problem, theta, last, fit)
+        offset[:, :2], last = fit.theta, fit
         rest = fit_series(problem.take(rows), x[rows], rest, 0.02, cox_reid=False, offset=offset[rows])[0]
         theta = offset + (others := ThetaFit.of(rest, d))(x)
-        move, information = _first(problem, offset) - before, problem.weights * step.information
-        settled = information @ np.square(move) < SETTLED * information @ np.square(step.move - move)
         if problem.linear_score or (settled and not pilot):
             break
     parts: list[Function] = [Chain((fit.function, Layer(np.eye(2, d), 0.0))), others.as_function(x.shape[1])]
@@ -60,6 +65,18 @@ def learn_by_stack(problem: Problem, fitter: CrossFitter, series: Series) -> Lea
 
 def _first(problem: Problem, theta: Array) -> Array:
     return theta[:, 0] + theta[:, 1] * problem.t
+
+
+def _damped(problem: Problem, theta: Array, last: CrossFit, fit: CrossFit) -> CrossFit:
+    """The share of the step from `last` to `fit` that suits held-out rows best. On a log scale a whole one overshoots."""
+    step, lengths = np.zeros_like(theta), 0.5 ** np.arange(5)
+    step[:, :2] = fit.theta - last.theta
+    totals = [problem.weights @ problem.values(theta + length * step) for length in lengths]
+    length = lengths[np.argmin(np.nan_to_num(totals, nan=np.inf))]
+    if length == 1:
+        return fit
+    mixed = (Blend(pair, np.array([length, 1 - length])) for pair in zip(fit.functions, cycle(last.functions)))
+    return CrossFit(last.theta + length * step[:, :2], tuple(mixed), fit.members)
 
 
 def _hides_region(problem: Problem, fitter: CrossFitter, theta: Array) -> bool:
