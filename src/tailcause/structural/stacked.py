@@ -68,7 +68,7 @@ def _first(problem: Problem, theta: Array) -> Array:
 
 
 def _damped(problem: Problem, theta: Array, last: CrossFit, fit: CrossFit) -> CrossFit:
-    """The share of the step from `last` to `fit` that suits held-out rows best. On a log scale a whole one overshoots."""
+    """The share of the step from `last` to `fit` that suits held-out rows best. On a log scale, all is too much."""
     step, lengths = np.zeros_like(theta), 0.5 ** np.arange(5)
     step[:, :2] = fit.theta - last.theta
     totals = [problem.weights @ problem.values(theta + length * step) for length in lengths]
