@@ -56,16 +56,26 @@ def study(name: str, estimator: str, make: Design, seeds: range) -> dict[str, An
     return {"design": name, "estimator": estimator, **{k: round(v, 3) for k, v in found.items()}, **shares}
 
 
-def _drawn(kind: str, estimator: str, seed: int) -> SimpleNamespace:
+def _drawn(kind: str, estimator: str, seed: int, n: int = 2000) -> SimpleNamespace:
     """`cate` gets two arms. The others get two arms and a dose by turns, and `structural_dml` its Gumbel noise."""
     noise = "gumbel" if estimator == "structural_dml" else "normal"
-    return pattern(kind, seed, binary=estimator == "cate" or seed % 2 == 0, noise=noise)
+    return pattern(kind, seed, n, binary=estimator == "cate" or seed % 2 == 0, noise=noise)
 
 
 def drawn(seeds: range) -> Iterator[dict[str, Any]]:
     for estimator in ESTIMATORS:
         for kind in KINDS:
             yield study(kind, estimator, partial(_drawn, kind, estimator), seeds)
+
+
+def shorter(seeds: range) -> Iterator[dict[str, Any]]:
+    for n in (200, 700):
+        for estimator in ESTIMATORS:
+            yield study(f"{n} rows", estimator, partial(_any_kind, estimator, n), seeds)
+
+
+def _any_kind(estimator: str, n: int, seed: int) -> SimpleNamespace:
+    return _drawn(list(KINDS)[seed // 2 % 4], estimator, seed, n)
 
 
 def named(seeds: range) -> Iterator[dict[str, Any]]:
@@ -92,9 +102,9 @@ def agreement(seeds: range) -> Iterator[dict[str, Any]]:
     yield {"median gap": np.median(gaps), "largest": gaps.max(), **shares}
 
 
-PARTS = {part.__name__: part for part in (drawn, named, agreement)}
+PARTS = {part.__name__: part for part in (drawn, shorter, named, agreement)}
 
 if __name__ == "__main__":
     asked = arguments(__doc__, 50, PARTS)
     for part in asked.only:
-        print_table(f"{part}, 2,000 rows, {len(asked.seeds)} seeds each", PARTS[part](asked.seeds))
+        print_table(f"{part}, {len(asked.seeds)} seeds each", PARTS[part](asked.seeds))
