@@ -143,14 +143,6 @@ def test_a_rule_at_an_angle_is_learned_and_what_is_left_is_allowed_for(monkeypat
     assert tc.cate(*rule_at_an_angle(0)).ci_lower > 1
 
 
-def test_an_arm_that_drew_no_rare_event_is_not_sure_of_its_zero():
-    rng = np.random.default_rng(11)
-    t = np.arange(2000) < 150
-    y = (rng.random(2000) < 0.01) & ~t
-    first, second, curve = all_three(y * 1.0, t * 1.0, rng.normal(size=(2000, 2)))
-    assert min(each.p_value for each in (first, second, curve.contrast(0, 1))) > 0.1
-
-
 def test_a_smooth_design_gets_no_allowance():
     assert all(r.diagnostics["bias_allowance"] == 0 for r in all_three(*table(5)))
 

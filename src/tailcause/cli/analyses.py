@@ -44,6 +44,10 @@ class Analyses:
 
     def add_to(self, result: Any, table: Any) -> Any:
         found = {}
+        if (self.columns or self.shares) and not hasattr(result, "group_effects"):
+            raise InputError(
+                "--groups, --projection and --sensitivity need two arms. Keep the rows of two, or use --by."
+            )
         if self.groups:
             found["groups"] = result.group_effects(self.groups, table)
         if self.projection:

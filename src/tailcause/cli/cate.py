@@ -3,8 +3,7 @@
 from typing import Annotated, Any
 
 from tailcause.cli import analyses
-from tailcause.cli.flags import Fit, Source, option
-from tailcause.errors import InputError
+from tailcause.cli.flags import DESIGN, Fit, Source, option
 
 
 def cate(
@@ -13,6 +12,7 @@ def cate(
     method: Annotated[
         str | None, option("mean if left out; shift rejects wild rows; huber bounds their pull.", "NAME")
     ] = None,
+    control: Annotated[str | None, option("The arm that every other is compared with.", "LEVEL", DESIGN)] = None,
     trim: Annotated[float | None, option("Leave out rows whose chance of either arm is below this.", "SHARE")] = None,
     published: Annotated[bool, option("Run the source's recipe, for comparison.", name="--published")] = False,
     groups: analyses.Groups = None,
@@ -22,9 +22,7 @@ def cate(
     """Who gains how much from a yes/no treatment, when some rows are wild."""
     from tailcause.heterogeneous import estimator
 
-    if not fit.covariates:
-        raise InputError("--covariates is missing. Name the columns that the effect may vary with.")
     asked = analyses.Analyses.of(groups, projection, sensitivity, by=fit.by)
     arguments = fit.read(source, *asked.columns)
-    result = estimator.cate(**arguments, method=method, trim=trim, published=published)
+    result = estimator.cate(**arguments, method=method, control=control, trim=trim, published=published)
     return asked.add_to(result, arguments["data"])

@@ -107,6 +107,9 @@ class Fit(Run):
     estimand: Annotated[
         str, option("For a yes/no treatment, whose effect: ate (everyone), att, atc or overlap.", "NAME", DESIGN)
     ] = "ate"
+    comparison: Annotated[str, option("Compare two levels by their difference or ratio.", "NAME", DESIGN)] = (
+        "difference"
+    )
     clusters: Annotated[
         str | None, option("Groups of related rows, such as stations; one column or two.", "COL,COL", DESIGN)
     ] = None
@@ -129,6 +132,7 @@ class Fit(Run):
             "data": source.read(*columns, *names(self.by), *more, categorical=names(self.categorical)),
             "treated": self.treated,
             "estimand": self.estimand,
+            "comparison": self.comparison,
             "clusters": _one_or_more(self.clusters),
             "sample_weight": self.sample_weight,
             "n_folds": self.folds,

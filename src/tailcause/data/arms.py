@@ -1,4 +1,4 @@
-"""The least that each arm of a yes/no treatment must hold."""
+"""The least that each arm of a treatment must hold."""
 
 import numpy as np
 
@@ -11,11 +11,12 @@ FEWEST_ROWS = 10
 FEWEST_CLUSTERS = 4
 
 
-def check_arms(sample: Sample, treated: Array, among: Array, context: str = "") -> int:
-    """Refuse an arm that is too small to fit. Returns the independent rows or clusters in the smaller one."""
+def check_arms(sample: Sample, among: Array, context: str = "") -> int:
+    """Refuse an arm that is too small to fit. Returns the independent rows or clusters in the smallest."""
     assert sample.arms is not None
     sizes = []
-    for label, arm in zip(sample.arms, (among & ~treated, among & treated), strict=True):
+    for code, label in enumerate(sample.arms):
+        arm = among & (sample.arm == code)
         rows = int(arm.sum())
         sizes.append(rows if sample.clusters is None else len(np.unique(sample.clusters[arm])))
         if rows < FEWEST_ROWS or sizes[-1] < FEWEST_CLUSTERS:

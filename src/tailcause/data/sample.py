@@ -10,7 +10,7 @@ import pandas as pd
 from tailcause._types import Array
 from tailcause.data import clusters as grouping
 from tailcause.data.codes import without_codes
-from tailcause.data.columns import numbers, plural, refuse_cell
+from tailcause.data.columns import is_text, numbers, plural, refuse_cell
 from tailcause.data.encoding import Encoder, fit_encoder, is_constant
 from tailcause.data.frames import Columns, as_frame, resolve, shared_index
 from tailcause.data.identification import check_not_decided, linear_combination
@@ -18,7 +18,7 @@ from tailcause.data.limits import check_size
 from tailcause.data.options import quoted, refuse_unused
 from tailcause.data.ordering import canonical_order
 from tailcause.data.rows import Rows, value_text
-from tailcause.data.treatment import code_treatment, read_treatment
+from tailcause.data.treatment import code_arms, code_treatment, read_treatment
 from tailcause.errors import InputError
 
 
@@ -47,8 +47,8 @@ class Sample:
     treatments: tuple[str, ...]
     binary: bool
     """Whether there is one treatment, with two values."""
-    arms: tuple[str, str] | None
-    """The labels of the control and the treated level, if binary."""
+    arms: tuple[str, ...] | None
+    """The labels of the control and the treated level. With more, `t` has an indicator for each after the first."""
     notes: tuple[str, ...]
     rows: Rows
     encoder: Encoder
@@ -57,6 +57,17 @@ class Sample:
     def treated(self) -> Array:
         """For two arms, the rows of the treated one."""
         return self.t[:, 0] == self.t.max()
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Of the columns of `t`."""
+        several = self.arms is not None and not self.binary
+        return tuple(f"{self.treatments[0]} = {arm}" for arm in (self.arms or ())[1:]) if several else self.treatments
+
+    @cached_property
+    def arm(self) -> Array:
+        """Each row's place in `arms`."""
+        return self.treated * 1 if self.binary else (self.t @ np.arange(1, self.t.shape[1] + 1)).astype(int)
 
     @property
     def indicators(self) -> Array:
@@ -74,6 +85,8 @@ def prepare(
     sample_weight: Any = None,
     time: Any = None,
     treated: Any = None,
+    control: Any = None,
+    several_arms: bool = False,
     max_treatments: int = 1,
     min_rows: int = 10,
 ) -> Sample:
@@ -105,11 +118,23 @@ def prepare(
 
     if len(doses) > 1:
         refuse_unused("to several treatments", treated=treated)
-    coded = [code_treatment(r, rows.kept, series.dtype, treated) for r, series in zip(read, doses, strict=True)]
-    t, names = np.column_stack([values for values, _ in coded]), tuple(str(series.name) for series in doses)
-    for name, r, (_, arms) in zip(names, read, coded, strict=True):
-        if arms and (r.dtype != np.float64 or treated is not None):
-            notes.append(f"{name} = {arms[1]} counts as treated, against {arms[0]}; the option 'treated' changes that.")
+    names = tuple(str(series.name) for series in doses)
+    arms: tuple[str, ...] | None
+    if control is not None or (several_arms and is_text(read[0]) and read[0].iloc[rows.kept].nunique() > 2):
+        refuse_unused("where a control is compared with every other arm", treated=treated)
+        t, arms = code_arms(read[0], rows.kept, doses[0].dtype, control)
+        notes += [f"{names[0]} = {arms[0]} counts as the control; the option 'control' changes that."] * (
+            control is None
+        )
+        names *= t.shape[1]
+    else:
+        coded = [code_treatment(r, rows.kept, series.dtype, treated) for r, series in zip(read, doses, strict=True)]
+        t, arms = np.column_stack([values for values, _ in coded]), coded[0][1] if len(coded) == 1 else None
+        notes += [
+            f"{name} = {two[1]} counts as treated, against {two[0]}; the option 'treated' changes that."
+            for name, r, (_, two) in zip(names, read, coded, strict=True)
+            if two and (r.dtype != np.float64 or treated is not None)
+        ]
 
     groupings = []
     if clusters is not None:
@@ -145,8 +170,8 @@ def prepare(
         time_is_date=time_is_date,
         outcome=str(outcome.name),
         treatments=names,
-        binary=len(coded) == 1 and coded[0][1] is not None,
-        arms=coded[0][1] if len(coded) == 1 else None,
+        binary=arms is not None and len(arms) == 2,
+        arms=arms,
         notes=(*notes, *encoding_notes),
         rows=rows,
         encoder=encoder,

@@ -14,6 +14,7 @@ from tailcause.data.options import quoted, refuse_unused
 from tailcause.data.rows import Rows, value_text
 from tailcause.errors import InputError
 
+MAX_ARMS = 20
 _CONTROL = re.compile(
     r"n|no|none|never|control|ctrl|placebo|sham|untreated|unexposed|before|pre|off|absent|baseline|standard"
     r"|usual care|(no|non|not|without)\b.*|non\w+"
@@ -44,7 +45,7 @@ def code_treatment(read: pd.Series, kept: Array, dtype: Any, treated: Any) -> tu
             counts = ", ".join(f"{level[:60]!r} ({count:,})" for level, count in text.value_counts().head(6).items())
             raise InputError(
                 f"The treatment {name!r} is text with {len(levels):,} levels, among them {counts}. "
-                "Keep the rows of the two levels to compare, or code the levels as numbers if they are doses."
+                "Compare them with cate, keep the rows of two, or code the levels as numbers if they are doses."
             )
         if len(levels) == 1:
             raise _constant(name, levels[0])
@@ -59,6 +60,32 @@ def code_treatment(read: pd.Series, kept: Array, dtype: Any, treated: Any) -> tu
         return values, None
     arms = _choose(name, [value_text(low), value_text(high)], treated)
     return values if treated is None else (values == (high if arms[1] == value_text(high) else low)) * 1.0, arms
+
+
+def code_arms(read: pd.Series, kept: Array, dtype: Any, control: Any) -> tuple[Array, tuple[str, ...]]:
+    """An indicator (n, k) for each level but the control, and all the labels, the control's first."""
+    name, (codes, distinct) = read.name, pd.factorize(read.iloc[kept], sort=True)
+    if len(distinct) > MAX_ARMS:
+        raise InputError(
+            f"The treatment {name!r} has {len(distinct):,} different values; the limit for arms is {MAX_ARMS}. "
+            "Merge some of them, or use dose_response (the command 'curve') for a dose."
+        )
+    labels = [value_text(level) for level in distinct]
+    if len(labels) == 1:
+        raise _constant(name, labels[0])
+    levels = _default_order(labels, dtype)
+    if control is None:
+        ordered = isinstance(dtype, pd.CategoricalDtype) and dtype.ordered
+        named = [level for level in levels if _CONTROL.fullmatch(name_key(level))]
+        if len(named) != 1 and not ordered:
+            raise InputError(
+                f"The treatment {name!r} has {len(levels)} arms: {quoted(levels)}. Name the one that the others are "
+                "compared with, as control (--control)."
+            )
+        control = named[0] if len(named) == 1 else levels[0]
+    first = _level("control", name, levels, control)
+    arms = (first, *(level for level in levels if level != first))
+    return (codes[:, None] == [labels.index(arm) for arm in arms[1:]]) * 1.0, arms
 
 
 def _constant(name: Any, value: str) -> InputError:
@@ -78,10 +105,15 @@ def _default_order(levels: list[str], dtype: Any) -> list[str]:
 def _choose(name: Any, levels: list[str], treated: Any) -> tuple[str, str]:
     if treated is None:
         return levels[0], levels[1]
-    wanted = value_text(treated)
+    chosen = _level("treated", name, levels, treated)
+    return levels[1 - levels.index(chosen)], chosen
+
+
+def _level(option: str, name: Any, levels: list[str], value: Any) -> str:
+    wanted = value_text(value)
     as_number = value_text(pd.to_numeric({"true": 1, "false": 0}.get(wanted.lower(), wanted), errors="coerce"))
     loose = [level for level in levels if name_key(level) in (name_key(wanted), as_number)]
     chosen = [wanted] if wanted in levels else loose
     if len(chosen) != 1:
-        raise InputError(f"treated is {wanted!r}, but the levels of {name!r} are {quoted(levels)}. Use one of those.")
-    return levels[1 - levels.index(chosen[0])], chosen[0]
+        raise InputError(f"{option} is {wanted!r}, but the levels of {name!r} are {quoted(levels)}. Use one of those.")
+    return chosen[0]

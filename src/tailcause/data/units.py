@@ -35,10 +35,12 @@ def with_units(sample: Sample, outcome: Array | None, *, keep_indicators: bool) 
     units = [pd.factorize(_pattern(sample.x[:, columns]))[0] for columns in sample.nested]
     others = np.delete(sample.x, sample.indicators, axis=1)
     baselines, log_spreads = _robust_fit(outcome, np.column_stack([sample.t, others]), units, sample.weights)
-    usual = [] if keep_indicators else _fixed_effects(sample.t[:, 0], others, units, sample.weights)[0]
+    doses = {} if keep_indicators else dict(zip(sample.labels, sample.t.T, strict=True))
+    usual = {f"usual {name}": _fixed_effects(t, others, units, sample.weights)[0] for name, t in doses.items()}
     summaries = []
     for k, (columns, unit) in enumerate(zip(sample.nested, units, strict=True)):
-        values = {} if keep_indicators else {"baseline": baselines[k], f"usual {sample.treatments[0]}": usual[k]}
+        values = {} if keep_indicators else {"baseline": baselines[k]}
+        values |= {name: each[k] for name, each in usual.items()}
         values |= {SPREAD: np.exp(log_spreads[k]), LOG_SPREAD: log_spreads[k]}
         if values := {name: each for name, each in values.items() if not is_constant(each)}:
             sources = dict.fromkeys(np.array(sample.encoder.sources)[columns])

@@ -60,6 +60,7 @@ def assemble(
         treatments=sample.treatments,
         level=options.level,
         estimand=options.estimand,
+        comparison=options.comparison,
         method=options.method,
         reason=_reason(first, options),
         grid=grid[:, 0] if grid.shape[1] == 1 else grid,

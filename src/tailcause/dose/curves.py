@@ -9,11 +9,12 @@ from tailcause.dose.variance import Estimates
 from tailcause.errors import InputError
 from tailcause.inference.influence import Uncertainty, pool_repeats
 from tailcause.results.base import INTERNAL
+from tailcause.results.comparison import lines, log_ratio_slopes
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """The curve at one dose less the curve at another."""
+    """The curve at one dose less, or over, the curve at another."""
 
     estimate: float
     se: float
@@ -32,15 +33,16 @@ class Joint:
     dof: Array
     heaps: Array
 
-    def contrast(self, start: Array, end: Array, level: float) -> Contrast:
-        first, second = self._weights(start), self._weights(end)
-        weights = second - first
-        estimate = np.array([weights @ self.values])
-        variance = np.maximum([[weights @ self.covariance @ weights]], 0)
-        spread = Uncertainty(variance, np.array([min(first @ self.dof, second @ self.dof)]))
-        margin = spread.margin(level)
-        parts = (estimate, spread.se, estimate - margin, estimate + margin, spread.p_value(estimate))
-        return Contrast(*(float(part[0]) for part in parts))
+    def contrast(self, start: Array, end: Array, level: float, *, ratio: bool = False) -> Contrast:
+        levels, spread = self.at(start, end)
+        weights = log_ratio_slopes(levels)[:, 0] if ratio else np.array([-1.0, 1.0])
+        change = np.diff(np.log(np.abs(levels)) if ratio else levels)
+        own = Uncertainty(np.maximum([[weights @ spread.covariance @ weights]], 0), spread.dof.min(keepdims=True))
+        return Contrast(*lines(change, own, level, logged=ratio).iloc[0].tolist())
+
+    def at(self, *points: Array) -> tuple[Array, Uncertainty]:
+        weights = np.array([self._weights(point) for point in points])
+        return weights @ self.values, Uncertainty(weights @ self.covariance @ weights.T, weights @ self.dof)
 
     def on_grid(self, reached: Array, level: float) -> tuple[Array, ...]:
         """The values, their errors and their margins at each grid point."""

@@ -36,6 +36,7 @@ def dose_response(
     data: Any = None,
     grid: Any = None,
     estimand: str = "ate",
+    comparison: str = "difference",
     method: str | None = None,
     learner: Any = None,
     bandwidth: float | None = None,
@@ -65,6 +66,7 @@ def dose_response(
     Y, T, X: the outcome, one to three doses, and the confounders: values, or column names in `data`.
     grid: the doses at which to estimate, one row for each point. By default, even steps over the bulk of the doses.
     estimand: for a yes/no treatment, whose outcomes are averaged: "ate" (everyone), "att", "atc" or "overlap".
+    comparison: "ratio" makes the headline and `contrast` divide the outcome at one dose by that at another.
     method: "mean" (the default) counts every row. "shift" is SHIFT, the mean of the rows that are not wild, and the
         default with `published`. Or "huber", "quantile", "winsor", "tukey", "gnc_fixed".
     learner: a scikit-learn regressor in place of the built-in outcome model. It is cross-fitted.
@@ -113,7 +115,10 @@ def dose_response(
     work = partial(analyse_published if published else analyse, study, options, smoothing, nuisances)
     label = "Fitting the curve" if progress else None
     analyses = parallel_map(work, range(n_repeats), n_jobs=n_jobs, progress=label)
-    return assemble(analyses, sample, study, points, smoothing, nuisances, options)
+    result = assemble(analyses, sample, study, points, smoothing, nuisances, options)
+    if comparison == "ratio":
+        result.headline()  # refuses a ratio whose base may be zero
+    return result
 
 
 def _lay_out(study: Study, grid: Array, ratio: Array, options: Options) -> Smoothing:

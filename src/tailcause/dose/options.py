@@ -6,6 +6,7 @@ from typing import Any
 from tailcause.data.options import check_choice, check_number, check_shared, refuse_unused
 from tailcause.errors import InputError
 from tailcause.learners.foreign import check_learner
+from tailcause.results.comparison import is_ratio
 from tailcause.robust import losses
 
 METHODS = ("mean", "shift", "huber", "quantile", "winsor", "tukey", "gnc_fixed")
@@ -19,6 +20,7 @@ class Options:
     """As the user gave them, but for `method`: None means the default."""
 
     estimand: str
+    comparison: str
     method: str
     learner: Any
     published: bool
@@ -40,6 +42,7 @@ class Options:
 
     def check(self, has_time: bool, has_clusters: bool) -> None:
         check_choice("method", self.method, METHODS)
+        is_ratio(self.comparison)
         check_shared(
             seed=self.seed, level=self.level, n_folds=self.n_folds, n_repeats=self.n_repeats, n_jobs=self.n_jobs
         )

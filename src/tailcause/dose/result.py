@@ -17,6 +17,7 @@ from tailcause.dose.grid import as_points, snapped, why_unsupported
 from tailcause.errors import InputError
 from tailcause.estimands.populations import ESTIMANDS
 from tailcause.results.base import INTERNAL, Result
+from tailcause.results.comparison import check_ratio, is_ratio, level_table
 from tailcause.results.text import both_readings, interval, learners_text, number
 
 LINES_SHOWN = 9
@@ -64,6 +65,8 @@ class DoseResponse(Result):
     level: float
     estimand: str = "ate"
     """For a yes/no treatment, whose outcomes are averaged."""
+    comparison: str = "difference"
+    """How the headline, and by default `contrast`, compares two doses: "difference" or "ratio"."""
     method: str
     reason: str
     """What the estimate counts, and advice on whether the rejected rows look like errors."""
@@ -116,8 +119,8 @@ class DoseResponse(Result):
         """From the inlier fit, one for each input row."""
         return self.observed.rows.expand(self.observed.residuals)
 
-    def contrast(self, start: Any, end: Any, curve: str = "headline") -> Contrast:
-        """The change in the outcome when the dose goes from `start` to `end`.
+    def contrast(self, start: Any, end: Any, curve: str = "headline", *, comparison: str | None = None) -> Contrast:
+        """The change in the outcome when the dose goes from `start` to `end`, as a "difference" or a "ratio".
 
         With several doses, each is a point of the grid. `curve` may also be "inliers" or "all_rows".
         """
@@ -131,7 +134,13 @@ class DoseResponse(Result):
             if why := why_unsupported(point, dose)[0]:
                 raise InputError(f"{name} is {self.dose_text(point[0])}, which is {why}. Choose a dose that occurs.")
             ends.append(point[0])
-        return joints[curve].contrast(ends[0], ends[1], self.level)
+        return self._compared(joints[curve], ends, is_ratio(comparison or self.comparison))
+
+    def _compared(self, joint: Joint, ends: list[Array], ratio: bool) -> Contrast:
+        if ratio:
+            levels, y = level_table([*map(self.dose_text, ends)], *joint.at(*ends), self.level), self.observed.outcome
+            check_ratio(levels, self.meaning, self.level, y=y)
+        return joint.contrast(ends[0], ends[1], self.level, ratio=ratio)
 
     def tail_advice(self) -> TailAdvice:
         """Tail diagnostics of the residuals, the causal tail coefficient, and the method that they favour."""
@@ -171,7 +180,7 @@ class DoseResponse(Result):
             return f"over the grid, {what} is lowest, {at(low)}, and highest, {at(high)}"
         # The ends are fixed beforehand; an interval between the curve's own extremes would overstate the effect.
         first, last = known[np.argsort(points[known, 0], kind="stable")[[0, -1]]]
-        change = joint.contrast(points[first], points[last], self.level)
+        change = self._compared(joint, [points[first], points[last]], ratio := self.comparison == "ratio")
         turns = [
             f"{word}, {at(i)}"
             for word, i in (("lowest", low), ("highest", high))
@@ -180,6 +189,7 @@ class DoseResponse(Result):
         between = f", and between them it is {' and '.join(turns)}" if turns else ""
         return (
             f"from {self.dose_text(points[first])} to {self.dose_text(points[last])}, {what} changes by "
+            f"{'a factor of ' * ratio}"
             f"{number(change.estimate, change.se)} ({interval(change.ci_lower, change.ci_upper, self.level)}){between}"
         )
 

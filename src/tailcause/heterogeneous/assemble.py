@@ -1,25 +1,22 @@
 """Gather the answers, with their diagnostics and findings, into a result."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tailcause._types import Array
+from tailcause.errors import InputError
 from tailcause.heterogeneous.pipeline import Estimated, Pipeline
 from tailcause.heterogeneous.rejection import Outcome
 from tailcause.heterogeneous.result import Answer, CateResult
 from tailcause.heterogeneous.variation import find_variation, profile
-from tailcause.heterogeneous.verdict import judge, rejection_findings, wildest
+from tailcause.heterogeneous.verdict import COUNTED, judge, rejection_findings, wildest
 from tailcause.nuisance.allowance import allowance_findings
+from tailcause.results.comparison import COLUMNS
 from tailcause.results.scores import Scores
 from tailcause.robust.decision import NEGLIGIBLE, Decision
-
-COUNTED = {
-    "mean": "The estimate is the effect on the mean of all rows.",
-    "shift": "The estimate is the inlier effect, as method='shift' asks.",
-    "huber": "The estimate is the Huber effect, which bounds the pull of wild rows, as asked.",
-}
 
 
 def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, Any]) -> CateResult:
@@ -50,8 +47,18 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
     heterogeneity_p_value, modifiers, bands = _variation(pipeline, chosen, weights, level)
     notes, findings = overlap.describe()
     findings += allowance_findings(chosen.allowance, chosen.answer.se)
+    findings = [*rejection_findings(pipeline, decision, method, found), *findings]
+    reason, diagnostics = (
+        f"{COUNTED[method]} {_advice(pipeline, decision, found)}",
+        _diagnostics(pipeline, chosen, balance),
+    )
+    if settings["comparison"] == "ratio":
+        found = {name: _ratio(pipeline, each, level, each is chosen) for name, each in found.items()}
+        chosen, but_errors = found[method], found.get("without errors")
     assert sample.arms is not None
     return CateResult(
+        comparison=settings["comparison"],
+        levels=chosen.answer.levels,
         **{name: getattr(chosen.answer, name) for name in ("estimate", "se", "ci_lower", "ci_upper", "p_value")},
         level=level,
         psi_values=averaged.expand(chosen.psi),
@@ -69,7 +76,7 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
         arms=sample.arms,
         estimand=overlap.estimand.name,
         method=method,
-        reason=f"{COUNTED[method]} {_advice(pipeline, decision, found)}",
+        reason=reason,
         inliers=found["shift"].answer,
         all_rows=found["mean"].answer,
         chosen=chosen.answer,
@@ -86,11 +93,22 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
         treated=rows.expand(pipeline.treated, fill=False),
         residuals=rows.expand(rejection.residuals / rejection.scale),
         rejected=wildest(pipeline, rejection.outliers),
-        diagnostics=_diagnostics(pipeline, chosen, balance),
-        findings=(*rejection_findings(pipeline, decision, method, found), *findings),
+        diagnostics=diagnostics | {"repeat_estimates": chosen.repeats},
+        findings=tuple(findings),
         notes=(*sample.notes, *notes),
         settings=settings,
     )
+
+
+def _ratio(pipeline: Pipeline, found: Estimated, level: float, needed: bool) -> Estimated:
+    """An answer that is only shown beside the estimate may have no ratio."""
+    try:
+        return pipeline.as_ratio(found, level)
+    except InputError:
+        if needed:
+            raise
+        blank: dict[str, Any] = dict.fromkeys(COLUMNS, np.nan)
+        return replace(found, answer=replace(found.answer, **blank))
 
 
 def _differ(without: Answer, every: Answer) -> bool:
@@ -117,6 +135,8 @@ def _variation(
     pipeline: Pipeline, chosen: Estimated, weights: Array, level: float
 ) -> tuple[float, pd.DataFrame, pd.DataFrame]:
     sample, population, psi = pipeline.sample, pipeline.population, chosen.psi
+    if not sample.x.shape[1]:
+        return np.nan, pd.DataFrame({"covariate": [], "p_value": []}), pd.DataFrame()
     x = sample.x if population.all() else sample.x[population]
     # A score's variance is inverse to e (1 - e), so this weighting gives the test most power.
     precision = (sample.weights * pipeline.overlap.chances.prod(axis=0))[population]
@@ -147,5 +167,4 @@ def _diagnostics(pipeline: Pipeline, chosen: Estimated, balance: Array) -> dict[
         "bias_allowance": chosen.allowance / (chosen.answer.se or 1),
         "unmatched_share": pipeline.overlap.unmatched,
         "two_valued_outcome": pipeline.two_valued,
-        "repeat_estimates": chosen.repeats,
     }

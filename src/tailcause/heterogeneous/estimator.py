@@ -5,18 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from tailcause.data.options import check_choice, check_number, check_shared, quoted
+from tailcause.data.options import check_choice, check_number, check_shared, quoted, refuse_unused
 from tailcause.data.sample import Sample, prepare
 from tailcause.data.thinning import thinned
 from tailcause.data.units import with_units
 from tailcause.errors import InputError
 from tailcause.estimands.populations import estimand_of
+from tailcause.heterogeneous.arms import several_arms
 from tailcause.heterogeneous.assemble import assemble
 from tailcause.heterogeneous.pipeline import Pipeline
 from tailcause.heterogeneous.xlearner import Learners
 from tailcause.inference.parallel import one_blas_thread
 from tailcause.learners.foreign import check_learner
 from tailcause.nuisance.plan import Plan
+from tailcause.results.comparison import is_ratio
 from tailcause.results.grouped import fit_by
 
 METHODS = ("mean", "shift", "huber")
@@ -32,6 +34,7 @@ def cate(
     *,
     data: Any = None,
     estimand: str = "ate",
+    comparison: str = "difference",
     method: str | None = None,
     learner: Any = None,
     effect_learner: Any = None,
@@ -39,6 +42,7 @@ def cate(
     trim: float | None = None,
     published: bool = False,
     treated: Any = None,
+    control: Any = None,
     clusters: Any = None,
     sample_weight: Any = None,
     by: Any = None,
@@ -52,10 +56,12 @@ def cate(
     """The effect of a yes/no treatment `T` on `Y`: on average, and as a function of the covariates `X`.
 
     Each of `Y`, `T`, `X`, `clusters`, `sample_weight` and `by` is values, or column names in `data`.
-    Returns a `CateResult`, or with `by` a `GroupedResult` of them.
+    Without `X`, the arms are compared as they are, as in an A/B test.
+    Returns a `CateResult`; for three or more arms an `ArmsResult`; or with `by` a `GroupedResult` of them.
 
     estimand: whose effect is averaged: everyone's ("ate"), that of the treated ("att") or of the controls ("atc"), or
         each row's in proportion to the variance of its treatment ("overlap").
+    comparison: "ratio" divides the arms' means. The effects of single rows stay differences.
     method: "mean" (the default) counts every row in full; "shift" is SHIFT, which rejects wild rows and refits;
         "huber" bounds their pull, and is the default with `published`.
     learner, effect_learner, propensity_learner: scikit-learn regressors for the outcome in each arm and for the
@@ -64,6 +70,7 @@ def cate(
         no row is left out, and data in which much of the sample has no counterpart are refused; 0 fits those too.
     published: the source's recipe, which is the Huber X-learner on five folds with no trimming.
     treated: the level of `T` that counts as treated.
+    control: the level of `T` that every other is compared with.
     n_folds: by default 5, or 10 with few clusters. Under 400 rows, the splines leave out one row at a time.
     """
     check_shared(seed=seed, level=level, n_folds=n_folds, n_repeats=n_repeats, n_jobs=n_jobs)
@@ -77,15 +84,16 @@ def cate(
         check_number("trim", trim, above=0, below=0.5)
     if published and method != "huber":
         raise InputError(f"method is {method!r}, but published=True is the Huber X-learner. Leave one of them out.")
-    if X is None:
-        raise InputError("X is missing, but cate needs covariates for the effect to vary with. Give at least one.")
+    is_ratio(comparison)
 
     settings = {
         "estimand": estimand,
+        "comparison": comparison,
         "method": method,
         "trim": trim,
         "published": published,
         "treated": treated,
+        "control": control,
         "seed": seed,
     }
     settings |= {"level": level, "n_folds": n_folds, "n_repeats": n_repeats}
@@ -93,23 +101,32 @@ def cate(
     if by is not None:
         return fit_by(cate, by, rows, settings | learners | {"n_jobs": n_jobs, "progress": progress})
 
-    sample = prepare(**rows, treated=treated)
-    _check_sample(sample)
+    sample = prepare(**rows, treated=treated, control=control, several_arms=True)
+    if sample.arms is None:
+        raise InputError(
+            f"The treatment {sample.treatments[0]!r} has {len(np.unique(sample.t)):,} different values. If they are "
+            "arms, name the control (--control). If they are doses, use dose_response (the command 'curve')."
+        )
+    if not sample.x.shape[1]:
+        fitting = {"trim": trim, "published": published or None, "n_folds": n_folds, "n_repeats": n_repeats - 1 or None}
+        refuse_unused("without covariates that vary, where the arms are compared as they are", **learners, **fitting)
     if published:
         trim, n_folds = trim or 0, n_folds or 5
     own = any(given is not None for given in learners.values())
-    pipeline = Pipeline(
-        with_units(_without_absurd_covariates(sample), sample.y, keep_indicators=False),
-        estimand_of(estimand, sample),
-        Learners(learner, effect_learner, propensity_learner, by_arm=published),
-        Plan(seed=seed, n_folds=n_folds, n_repeats=n_repeats, n_jobs=n_jobs, progress=progress, own_learner=own),
-        huber=method == "huber",
-        trim=trim,
-    )
+    plan = Plan(seed=seed, n_folds=n_folds, n_repeats=n_repeats, n_jobs=n_jobs, progress=progress, own_learner=own)
+    chosen = Learners(learner, effect_learner, propensity_learner, by_arm=published)
     named = {name: value for name, value in rows.items() if _is_names(value) and name not in "YTX"}
     settings |= {name: repr(given) for name, given in learners.items() if given is not None} | named
     settings |= {"covariates": tuple(covariate.name for covariate in sample.encoder.covariates)}
-    return assemble(pipeline, method, level, settings | {"treated": sample.arms and sample.arms[1]})
+    arms, sample = sample.arms, with_units(_without_absurd_covariates(sample), sample.y, keep_indicators=False)
+    if not sample.binary:
+        two_only = {"estimand": estimand != "ate" or None, "published": published or None, "trim": settings["trim"]}
+        refuse_unused(
+            "to three or more arms, which are compared over everyone", **two_only, effect_learner=effect_learner
+        )
+        return several_arms(sample, chosen, plan, settings | {"control": arms[0]})
+    pipeline = Pipeline(sample, estimand_of(estimand, sample), chosen, plan, huber=method == "huber", trim=trim)
+    return assemble(pipeline, method, level, settings | {"treated": arms[1], "control": None})
 
 
 def _is_names(value: Any) -> bool:
@@ -129,13 +146,3 @@ def _without_absurd_covariates(sample: Sample) -> Sample:
         f"rest, in {sample.rows.text(rows)}. Make them blanks if they are codes."
     )
     return replace(sample, x=np.where(absurd, np.clip(sample.x, low, high), sample.x), notes=(*sample.notes, note))
-
-
-def _check_sample(sample: Sample) -> None:
-    if not sample.binary:
-        raise InputError(
-            f"The treatment {sample.treatments[0]!r} has {len(np.unique(sample.t)):,} different values, but cate "
-            "compares two. Keep the rows of two of them, or use dose_response (the command 'curve') for a dose."
-        )
-    if sample.x.shape[1] == 0:
-        raise InputError("No covariate varies, so there is nothing for the effect to vary with. Give one that does.")

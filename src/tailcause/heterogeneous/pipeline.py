@@ -11,11 +11,10 @@ from tailcause.data.clusters import among
 from tailcause.data.sample import Sample
 from tailcause.diagnostics.wording import limits_text
 from tailcause.estimands.populations import Estimand
-from tailcause.heterogeneous.rejection import Outcome, Rejection, judge_arm
+from tailcause.heterogeneous.rejection import Outcome, judge_arms, two_valued
 from tailcause.heterogeneous.result import Answer
 from tailcause.heterogeneous.xlearner import Learners, expected, outcome_model
 from tailcause.inference.influence import Uncertainty
-from tailcause.inference.parallel import parallel_map
 from tailcause.inference.scores import Score, infer
 from tailcause.learners.crossfit import CrossFit
 from tailcause.learners.functions import Function, mean_of
@@ -24,7 +23,7 @@ from tailcause.nuisance.allowance import slope_allowance
 from tailcause.nuisance.overlap import Overlap
 from tailcause.nuisance.plan import Plan
 from tailcause.nuisance.treatment import TreatmentLaw, fit_treatment, pooled
-from tailcause.robust.regression import Regression
+from tailcause.results.comparison import check_ratio, level_table, lines
 
 SLIGHT = 0.25
 """A share of the residual sum of squares."""
@@ -35,6 +34,10 @@ class Estimated:
     """An answer, with its per-row values (n,) averaged over the repeated splits."""
 
     answer: Answer
+    """As a difference."""
+    scores: list[Score]
+    """For each split, of the difference and then of the two arms' levels."""
+    used: Array
     repeats: Array
     effects: Array
     psi: Array
@@ -59,7 +62,7 @@ class Pipeline:
     ) -> None:
         self.sample, self.learners, self.plan = sample, learners, plan
         self.treated = treated = sample.treated
-        self.smaller_arm = check_arms(sample, treated, np.ones(len(treated), dtype=bool))
+        self.smaller_arm = check_arms(sample, np.ones(len(treated), dtype=bool))
         self.laws = [
             fit_treatment(fitter, sample.t[:, 0], True, learners.propensity) for fitter in plan.fitters(sample)
         ]
@@ -70,9 +73,8 @@ class Pipeline:
         elif trim is None:
             self.overlap.refuse_unidentified(" or trim=0.05 (--trim 0.05) to leave the others out")
         self.clusters, self.crossed = among(sample.clusters, population), among(sample.crossed, population)
-        # Either value of a yes/no outcome is ordinary, however rare.
-        self.two_valued = bool(np.isin(sample.y, (sample.y.min(), sample.y.max())).all())
-        self.rejection = Rejection.none(sample.y) if self.two_valued else self._judge(huber)
+        self.two_valued = two_valued(sample.y)
+        self.rejection = judge_arms(sample, treated * 1, self.laws[0].fitter, huber=huber)
 
     def estimate(self, outcome: Outcome, level: float, other: Estimated | None = None) -> Estimated:
         """The models of an `other` answer serve again if the rows left out now can hardly have moved them.
@@ -89,22 +91,20 @@ class Pipeline:
             laws = [replace(law, fitter=replace(law.fitter, splines_only=plain)) for law in self.laws]
             models = [outcome_model(law, outcome, self.learners) for law in laws]
         splits = [self._split(law, fit, outcome) for law, (fit, _) in zip(self.laws, models, strict=True)]
-        shares = splits[0].score.weights / splits[0].score.weights.sum()
-        spread_of = partial(Uncertainty.of, clusters=self.clusters, crossed=self.crossed, leverage=shares)
-        estimate, spread = infer([split.score for split in splits], spread_of)
-        # The smaller arm's share of the variance is known no better than its size allows.
-        spread = replace(spread, dof=np.minimum(spread.dof, self.smaller_arm - 1))
+        scores = [split.score for split in splits]
+        estimate, spread = self._infer(scores, outcome.used)
+        assert self.sample.arms is not None
+        names = ["", *(f"{self.sample.treatments[0]} = {arm}" for arm in self.sample.arms)]
         answer = Answer(
-            estimate=estimate.item(),
-            se=spread.se.item(),
-            ci_lower=(estimate - spread.margin(level)).item(),
-            ci_upper=(estimate + spread.margin(level)).item(),
-            p_value=spread.p_value(estimate).item(),
+            **lines(estimate, spread, level).iloc[0].to_dict(),
+            levels=level_table(names, estimate, spread, level)[1:].reset_index(drop=True),
             predictor=Predictor(self.sample.encoder, mean_of([effect for _, effect in models])),
         )
         psi = np.array([split.score.psi[:, 0] for split in splits])
         return Estimated(
             answer,
+            scores,
+            used=outcome.used,
             repeats=np.average(psi, axis=1, weights=splits[0].score.weights),
             effects=np.mean([fit.theta[:, 1] for fit, _ in models], axis=0),
             psi=psi.mean(axis=0),
@@ -113,16 +113,38 @@ class Pipeline:
             models=models,
         )
 
+    def as_ratio(self, found: Estimated, level: float) -> Estimated:
+        """With the treated level over the controls' as its answer, and the scores of that ratio's log."""
+        assert found.answer.levels is not None
+        what = f"the mean of {self.sample.outcome}"
+        check_ratio(found.answer.levels, what, level, y=self.sample.y)
+        scores = [score.log_ratio() for score in found.scores]
+        line = lines(*self._infer(scores, found.used), level, logged=True).iloc[0].to_dict()
+        psi = np.array([score.psi[:, 0] for score in scores])
+        repeats = np.exp(np.average(psi, axis=1, weights=scores[0].weights))
+        return replace(found, answer=replace(found.answer, **line), psi=psi.mean(axis=0), repeats=repeats)
+
+    def _infer(self, scores: list[Score], used: Array) -> tuple[Array, Uncertainty]:
+        shares = scores[0].weights / scores[0].weights.sum()
+        if not self.sample.x.shape[1]:  # the arms' means were not held out
+            shares = shares * self.overlap.balancing_weights(used)
+        spread_of = partial(Uncertainty.of, clusters=self.clusters, crossed=self.crossed, leverage=shares)
+        estimate, spread = infer(scores, spread_of)
+        # The smaller arm's share of the variance is known no better than its size allows.
+        return estimate, replace(spread, dof=np.minimum(spread.dof, self.smaller_arm - 1))
+
     def _split(self, law: TreatmentLaw, fit: CrossFit, outcome: Outcome) -> _Split:
         """The doubly robust score: each row's effect, plus its residual times a balancing weight."""
         overlap, treated, rows, weights = self.overlap, self.treated, self.population, self.sample.weights
         residuals = np.where(outcome.used, outcome.values - expected(fit, treated), 0.0)
-        balance, tilt = overlap.balancing_weights(outcome.used) * np.where(treated, 1, -1), overlap.tilt
-        parts = fit.theta[:, 1:], (balance * residuals)[:, None], weights, tilt, overlap.share
+        # The columns are the difference, the controls' level and the treated level.
+        values, own = fit.theta @ [[0, 1, 1], [1, 0, 1]], np.where(treated[:, None], [1, 0, 1], [-1, 1, 0])
+        corrections = own * (overlap.balancing_weights(outcome.used) * residuals)[:, None]
+        parts = values, corrections, weights, overlap.tilt, overlap.share
         score = Score.over(*(part[rows] for part in parts))
         bias = slope_allowance(fit, law, overlap, law.values)
         allowance = overlap.unshown_variance(residuals, fit.theta[:, 1], outcome.used) + bias**2
-        return _Split(residuals, replace(score, allowance=allowance), bias)
+        return _Split(residuals, replace(score, allowance=allowance * np.array([1, 0.5, 0.5])), bias)
 
     def _check_trimmed(self) -> int:
         sample, overlap = self.sample, self.overlap
@@ -131,15 +153,4 @@ class Pipeline:
             f"treatment: {1 - self.population.mean():.0%} of rows have a chance of treatment outside "
             f"{limits_text(overlap.limits)}, and were trimmed. "
         )
-        return check_arms(sample, self.treated, self.population, context)
-
-    def _judge(self, huber: bool) -> Rejection:
-        sample, dictionary = self.sample, self.laws[0].fitter.dictionary
-        arms = [
-            Regression.of(sample.y[arm], sample.x[arm], None, sample.weights[arm], among(sample.clusters, arm))
-            for arm in (~self.treated, self.treated)
-        ]
-        label = "Finding wild rows" if self.plan.progress else None
-        work = partial(judge_arm, dictionary=dictionary, huber=huber)
-        control, treated = parallel_map(work, arms, n_jobs=self.plan.n_jobs, progress=label)
-        return Rejection.join(control, treated, self.treated)
+        return check_arms(sample, self.population, context)

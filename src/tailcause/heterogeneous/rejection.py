@@ -1,10 +1,15 @@
 """Which rows are wild, judged within each arm, and the outcome that each method is then left with."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.data.clusters import among
+from tailcause.data.sample import Sample
+from tailcause.inference.parallel import parallel_map
+from tailcause.learners.crossfit import CrossFitter
 from tailcause.learners.dictionary import Dictionary
 from tailcause.robust import losses
 from tailcause.robust.regression import Regression, robust_fit
@@ -37,13 +42,30 @@ class Rejection:
         return cls(y - y.mean(), np.full(len(y), y.std() or 1.0), np.zeros(len(y), dtype=bool), np.ones(len(y)), y, y)
 
     @classmethod
-    def join(cls, control: "Rejection", treated: "Rejection", is_treated: Array) -> "Rejection":
-        place = np.argsort(np.argsort(is_treated, kind="stable"))
-        pairs = zip(vars(control).values(), vars(treated).values(), strict=True)
-        return cls(*(np.concatenate(pair)[place] for pair in pairs))
+    def join(cls, parts: list["Rejection"], arm: Array) -> "Rejection":
+        place = np.argsort(np.argsort(arm, kind="stable"))
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(np.concatenate(each)[place] for each in fields))
 
 
-def judge_arm(problem: Regression, *, dictionary: Dictionary, huber: bool) -> Rejection:
+def two_valued(y: Array) -> bool:
+    return bool(np.isin(y, (y.min(), y.max())).all())
+
+
+def judge_arms(sample: Sample, arm: Array, fitter: CrossFitter, *, huber: bool) -> Rejection:
+    """`arm` has codes from 0. Either value of a yes/no outcome is ordinary, however rare."""
+    if two_valued(sample.y):
+        return Rejection.none(sample.y)
+    problems = [
+        Regression.of(sample.y[rows], sample.x[rows], None, sample.weights[rows], among(sample.clusters, rows))
+        for rows in (arm == code for code in range(arm.max() + 1))
+    ]
+    work = partial(_judge_arm, dictionary=fitter.dictionary, huber=huber)
+    label = "Finding wild rows" if fitter.progress else None
+    return Rejection.join(parallel_map(work, problems, n_jobs=fitter.n_jobs, progress=label), arm)
+
+
+def _judge_arm(problem: Regression, *, dictionary: Dictionary, huber: bool) -> Rejection:
     y = problem.y
     if np.ptp(y) == 0:
         return Rejection.none(y)

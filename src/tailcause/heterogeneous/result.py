@@ -12,9 +12,11 @@ from tailcause.estimands.populations import ESTIMANDS
 from tailcause.learners.predictor import Predictor
 from tailcause.results.average import AverageEffect
 from tailcause.results.base import INTERNAL
+from tailcause.results.comparison import percent_text
 from tailcause.results.text import both_readings, interval, learners_text, number, p_text
 
 ROWS_LISTED = 20
+UNADJUSTED = "Nothing was adjusted for, so this is an effect only if the treatment was given at random."
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -27,7 +29,9 @@ class Answer:
     ci_upper: float
     p_value: float
     predictor: Predictor = field(metadata=INTERNAL, repr=False)
-    """Its one output is the effect."""
+    """Its one output is the effect, as a difference."""
+    levels: pd.DataFrame | None = None
+    """The mean under each arm."""
 
     def predict(self, X: Any) -> Array:
         """The effect for each row of `X`: a table, matched by name, or an array, matched by position."""
@@ -41,7 +45,7 @@ class CateResult(AverageEffect):
     plot_module: ClassVar[str] = "cate"
 
     treatment: str
-    arms: tuple[str, str]
+    arms: tuple[str, ...]
     """The labels of the control and the treated level."""
     estimand: str = "ate"
     """Whose effect is averaged: "ate", "att", "atc" or "overlap"."""
@@ -78,6 +82,14 @@ class CateResult(AverageEffect):
     but_errors: Answer | None = field(default=None, metadata=INTERNAL)
     """The effect on the mean without them, where a real tail makes that differ from `inliers`."""
 
+    @property
+    def difference(self) -> tuple[float, float]:
+        """The average of `effects`, which are differences under any comparison, and about its error."""
+        if self.comparison == "difference" or self.levels is None:
+            return self.estimate, self.se
+        base = abs(self.levels["estimate"].iloc[0])
+        return float(self.levels["estimate"].diff().iloc[1]), self.se * base
+
     def predict(self, X: Any) -> Array:
         """The effect for each row of `X`: a table, matched by name, or an array, matched by position."""
         return self.chosen.predict(X)
@@ -87,6 +99,10 @@ class CateResult(AverageEffect):
         whom = ESTIMANDS[self.estimand].whom + whom
         kind = {"shift": " among inliers" if self.outliers.any() else "", "huber": " under Huber loss", "mean": ""}
         effect = f"average effect of {self.treatment} = {self.arms[1]} (against {self.arms[0]}) on {self.outcome}"
+        if self.comparison == "ratio":
+            effect = (
+                f"ratio of the mean of {self.outcome} at {self.treatment} = {self.arms[1]} to that at {self.arms[0]}"
+            )
 
         def value(answer: Answer) -> str:
             return f"{number(answer.estimate, answer.se)} ({interval(answer.ci_lower, answer.ci_upper, self.level)})"
@@ -99,7 +115,10 @@ class CateResult(AverageEffect):
         return f"{own} {both}" if self.method == "huber" else both
 
     def details(self) -> list[str | pd.DataFrame]:
-        parts = [self.reason, self.answers(), self._rejection(), self._variation(), self._overlap()]
+        ratio = self.comparison == "ratio"
+        parts = [percent_text([self.estimate, self.ci_lower, self.ci_upper], self.level) if ratio else None]
+        parts += [self.levels, self.reason, self.answers(), self._rejection()]
+        parts += [self._variation(), self._overlap()] if len(self.modifiers) else [UNADJUSTED]
         parts += [learners_text(self.diagnostics), self._repeats()]
         return [part for part in parts if part is not None] + self.further_details()
 
@@ -146,14 +165,15 @@ class CateResult(AverageEffect):
 
     def _variation(self) -> str:
         test = p_text(self.heterogeneity_p_value)
+        effect, se = "difference" if self.comparison == "ratio" else "effect", self.difference[1]
         if self.heterogeneity_p_value >= 1 - self.level:
-            return f"There is no clear sign that the effect varies with the covariates ({test})."
+            return f"There is no clear sign that the {effect} varies with the covariates ({test})."
         low, high = np.quantile(self.effects[self.scores.rows.kept], [0.1, 0.9])
         found = self.modifiers["covariate"][self.modifiers["p_value"] < 1 - self.level].head(3)
         most = f", most clearly with {', '.join(found)}" if len(found) else ""
         return (
-            f"The effect varies ({test}){most}. For the middle 80% of rows it is estimated between "
-            f"{number(low, self.se)} and {number(high, self.se)}."
+            f"The {effect} varies ({test}){most}. For the middle 80% of rows it is estimated between "
+            f"{number(low, se)} and {number(high, se)}."
         )
 
     def _overlap(self) -> str:

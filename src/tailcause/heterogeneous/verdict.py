@@ -7,15 +7,22 @@ import numpy as np
 import pandas as pd
 
 from tailcause._types import Array
+from tailcause.data.sample import Sample
 from tailcause.diagnostics.rows import listed
 from tailcause.diagnostics.wording import finding
 from tailcause.heterogeneous.pipeline import Estimated, Pipeline
+from tailcause.heterogeneous.rejection import Rejection
 from tailcause.heterogeneous.result import ROWS_LISTED
 from tailcause.inference.influence import Uncertainty
 from tailcause.nuisance.regression import probability
 from tailcause.results.finding import Finding
 from tailcause.robust.decision import HANDFUL, Decision, decide, real_tail_advice
 
+COUNTED = {
+    "mean": "The estimate is the effect on the mean of all rows.",
+    "shift": "The estimate is the inlier effect, as method='shift' asks.",
+    "huber": "The estimate is the Huber effect, which bounds the pull of wild rows, as asked.",
+}
 CLEAR_GATHERING = 0.002
 """The p-value below which rows are said to gather in one arm."""
 TAIL_REACH = 10.0
@@ -70,14 +77,14 @@ def _keeping(decision: Decision, real: Array, why: str) -> Decision:
     return replace(decision, real_tail=True, errors=errors, advice=real_tail_advice(why, errors, "effect"))
 
 
-def _wildest_first(pipeline: Pipeline, among: Array) -> Array:
-    rows, z = np.flatnonzero(among), pipeline.rejection.residuals / pipeline.rejection.scale
+def _wildest_first(rejection: Rejection, among: Array) -> Array:
+    rows, z = np.flatnonzero(among), rejection.residuals / rejection.scale
     return rows[np.argsort(-np.abs(z[rows]), kind="stable")]
 
 
 def wildest(pipeline: Pipeline, among: Array) -> pd.DataFrame:
     sample, rejection = pipeline.sample, pipeline.rejection
-    rows, z = _wildest_first(pipeline, among)[:ROWS_LISTED], rejection.residuals / rejection.scale
+    rows, z = _wildest_first(rejection, among)[:ROWS_LISTED], rejection.residuals / rejection.scale
     return pd.DataFrame(
         {
             "row": [sample.rows.label(i) for i in rows],
@@ -99,8 +106,19 @@ def rejection_findings(
     mean, inliers = ((found[name].answer.estimate, found[name].answer.se) for name in ("mean", "shift"))
     if method != "mean" and decision.real_tail:
         yield finding("real_tail", outcome=sample.outcome, n_rows=rejection.outliers.sum(), all_rows=mean)
-    if len(apart := _wildest_first(pipeline, decision.errors)):
-        yield finding(
+    yield from apart_finding(sample, rejection, decision, method, all_rows=mean, inliers=inliers)
+    doubted = decision.errors if method == "mean" else rejection.outliers
+    if doubted.any() and (arm := _gathering_arm(pipeline, doubted, CLEAR_GATHERING)):
+        yield finding("concentrated_outliers", treatment=sample.treatments[0], arm=arm, all_rows=mean)
+
+
+def apart_finding(
+    sample: Sample, rejection: Rejection, decision: Decision, method: str, **answers: tuple[float, float]
+) -> list[Finding]:
+    if not len(apart := _wildest_first(rejection, decision.errors)):
+        return []
+    return [
+        finding(
             "gross_outliers",
             outcome=sample.outcome,
             **listed(sample.rows.labels[sample.rows.kept[apart]]),
@@ -108,12 +126,9 @@ def rejection_findings(
             expected=sample.y[apart[0]] - rejection.residuals[apart[0]],
             included=method == "mean",
             real_tail=decision.real_tail,
-            all_rows=mean,
-            inliers=inliers,
+            **answers,
         )
-    doubted = decision.errors if method == "mean" else rejection.outliers
-    if doubted.any() and (arm := _gathering_arm(pipeline, doubted, CLEAR_GATHERING)):
-        yield finding("concentrated_outliers", treatment=sample.treatments[0], arm=arm, all_rows=mean)
+    ]
 
 
 def _gathering_arm(pipeline: Pipeline, rows: Array, p_value: float) -> str | None:

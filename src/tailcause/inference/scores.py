@@ -29,6 +29,15 @@ class Score:
         estimate = (weights * tilt) @ (own * values + corrections) / (weights @ share)
         return cls(estimate + own * (values - estimate) + corrections, weights * tilt)
 
+    def log_ratio(self) -> "Score":
+        """From the columns (difference, base, level), the log of the level over the base, by the delta method.
+
+        The difference's allowance may belong to either, so it is laid on the smaller, where it counts for more.
+        """
+        base, level = np.average(self.psi[:, 1:], axis=0, weights=self.weights)
+        psi = np.log(level / base) + self.psi[:, 2:] / level - self.psi[:, 1:2] / base
+        return Score(psi, self.weights, np.ravel(self.allowance)[0] / min(base**2, level**2))
+
 
 def infer(repeats: Sequence[Score], spread_of: Callable[[Array], Uncertainty]) -> tuple[Array, Uncertainty]:
     """The mean over repeated splits. `spread_of` turns contributions into an uncertainty, clusters and all."""

@@ -34,7 +34,7 @@ class Plan:
         units, n_folds = n if whole is None else int(whole.max()) + 1, self.n_folds
         if n_folds is None and (n >= SHORT or whole is not None or self.own_learner or self.n_repeats > 1):
             n_folds = min(FOLDS if units >= SHORT or self.own_learner else FEW_CLUSTERS_FOLDS, units)
-        strata = sample.treated if sample.binary else None
+        strata = sample.arm if sample.arms else None
         dealt = [
             n_folds and Folds.of(assign_folds(n, n_folds, self.rng(repeat), clusters=whole, strata=strata))
             for repeat in range(self.n_repeats)

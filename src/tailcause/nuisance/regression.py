@@ -27,6 +27,11 @@ def conditional_mean(
     learner: Any = None,
 ) -> CrossFit:
     """E[y | x]; or with `treatment`, its value at no treatment and then its slope in each."""
+    if not fitter.x.shape[1]:
+        task = fitter.task(Squared(y), used, treatment)
+        weighted = task.factors.T * task.weights
+        constant = Layer(np.zeros((0, len(weighted))), np.linalg.solve(weighted @ task.factors, weighted @ y))
+        return CrossFit(constant(fitter.x), (constant,), {})
     seen = y if used is None else y[used]
     centre, spread = float(seen.mean()), float(seen.std()) or 1.0
     if learner is None:

@@ -13,8 +13,11 @@ BINS = 40
 
 
 def draw(result: CateResult) -> Plot:
-    figure, axes = new_figure(2, 2)
-    for panel, fill in zip(axes.ravel(), (_averages, _profile, _spread, _overlap), strict=True):
+    if len(result.modifiers):
+        (figure, axes), fills = new_figure(2, 2), [_averages, _profile, _spread, _overlap]
+    else:
+        (figure, axes), fills = new_figure(1, 2, size=(9, 3)), [_averages, draw_levels]
+    for panel, fill in zip(axes.ravel(), fills, strict=True):
         panel.set_title(fill(panel, result), loc="left", fontsize=11)
     return figure
 
@@ -28,15 +31,22 @@ def _averages(panel: Any, result: CateResult) -> str:
     equal = np.flatnonzero(answers["estimate"] == result.estimate)
     chosen = np.arange(len(answers)) == equal[-1 if result.method == "mean" else 0]
     names = [f"{name} (estimate)" if first else name for name, first in zip(answers["answer"], chosen, strict=True)]
-    panel.axvline(0, color=GREY, linewidth=1)
+    panel.axvline(int(ratio := result.comparison == "ratio"), color=GREY, linewidth=1)
     forest(panel, names, answers["estimate"], answers["ci_lower"], answers["ci_upper"], np.where(chosen, BLUE, ORANGE))
-    panel.set_xlabel(_effect_label(result))
-    return f"Average effect, with {100 * result.level:g}% interval"
+    panel.set_xlabel(literal(f"Ratio of {result.outcome}", 36) if ratio else _effect_label(result))
+    return f"{'Ratio of the means' if ratio else 'Average effect'}, with {100 * result.level:g}% interval"
+
+
+def draw_levels(panel: Any, result: Any) -> str:
+    table = result.levels
+    forest(panel, list(table["treatment"]), table["estimate"], table["ci_lower"], table["ci_upper"], GREEN)
+    panel.set_xlabel(literal(result.outcome, 36))
+    return "The mean under each arm"
 
 
 def _profile(panel: Any, result: CateResult) -> str:
     bands = result.profile
-    panel.axhline(result.estimate, color=GREY, linewidth=1, linestyle="--")
+    panel.axhline(result.difference[0], color=GREY, linewidth=1, linestyle="--")
     if len(bands):
         panel.plot(bands["value"], bands["model"], color=SKY, marker=".", label="model")
         panel.vlines(bands["value"], bands["ci_lower"], bands["ci_upper"], color=BLUE, linewidth=2.2)
@@ -54,10 +64,11 @@ def _spread(panel: Any, result: CateResult) -> str:
     effects = result.effects[result.scores.rows.kept]
     low, high = np.quantile(effects, [0.002, 0.998])
     # At least as wide as the interval, so that a constant effect looks constant.
-    margin = 1e-6 * abs(result.estimate) + 0.05 * (high - low)
-    limits = (min(low, result.ci_lower) - margin, max(high, result.ci_upper) + margin)
+    centre, se = result.difference
+    margin = 1e-6 * abs(centre) + 0.05 * (high - low)
+    limits = (min(low, centre - 2 * se) - margin, max(high, centre + 2 * se) + margin)
     panel.hist(np.clip(effects, low, high), BINS, range=limits, color=SKY)
-    panel.axvline(result.estimate, color=INK, linewidth=1, linestyle="--")
+    panel.axvline(centre, color=INK, linewidth=1, linestyle="--")
     panel.set(xlabel=_effect_label(result), ylabel="Rows")
     return "Estimated effect of each row"
 

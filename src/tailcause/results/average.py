@@ -31,6 +31,10 @@ class AverageEffect(Result):
     psi_values: Array
     """One score per input row, NaN where left out. Their weighted mean is the estimate."""
     scores: Scores = field(metadata=INTERNAL)
+    comparison: str = "difference"
+    """Or "ratio": the estimate is then one level over another, its p-value tests 1, and `psi_values` are of its log."""
+    levels: pd.DataFrame | None = None
+    """For two arms or a contrast, the level under each treatment, with intervals."""
     analyses: dict[str, Result] = field(default_factory=dict)
     """Further analyses that the summary, the JSON and the report show; see `including`."""
 
@@ -39,11 +43,13 @@ class AverageEffect(Result):
 
         The groups should be fixed before treatment, and be covariates of the fit or functions of them.
         """
+        self._refuse_ratio("group_effects", ", or with by= for a ratio in each group")
         self._refuse_outcome(groups, data, "group")
         return by_group(self.psi_values, self.scores, self.level, groups, data)
 
     def projection(self, covariates: Any, data: Any = None) -> Breakdown:
         """The best linear approximation of the effect in `covariates` (values, or names in `data`)."""
+        self._refuse_ratio("projection")
         self._refuse_outcome(covariates, data, "X")
         return by_projection(self.psi_values, self.scores, self.level, covariates, data)
 
@@ -55,6 +61,7 @@ class AverageEffect(Result):
         The confounder explains `outcome_share` of the outcome's residual variance and `treatment_share` of the
         variance of the treatment's weights. `correlation` is how well those two parts line up; 1 is the worst case.
         """
+        self._refuse_ratio("sensitivity", ": a confounder that moves the difference to 0 moves the ratio to 1")
         for name, share in (("outcome_share", outcome_share), ("treatment_share", treatment_share)):
             if share != 0:
                 check_number(name, share, above=0, below=1)
@@ -82,6 +89,10 @@ class AverageEffect(Result):
         stated = any(isinstance(analysis, Sensitivity) for analysis in self.analyses.values())
         return parts if stated or self._bias_bound() is None else [*parts, self.sensitivity().headline()]
 
+    def _refuse_ratio(self, name: str, more: str = "") -> None:
+        if self.comparison == "ratio":
+            raise InputError(f"{name} does not apply to a ratio. Fit again with comparison='difference'{more}.")
+
     def _refuse_outcome(self, columns: Any, data: Any, argument: str) -> None:
         if any(series.name == self.outcome for series in resolve(columns, data, argument).series):
             raise InputError(
@@ -91,7 +102,7 @@ class AverageEffect(Result):
 
     def _bias_bound(self) -> BiasBound | None:
         scores = self.scores
-        if scores.riesz_square is None or scores.residual_square is None:
+        if scores.riesz_square is None or scores.residual_square is None or self.comparison == "ratio":
             return None
         if not all(
             value > 0 for value in (self.se, scores.weights @ scores.riesz_square, scores.residual_square.max())

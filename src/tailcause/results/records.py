@@ -30,6 +30,8 @@ RECORDS = {
     "dose joint": "dose.curves.Joint",
     "cate": "heterogeneous.result.CateResult",
     "cate answer": "heterogeneous.result.Answer",
+    "arms": "heterogeneous.arms_result.ArmsResult",
+    "arms answer": "heterogeneous.arms_result.ArmsAnswer",
     "gev": "extremes.fitted.GevFit",
     "gpd": "extremes.fitted.GpdFit",
     "hill": "extremes.hill.Hill",

@@ -80,6 +80,10 @@ def table_cells(table: pd.DataFrame) -> pd.DataFrame:
     if "se" in table and pd.api.types.is_float_dtype(table["se"]):
         for name in table.columns.intersection(["estimate", "se", "ci_lower", "ci_upper", "band_lower", "band_upper"]):
             cells[name] = [number(value, se) for value, se in zip(table[name], table["se"], strict=True)]
+    if "exp_lower" in table:
+        for name in ("exp", "exp_lower", "exp_upper"):
+            pairs = zip(table[name], (table["exp_upper"] - table["exp_lower"]) / 4, strict=True)
+            cells[name] = ["" if np.isnan(value) else number(value, se) for value, se in pairs]
     for name in table.columns.intersection(["log likelihood", "AIC"]):  # only their differences count
         cells[name] = table[name].map("{:,.1f}".format)
     if "p_value" in table and pd.api.types.is_float_dtype(table["p_value"]):

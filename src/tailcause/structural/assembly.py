@@ -15,13 +15,15 @@ from tailcause.learners.functions import Chain, Layer, mean_of, standardised
 from tailcause.learners.predictor import Predictor
 from tailcause.nuisance.allowance import allowance_findings
 from tailcause.nuisance.overlap import Overlap
+from tailcause.results.comparison import check_ratio, lines
 from tailcause.results.finding import Finding
 from tailcause.results.scores import Scores
 from tailcause.structural import wording
 from tailcause.structural.adequacy import outside_range, survival
 from tailcause.structural.checked import Fitted
 from tailcause.structural.checks import run_checks
-from tailcause.structural.coefficients import coefficient_table
+from tailcause.structural.coefficients import coefficient_table, exponentiated
+from tailcause.structural.model import Model
 from tailcause.structural.parametric import Split
 from tailcause.structural.problem import Problem
 from tailcause.structural.result import StructuralResult
@@ -41,11 +43,12 @@ def build_result(
 ) -> StructuralResult:
     sample, model, asked = fitted.sample, fitted.model, fitted.asked
     weights, rows, published, overlap = fitted.weights, sample.rows, settings["published"], fitted.overlap
-    repeats = [[split.influences[k] for split in splits] for k in range(len(asked.targets))]
+    repeats = [[split.influences[k] for split in splits] for k in range(len(fitted.split.influences))]
     bias = float(np.mean([split.allowance for split in splits]))
     allowance = bias**2 + _unchecked(fitted)
     tables = [_pool(fitted, each, settings["level"], published, allowance) for each in repeats]
-    headline = pd.concat([table[:1] for table in tables])
+    levels, repeats = _levels(fitted, tables), repeats[: len(asked.targets)]
+    headline = pd.concat([table[:1] for table in tables[: len(repeats)]])
     if len(asked.treatments) == 1:
         headline["p_value"] = np.nan  # a level has no natural null value
 
@@ -53,6 +56,9 @@ def build_result(
     psi = np.column_stack([np.mean([part.psi[:, 0] for part in each], axis=0) for each in repeats])
     plug_in = np.column_stack([np.mean([part.plug_in for part in each], axis=0) for each in repeats])
     naive, naive_contributions = average(plug_in, weights)
+    if asked.ratio:
+        assert levels is not None
+        headline, psi = _ratios(fitted, repeats, levels, settings["level"], allowance)
 
     def shaped(values: Any) -> Any:
         return np.array(values) if several else float(np.asarray(values)[0])
@@ -63,7 +69,7 @@ def build_result(
     diagnostics, checked = run_checks(replace(fitted, split=replace(fitted.split, theta=theta)), chances, outside)
     diagnostics["min_lambda_eigenvalue"] = min(split.min_eigenvalue for split in splits)
     diagnostics["se_naive"] = shaped(model.problem.uncertainty(naive_contributions).se)
-    bias, se = bias * abs(float(repeats[0][0].per_slope[0])), float(headline["se"].iloc[0])
+    bias, se = bias * abs(float(repeats[0][0].per_slope[0])), float(tables[0]["se"].iloc[0])
     if form == "network":
         law = fitted.split.treatment
         diagnostics |= {"outcome_learners": fitted.split.members, "treatment_learners": law.fit.members}
@@ -86,7 +92,8 @@ def build_result(
             sample.treated if sample.binary else None,
             sample.crossed,
         ),
-        mu_naive=shaped(naive),
+        comparison=settings["comparison"],
+        mu_naive=shaped(naive * (np.nan if asked.ratio else 1)),
         theta_hat=rows.expand(model.user_theta(theta)),
         theta_names=model.names,
         family="custom" if model.family is None else model.family.name,
@@ -95,7 +102,9 @@ def build_result(
         effect=model.effect,
         coefficients=_coefficients(fitted, splits, headline, x_scale[1], settings["level"]),
         periods=asked.periods,
-        levels=_levels(fitted, tables),
+        levels=levels,
+        level_of=asked.level_of,
+        factor_on=_factor_on(model),
         outside_range=rows.expand(outside, False),
         estimand=_for_whom(wording.estimand(sample, model, asked), overlap),
         method=wording.method(fitted, form, reason, published),
@@ -110,13 +119,36 @@ def build_result(
     )
 
 
-def _pool(fitted: Fitted, repeats: list[Influence], level: float, normal: bool, allowance: float) -> pd.DataFrame:
-    """One row for the estimate, and for a contrast one more for each level."""
-    problem, first, weights = fitted.model.problem, repeats[0], fitted.weights
+def _scores(fitted: Fitted, repeats: list[Influence], allowance: float) -> list[Score]:
+    first = repeats[0]
     unseen = np.zeros(first.psi.shape[1])
     if fitted.sample.binary and len(fitted.asked.treatments) != 1 and first.riesz_square is not None:
-        unseen[0] = _unseen(problem, first)
-    scores = [Score(each.psi, weights, allowance * np.square(each.per_slope) + unseen) for each in repeats]
+        unseen[0] = _unseen(fitted.model.problem, first)
+    return [Score(each.psi, fitted.weights, allowance * np.square(each.per_slope) + unseen) for each in repeats]
+
+
+def _ratios(
+    fitted: Fitted, repeats: list[list[Influence]], levels: pd.DataFrame, level: float, allowance: float
+) -> tuple[pd.DataFrame, Array]:
+    """A line for each period, and the scores of the ratios' logs."""
+    sample, model, asked, found = fitted.sample, fitted.model, fitted.asked, []
+    y = np.ones(1) if asked.name == "exceedance" else sample.y
+    for k, each in enumerate(repeats):
+        check_ratio(levels[2 * k : 2 * k + 2], wording.measure(sample, model, asked), level, y=y)
+        scores = [score.log_ratio() for score in _scores(fitted, each, allowance)]
+        line = lines(*infer(scores, model.problem.uncertainty), level, logged=True)
+        found.append((line, np.mean([score.psi[:, 0] for score in scores], axis=0)))
+    return pd.concat([line for line, _ in found]), np.column_stack([psi for _, psi in found])
+
+
+def _factor_on(model: Model) -> str:
+    meaning = "" if model.family is None else model.family.indices[0].meaning
+    return meaning.removeprefix("log ") if meaning.startswith("log ") else ""
+
+
+def _pool(fitted: Fitted, repeats: list[Influence], level: float, normal: bool, allowance: float) -> pd.DataFrame:
+    """One row for the estimate, and for a contrast one more for each level."""
+    problem, weights, scores = fitted.model.problem, fitted.weights, _scores(fitted, repeats, allowance)
     estimate, spread = infer(scores, problem.uncertainty)
     spread = replace(spread, dof=np.full(len(estimate), 1e12)) if normal else spread
     se, margin, p_value = spread.se, spread.margin(level), spread.p_value(estimate)
@@ -167,13 +199,14 @@ def _coefficients(
     table = coefficient_table(fitted.sample, fitted.model, [split.coefficients for split in splits], x_spread, level)
     if fitted.asked.name in names:
         table.loc[names.index(fitted.asked.name), headline.columns] = headline.iloc[0]
-    return table
+    return exponentiated(table)
 
 
 def _levels(fitted: Fitted, tables: list[pd.DataFrame]) -> pd.DataFrame | None:
     asked = fitted.asked
-    if len(asked.treatments) != 2:
+    if len(asked.treatments) != 2 and not asked.arms:
         return None
+    tables = tables[-1:] if asked.arms else tables
     levels = pd.concat([table[1:] for table in tables], ignore_index=True).drop(columns="p_value")
     if asked.periods:
         levels.insert(0, "period", np.repeat(asked.periods, 2))

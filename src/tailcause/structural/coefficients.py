@@ -93,3 +93,13 @@ def coefficient_table(
             "p_value": np.where(tested, spread.p_value(estimate), np.nan),
         }
     )
+
+
+def exponentiated(table: pd.DataFrame) -> pd.DataFrame:
+    """With three more columns, if any coefficient is on a log or logit scale: its exponential, with limits."""
+    logged = table["coefficient"].str.startswith("log ")
+    if not logged.any():
+        return table
+    with np.errstate(over="ignore"):
+        shown = np.exp(table[["estimate", "ci_lower", "ci_upper"]].where(logged, axis=0))
+    return pd.concat([table, shown.set_axis(["exp", "exp_lower", "exp_upper"], axis=1)], axis=1)

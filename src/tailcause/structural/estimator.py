@@ -20,6 +20,7 @@ from tailcause.inference.parallel import one_blas_thread
 from tailcause.learners.foreign import check_learner
 from tailcause.nuisance.overlap import Overlap, dose_findings
 from tailcause.nuisance.treatment import fit_treatment, pooled
+from tailcause.results.comparison import is_ratio
 from tailcause.results.grouped import fit_by
 from tailcause.structural.assembly import build_result
 from tailcause.structural.checked import Fitted
@@ -48,6 +49,7 @@ def structural_dml(
     data: Any = None,
     target: str | None = None,
     estimand: str = "ate",
+    comparison: str = "difference",
     effect: str = "both",
     period: float | Sequence[float] | None = None,
     threshold: float | None = None,
@@ -83,6 +85,7 @@ def structural_dml(
         family: "gumbel" (the default), "gev" (the default for tail targets), or another registered family.
         target: "beta" (the default), "mean", "ame", "return_level", "exceedance" or "expected_shortfall".
         estimand: For a yes/no treatment, whose effect is averaged: "ate" (everyone), "att", "atc" or "overlap".
+        comparison: "ratio" divides the levels at two treatments. The target is then "mean" unless it is given.
         effect: What the treatment moves: "both" the location and the scale; the location alone ("shift"); or the
             whole outcome, by a factor ("proportional").
         period: The return period in blocks, or a list of them. `threshold` is the exceedance's.
@@ -140,7 +143,8 @@ def structural_dml(
         return family_model(sample, x, chosen, given, effect, minima=minima, published=published)
 
     def targets_of(fit: Model) -> TargetSet:
-        return ask(fit, sample, target, target_fn, contrast=contrast, at=at, period=period, threshold=threshold)
+        given = {"contrast": contrast, "at": at, "period": period, "threshold": threshold}
+        return ask(fit, sample, target, target_fn, **given, ratio=is_ratio(comparison))
 
     fit = model_of(effect)
     asked = targets_of(fit)
@@ -179,6 +183,7 @@ def structural_dml(
     if published:
         return result
     answered = (lambda each: targets_of(each).over(overlap)) if form != "network" and target_fn is None else None
+    answered = None if asked.ratio else answered
     outside = result.outside_range[sample.rows.kept]
     return replace(result, models=compare_effects(fit, terms, x, outside, model_of, answered))
 

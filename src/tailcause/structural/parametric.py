@@ -130,7 +130,7 @@ def fit_whole(
         )
     else:
         curvature = positive(solution.hessian.mean(axis=0), 0.0)[None]
-    influences = tuple(influence_of(problem, solution, target, level) for target in asked.targets)
+    influences = tuple(influence_of(problem, solution, target, level) for target in asked.targets + asked.arms)
     function = ThetaFit.of(series, len(problem.start)).as_function(x.shape[1])
     coefficients = Coefficients.of_series(problem, series, solution)
     return Split(

@@ -12,6 +12,7 @@ from tailcause.learners.predictor import Predictor
 from tailcause.results.average import AverageEffect
 from tailcause.results.base import INTERNAL
 from tailcause.results.breakdown import Breakdown
+from tailcause.results.comparison import percent_text
 from tailcause.results.text import interval, learners_text, number, p_text
 
 CLEAR_AIC = 4.0
@@ -40,8 +41,6 @@ class StructuralResult(AverageEffect):
     model: str
     """"constant", "linear" or "curved" for a parametric fit, and "network" for any that was cross-fitted."""
     periods: tuple[float, ...]
-    levels: pd.DataFrame | None
-    """For a contrast, the level at each of the two treatments, with intervals."""
     outside_range: Array
     """One flag per input row: the outcome lies far beyond what the fitted distribution would give."""
     estimand: str
@@ -54,6 +53,10 @@ class StructuralResult(AverageEffect):
     """Its outputs are θ, in the user's units."""
     effect: str = "both"
     """What the treatment moves: "both", "shift" or "proportional"."""
+    level_of: str = field(default="", metadata=INTERNAL)
+    """Beside a slope, what the `levels` measure."""
+    factor_on: str = field(default="", metadata=INTERNAL)
+    """What the first index is the logarithm of, if it is one."""
     coefficients: pd.DataFrame | None = None
     """Each parameter, averaged over the rows; then, without the network, the slope on each plain covariate."""
     models: pd.DataFrame | None = None
@@ -81,6 +84,7 @@ class StructuralResult(AverageEffect):
     def details(self) -> list[str | pd.DataFrame]:
         parts: list[str | pd.DataFrame] = [self.to_frame().dropna(axis=1)]
         if self.levels is not None:
+            parts += [f"The {self.level_of} of {self.outcome} under each arm:"] * bool(self.level_of)
             parts.append(self.levels)
         if self.periods:
             parts.append(
@@ -100,10 +104,14 @@ class StructuralResult(AverageEffect):
 
     def _reading(self) -> list[str]:
         """What a slope of the first index is, and is not."""
+        if self.comparison == "ratio" and len(self.periods) < 2:
+            return [percent_text(self.to_frame().loc[0, ["estimate", "ci_lower", "ci_upper"]], self.level)]
         if self.target == "beta" and self.effect == "proportional":
-            change, low, high = 100 * np.expm1(np.minimum([self.estimate, self.ci_lower, self.ci_upper], 50))
-            size = number(change, (high - low) / 4)
-            return [f"In percent, that is a change of {size} ({interval(low, high, self.level)})."]
+            return [percent_text(np.exp(np.minimum([self.estimate, self.ci_lower, self.ci_upper], 50)), self.level)]
+        if self.target == "beta" and self.factor_on:
+            factor, low, high = np.exp(np.minimum([self.estimate, self.ci_lower, self.ci_upper], 50))
+            size = f"{number(factor, (high - low) / 4)} ({interval(low, high, self.level)})"
+            return [f"Exponentiated, that is a factor of {size} on the {self.factor_on}, at given covariates."]
         if "mean_effect_all_rows" not in self.diagnostics or self.family in ("linear", "gaussian"):
             return []
         mean, se = (self.diagnostics[f"mean_effect_all_rows{end}"] for end in ("", "_se"))

@@ -35,7 +35,7 @@ def targeted_split(
     del hessian
     influences, smallest = [], smallest_eigenvalue(curvature)
     coefficients = Coefficients.of(problem, theta - np.linalg.solve(curvature, score[:, :, None])[:, :, 0])
-    for target in asked.targets:
+    for target in asked.targets + asked.arms:
         directions = np.linalg.solve(curvature, _mean_gradients(target, theta, problem.t, law.nodes, chances))
         if published:
             influences.append(_one_step(target, theta, problem.t, score, directions))

@@ -56,9 +56,14 @@ class TargetSet:
     treatments: tuple[float, ...] = ()
     periods: tuple[float, ...] = ()
     threshold: float | None = None
+    ratio: bool = False
+    arms: tuple[Target, ...] = ()
+    """Beside a slope in a yes/no treatment, one more target for the level under each arm."""
+    level_of: str = ""
 
     def over(self, overlap: Overlap | None) -> "TargetSet":
-        return replace(self, targets=tuple(replace(target, overlap=overlap) for target in self.targets))
+        targets, arms = (tuple(replace(each, overlap=overlap) for each in part) for part in (self.targets, self.arms))
+        return replace(self, targets=targets, arms=arms)
 
 
 def gradient(part: Part, theta: Array, t: Array) -> Array:
@@ -84,22 +89,27 @@ def ask(
     at: Any,
     period: Any,
     threshold: Any,
+    ratio: bool,
 ) -> TargetSet:
     """Check the target and its options against the model."""
+    if ratio:
+        refuse_unused("with target_fn or at, which give one level", comparison=target_fn or at)
     if target_fn is not None:
         refuse_unused("with target_fn", target=name, contrast=contrast, at=at, period=period, threshold=threshold)
         return TargetSet("custom", (_custom(model, sample, target_fn),))
-    name = _known_name(model, "beta" if name is None else name)
+    name = _known_name(model, ("mean" if ratio else "beta") if name is None else name)
     if name not in ("return_level", "expected_shortfall"):
         refuse_unused(f"to the target {name!r}", period=period)
     if name != "exceedance":
         refuse_unused(f"to the target {name!r}", threshold=threshold)
     if name not in ("mean", *TAIL_TARGETS):
-        refuse_unused(f"to the target {name!r}, which is a slope", contrast=contrast, at=at)
+        refuse_unused(f"to the target {name!r}, which is a slope", contrast=contrast, at=at, comparison=ratio or None)
         if name == "ame":
-            return TargetSet(name, (Target((partial(_mean_slope, model),), own_treatment=True),))
-        row = model.matrix[model.names.index(name)]
-        return TargetSet(name, (Target((lambda theta, t: theta @ row,), origin=model.shift[model.names.index(name)]),))
+            slope = Target((partial(_mean_slope, model),), own_treatment=True)
+        else:
+            row = model.matrix[model.names.index(name)]
+            slope = Target((lambda theta, t: theta @ row,), origin=model.shift[model.names.index(name)])
+        return _with_arms(TargetSet(name, (slope,)), model, sample)
 
     treatments = _treatments(sample, contrast, at)
     periods = _periods(name, period) if name in ("return_level", "expected_shortfall") else ()
@@ -124,7 +134,25 @@ def ask(
     if name == "exceedance":
         endless = partial(_endless_chance, model.y.standardise(threshold), len(sample.y))
         targets = [replace(targets[0], unbounded=tuple(partial(level, endless, value) for value in treatments))]
-    return TargetSet(name, tuple(targets), treatments, periods, None if threshold is None else float(threshold))
+    return TargetSet(name, tuple(targets), treatments, periods, None if threshold is None else float(threshold), ratio)
+
+
+def _with_arms(asked: TargetSet, model: Model, sample: Sample) -> TargetSet:
+    """The levels are of a first index that is in the outcome's units, and otherwise of the mean."""
+    if not sample.binary or model.family is None:
+        return asked
+    first, problem = model.family.indices[0], model.problem
+    plain = first.units == "outcome" and (asked.name == "beta" or model.family.maxima)
+
+    def level(treatment: float, theta: Array, t: Array) -> Array:
+        at = model.t.standardise(treatment)
+        value = problem.family_loss.indices(theta, at, problem.constants)[0] if plain else model.law(theta, at).mean()
+        return model.y.spread * value
+
+    arms = Target(tuple(partial(level, each) for each in (sample.t.min(), sample.t.max())), origin=model.y.centre)
+    return replace(
+        asked, arms=(arms,), level_of=f"average {first.meaning}" if plain and first.meaning != "mean" else "mean"
+    )
 
 
 def _known_name(model: Model, name: str) -> str:

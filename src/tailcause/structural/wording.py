@@ -13,12 +13,13 @@ from tailcause.structural.terms import covariates_of
 def treatment_names(sample: Sample, asked: TargetSet) -> tuple[str, ...]:
     if sample.arms is None:
         return tuple(f"{sample.treatments[0]} = {number(value)}" for value in asked.treatments)
-    return tuple(f"{sample.treatments[0]} = {sample.arms[int(value == sample.t.max())]}" for value in asked.treatments)
+    places = [int(value == sample.t.max()) for value in asked.treatments] or [0, 1]
+    return tuple(f"{sample.treatments[0]} = {sample.arms[place]}" for place in places)
 
 
 def estimand(sample: Sample, model: Model, asked: TargetSet) -> str:
     """A noun phrase for the estimate."""
-    outcome, treatment, minima = sample.outcome, sample.treatments[0], model.y.spread < 0
+    outcome, treatment = sample.outcome, sample.treatments[0]
     if asked.name == "custom":
         return "the average of target_fn"
     if not asked.treatments:
@@ -33,15 +34,22 @@ def estimand(sample: Sample, model: Model, asked: TargetSet) -> str:
             return f"the average effect of {cause} on the logarithm of {outcome}"
         meaning = next(index.meaning for index in model.family.indices if asked.name in index.coefficients)
         return f"the average effect of {cause} on the {meaning} of {outcome}"
+    what, names = measure(sample, model, asked), treatment_names(sample, asked)
+    if asked.ratio:
+        return f"the ratio of {what} at {names[1]} to that at {names[0]}"
+    return f"{what} at {names[0]}" if len(names) == 1 else f"the change in {what}, from {names[0]} to {names[1]},"
+
+
+def measure(sample: Sample, model: Model, asked: TargetSet) -> str:
+    """A noun phrase for a level."""
+    outcome, minima = sample.outcome, model.y.spread < 0
     blocks = f"{asked.periods[0]:g}-block " if len(asked.periods) == 1 else ""
-    measure = {
+    return {
         "mean": f"the mean of {outcome}",
         "return_level": f"the {blocks}{'low ' * minima}return level of {outcome}",
         "expected_shortfall": f"the mean of {outcome} {'below' if minima else 'above'} its {blocks}return level",
         "exceedance": f"the chance that {outcome} {'falls below' if minima else 'exceeds'} {asked.threshold or 0:g}",
     }[asked.name]
-    names = treatment_names(sample, asked)
-    return f"{measure} at {names[0]}" if len(names) == 1 else f"the change in {measure}, from {names[0]} to {names[1]},"
 
 
 def method(fitted: Fitted, form: str, reason: str, published: bool) -> str:
