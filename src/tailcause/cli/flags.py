@@ -45,7 +45,11 @@ class Source:
     label: Annotated[str | None, option("Name rows by this column, not by their number.", "COL", READING)] = None
     decimal: Annotated[str | None, option("The decimal mark, if the file leaves it open.", ".|,", READING)] = None
     date_order: Annotated[str | None, option("Whether 03/04/2020 is in April or March.", "dmy|mdy", READING)] = None
+    encoding: Annotated[str | None, option("The code page of a text file, such as cp1251.", "NAME", READING)] = None
     missing: Annotated[str | None, option("Further codes for a blank, such as -9999.", "CODE,CODE", READING)] = None
+    exact_levels: Annotated[
+        bool, option("Keep apart levels that differ only in letter case or spacing.", None, READING, "--exact-levels")
+    ] = False
     notes: list[str] = field(default_factory=list, init=False)
     """What the reader passed over. They describe the file, so they stay out of the result."""
 
@@ -62,6 +66,8 @@ class Source:
             label=self.label,
             decimal=self.decimal,
             date_order=self.date_order,
+            encoding=self.encoding,
+            exact_levels=self.exact_levels,
             missing=names(self.missing),
             categorical=categorical or [],
         )

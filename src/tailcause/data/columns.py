@@ -8,8 +8,9 @@ from pandas.api import types
 
 from tailcause._types import Array
 from tailcause.data.codes import without_codes
-from tailcause.data.dates import looks_like_dates, parse_dates
+from tailcause.data.dates import Times, days_from_1970, looks_like_dates, parse_dates
 from tailcause.data.frames import resolve
+from tailcause.data.labels import label_codes
 from tailcause.data.limits import check_size
 from tailcause.data.rows import Rows, value_text
 from tailcause.errors import InputError
@@ -39,18 +40,17 @@ def refuse_cell(series: pd.Series, bad: Array, rows: Rows, problem: str) -> NoRe
 
 def as_text(series: pd.Series) -> pd.Series:
     """Any column as trimmed text, with every spelling of a blank made missing."""
-    if types.infer_dtype(series) != "string":
-        try:
-            codes, distinct = pd.factorize(series)
-        except TypeError as error:
-            raise InputError(f"Column {series.name!r} holds lists or the like. Give one value in each cell.") from error
-        spelt = np.array([*(value_text(value) for value in distinct), ""], dtype=object)
-        series = pd.Series(spelt[codes], series.index, name=series.name)
-    text = series.astype("string[pyarrow]").str.strip()
+    try:
+        codes, distinct = pd.factorize(series)
+    except TypeError as error:
+        raise InputError(f"Column {series.name!r} holds lists or the like. Give one value in each cell.") from error
+    spelt = distinct if types.infer_dtype(distinct) == "string" else [value_text(value) for value in distinct]
+    text = pd.Series(spelt, dtype="string[pyarrow]").str.strip()
     if text.str.contains("[^ -~]").any():  # an accent or a space can be encoded in several ways
         text = text.str.normalize("NFC").str.replace("\u00a0", " ", regex=False)
     blanks = BLANKS - {"-"} if (text == "+").any() else BLANKS  # + and - are two levels
-    return text.mask(text.str.lower().isin(blanks))
+    text = text.mask(text.str.lower().isin(blanks))
+    return pd.Series(text.array.take(codes, allow_fill=True), series.index, name=series.name)
 
 
 def interpret(series: pd.Series, rows: Rows) -> pd.Series:
@@ -64,7 +64,7 @@ def interpret(series: pd.Series, rows: Rows) -> pd.Series:
     if isinstance(series.dtype, pd.PeriodDtype):
         return series.dt.to_timestamp()
     if series.dtype.kind == "M":
-        return pd.to_datetime(series).dt.tz_localize(None).dt.as_unit("us")
+        return Times.of(pd.to_datetime(series)).local
     if series.dtype.kind == "m":
         return (series / pd.Timedelta(days=1)).astype(float)
     if types.is_numeric_dtype(series) or types.infer_dtype(series) in ("floating", "mixed-integer-float", "decimal"):
@@ -76,7 +76,7 @@ def _interpret_text(text: pd.Series, rows: Rows) -> pd.Series:
     codes, distinct = pd.factorize(text)
     filled = codes >= 0
     if looks_like_dates(distinct[:20]):
-        dates = parse_dates(text)
+        dates = parse_dates(text).local
         if (bad := filled & dates.isna().to_numpy()).any():
             refuse_cell(text, bad, rows, "which is not a date. Correct it, or leave the cell blank.")
         return dates
@@ -102,7 +102,7 @@ def is_text(series: pd.Series) -> bool:
 def as_floats(series: pd.Series, rows: Rows) -> Array:
     """An interpreted column of numbers or dates (days from 1970) as floats, with NaN for blanks."""
     if series.dtype.kind == "M":
-        return ((series - pd.Timestamp(0).as_unit("us")) / pd.Timedelta(days=1).as_unit("us")).to_numpy(dtype=float)
+        return days_from_1970(series)
     values = np.ascontiguousarray(series.to_numpy())
     if (bad := np.abs(values) > LARGEST).any():
         refuse_cell(series, bad, rows, "which is infinite or too large to use. Correct it, or leave the cell blank.")
@@ -111,6 +111,8 @@ def as_floats(series: pd.Series, rows: Rows) -> Array:
 
 def numbers(series: pd.Series, rows: Rows, *, dates: bool = False) -> tuple[Array, bool]:
     """A column that must hold numbers (or, if allowed, dates) as floats, and whether they were dates."""
+    if (codes := label_codes(series.dtype)) is not None:
+        return np.append(codes, np.nan)[series.cat.codes], False
     if isinstance(series.dtype, pd.CategoricalDtype):
         series = as_text(series)
     read = interpret(series, rows)
@@ -121,6 +123,16 @@ def numbers(series: pd.Series, rows: Rows, *, dates: bool = False) -> tuple[Arra
     if read.dtype.kind == "M" and not dates:
         raise InputError(f"Column {series.name!r} holds dates, but must hold numbers. Use another column.")
     return as_floats(read, rows), read.dtype.kind == "M"
+
+
+def times_of(series: pd.Series, rows: Rows) -> tuple[Array, Times | None]:
+    """A column that puts rows in order, as floats: its numbers, or for dates the days elapsed, with the dates."""
+    values, is_date = numbers(series, rows, dates=True)
+    if not is_date:
+        return values, None
+    series = series.dt.to_timestamp() if isinstance(series.dtype, pd.PeriodDtype) else series
+    times = Times.of(pd.to_datetime(series)) if series.dtype.kind == "M" else parse_dates(as_text(series))
+    return times.days(), times
 
 
 def numeric_column(

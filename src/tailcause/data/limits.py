@@ -7,6 +7,8 @@ MAX_COLUMNS = 5_000
 MAX_LEVELS = 1_000
 MAX_CELLS = 500_000_000
 MAX_FILE_BYTES = 4_000_000_000
+MAX_LINE = 1 << 24
+"""Characters in one line or cell of a text file."""
 
 
 def check_size(rows: int, columns: int) -> None:
@@ -25,7 +27,15 @@ def check_size(rows: int, columns: int) -> None:
         )
 
 
-def check_bytes(size: int, name: str) -> None:
+def check_lines(lines: float, columns: int, name: str) -> None:
+    """Refuse a text file by its lines, before any is parsed. One of them is the header."""
+    most = min(MAX_ROWS, MAX_CELLS // max(columns, 1))
+    if lines > most + 1:
+        why = "" if most == MAX_ROWS else f" for {columns:,} columns"
+        raise InputError(f"{name} has more than {most:,} lines, the limit{why}. Use a random sample of the rows.")
+
+
+def check_bytes(size: float, name: str) -> None:
     if size > MAX_FILE_BYTES:
         raise InputError(
             f"{name} is larger than the limit of {MAX_FILE_BYTES / 1e9:g} GB (once unpacked, if it is compressed). "

@@ -10,7 +10,8 @@ import pandas as pd
 from tailcause._types import Array
 from tailcause.data import clusters as grouping
 from tailcause.data.codes import without_codes
-from tailcause.data.columns import numbers, plural, refuse_cell
+from tailcause.data.columns import numbers, plural, refuse_cell, times_of
+from tailcause.data.dates import DAYS_PER_YEAR
 from tailcause.data.encoding import Encoder, fit_encoder, is_constant
 from tailcause.data.frames import Columns, as_frame, resolve, shared_index
 from tailcause.data.identification import check_not_decided, linear_combination
@@ -89,7 +90,10 @@ def prepare(
     faults = [(f"a blank {outcome.name}", np.isnan(y)), *((f"a blank {r.name}", pd.isna(r.array)) for r in read)]
     times, time_is_date = None, False
     if time is not None:
-        times, time_is_date = numbers(given["time"].only(), rows, dates=True)
+        times, dates = times_of(given["time"].only(), rows)
+        time_is_date = dates is not None
+        if dates is not None and dates.is_360_day:
+            times = times * (DAYS_PER_YEAR / 360)  # even steps, and a season that lasts a year
         faults.append((f"a blank {given['time'].only().name}", np.isnan(times)))
     weights = np.ones(len(y))
     if sample_weight is not None:

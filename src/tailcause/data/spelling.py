@@ -1,16 +1,24 @@
 """Numbers and dates as a file spells them. Nothing is guessed that the file leaves open."""
 
 import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import zip_longest
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from tailcause.data.columns import as_text
-from tailcause.data.dates import day_comes_first, looks_like_dates, parse_dates
+from tailcause._types import Array
+from tailcause.data.columns import BLANKS, as_text
+from tailcause.data.dates import day_comes_first, looks_like_dates
 from tailcause.errors import InputError
 
+CODE = r"(?:0\d+|\d{16,})"
+"""Codes such as 007, and those too long for a float, would as numbers lose what tells them apart."""
 SAMPLE = 200
 _UNIT = r"(?:US|CA|AU|NZ|HK|[ACRS])?[$€£¥₹₩₽₺%]|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|kr\.?|zł"
 _SPACE = "[ \u00a0\u202f\u2009]"
@@ -21,17 +29,36 @@ _NUMBER = {
     for mark, group, lakhs in ((".", f"(?:,|{_GAP})", r"|[1-9]\d?(?:,\d\d)+,\d{3}"), (",", rf"(?:\.|{_GAP})", ""))
 }
 _OTHER = {".": ",", ",": "."}
-_COMPACT_DATE = r"(?:1[89]|2[01])\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
 
 
 def _matches(text: pd.Series, pattern: str) -> pd.Series:
     return text.str.fullmatch(f"(?:{pattern})").fillna(False).astype(bool)
 
 
-def as_plain_floats(text: pd.Series) -> pd.Series | None:
-    """The column as floats, if every cell is a plain number or blank."""
+def text_series(text: pa.Array | pa.ChunkedArray) -> pd.Series:
+    return pd.Series(pd.arrays.ArrowStringArray(text.cast(pa.large_string())))
+
+
+def plain_numbers(text: pa.Array, mark: str | None, missing: Sequence[str] = ()) -> Array | None:
+    """Floats, if every cell is blank or a plain number with this decimal `mark`; with None, a whole number."""
+    values = None if missing else _floats(text, mark)
+    if values is None:
+        text = pc.ascii_trim_whitespace(text)
+        blank = pc.or_(pc.is_in(pc.ascii_lower(text), pa.array(BLANKS)), pc.is_in(text, pa.array(missing, text.type)))
+        values = _floats(text := pc.if_else(blank, None, text), mark)
+    if values is None:
+        return None
+    whole = text.filter(values == np.floor(values))
+    suspects = whole.filter(pc.or_(pc.starts_with(whole, "0"), pc.greater(pc.binary_length(whole), 15)))
+    return None if pc.any(pc.match_substring_regex(suspects.unique(), f"^{CODE}$")).as_py() else values
+
+
+def _floats(text: pa.Array, mark: str | None) -> Array | None:
+    if mark != "." and pc.any(pc.match_substring(text, ".")).as_py():
+        return None
     try:
-        return pd.Series(pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False), text.index, name=text.name)
+        pointed = pc.replace_substring(text, ",", ".") if mark == "," else text
+        return pointed.cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None
 
@@ -56,40 +83,41 @@ def _proved(valid: dict[str, pd.Series]) -> set[str]:
     return {mark for mark in valid if (valid[mark] & ~valid[_OTHER[mark]]).any()}
 
 
-def _with_point(text: pd.Series, mark: str, proved: bool) -> pd.Series | None:
-    """`text` with a point for each `mark`, unless that could misread a separator of thousands."""
-    has_points = text.str.contains(".", regex=False).any()
-    if mark == ".":
-        return text if proved or not has_points else None
-    return text.str.replace(",", ".", regex=False) if proved and not has_points else None
-
-
 @dataclass(frozen=True)
 class Spelling:
     """What the user said about a file's conventions, and the rest of the file to consult where they said nothing."""
 
     decimal: str | None
     date_order: str | None
-    delimiter: str | None
-    others: pd.DataFrame
+    missing: tuple[str, ...]
+    delimiter: str | None = None
+    others: Sequence[Sequence[Any]] = ()
+    """The first rows of data, in every column."""
+
+    def converter(self, position: int) -> Callable[[pa.Array], Array | None]:
+        """`plain_numbers` for the column there, with the decimal mark that the first rows settle, if they do."""
+        mark = self.decimal or ("." if self._goes_with_points else None)
+        if mark is None and position < len(self._other_texts):
+            text = self._other_texts[position]
+            mark = self._mark(*_readings(text)) if text.str.contains("[.,]").any() else None
+        return partial(plain_numbers, mark=mark, missing=self.missing)
 
     def plain(self, text: pd.Series) -> pd.Series:
-        """Text with its numbers and dates respelt as Python writes them. Any other cell is left as it is."""
+        """Text with its numbers respelt as Python writes them. Any other cell is left as it is."""
         sample = text.dropna().head(SAMPLE)
-        seen = _readings(sample)[1]
-        # The usual case, at C speed: only one mark is used, and nothing else needs undoing.
-        for mark in self.decimal or ".,":
-            simple = _with_point(text, mark, proved=mark in _proved(seen))
-            if simple is not None and as_plain_floats(simple) is not None:
-                return simple
-        if looks_like_dates(sample.head(20)):
-            dates = parse_dates(text, self._day_first(text))
-            return dates.astype(text.dtype).fillna(text)
-        if not _is_numeric(sample, seen):
+        if not _is_numeric(sample, _readings(sample)[1]):
             return text
         bare, valid = _readings(text)
         _check_one_unit(text[valid["."] | valid[","]])
-        mark = self.decimal or self._mark(text, bare, valid)
+        mark = self.decimal or self._mark(bare, valid)
+        if mark is None:
+            example = text[valid["."] & _matches(bare, ".*[.,].*")]
+            digits = re.sub(r"[^\d.,]", "", example.iloc[0])
+            raise InputError(
+                f"Column {text.name!r} has {example.iloc[0]!r} in row {example.index[0]}, which could be "
+                f"{digits.replace(',', '.')} or {re.sub('[.,]', '', digits)}, and the rest of the file does not settle "
+                "it. Give the decimal mark with --decimal . or --decimal , (decimal= in read_table)."
+            )
         if (clash := valid[_OTHER[mark]] & ~valid[mark]).any():
             raise InputError(
                 f"Column {text.name!r} has {text[clash].iloc[0]!r} in row {text.index[clash][0]}, which is not a "
@@ -99,32 +127,27 @@ class Spelling:
         digits = bare.str.replace(f"[{_OTHER[mark]}]|{_GAP}", "", regex=True).str.replace(",", ".", regex=False)
         return digits.where(valid[mark], text)
 
-    def _mark(self, text: pd.Series, bare: pd.Series, valid: dict[str, pd.Series]) -> str:
+    def _mark(self, bare: pd.Series, valid: dict[str, pd.Series]) -> str | None:
+        """The decimal mark of a column, or None if the file leaves it open."""
         if _proved(valid):
             return max(valid, key=lambda mark: valid[mark].sum())
-        open_cells = valid["."] & _matches(bare, ".*[.,].*")
-        if not open_cells.any():
+        open_cells = bare[valid["."] & _matches(bare, ".*[.,].*")]
+        if open_cells.empty or self._goes_with_points:
             return "."
-        example = text[open_cells].iloc[0]
-        # Commas between cells go with decimal points, and semicolons usually with decimal commas.
-        if self.delimiter == "," and self._file_marks != {","}:
-            return "."
-        if len(self._file_marks) == 1 and (self.delimiter != "," or "," in example):
+        if len(self._file_marks) == 1 and (self.delimiter != "," or "," in open_cells.iloc[0]):
             return next(iter(self._file_marks))
         usual = "," if self.delimiter == ";" else "."
-        if not self._file_marks and not bare[open_cells].str.contains(_OTHER[usual], regex=False).any():
-            return usual
-        digits = re.sub(r"[^\d.,]", "", example)
-        raise InputError(
-            f"Column {text.name!r} has {example!r} in row {text.index[open_cells][0]}, which could be "
-            f"{digits.replace(',', '.')} or {re.sub('[.,]', '', digits)}, and the rest of the file does not settle it. "
-            "Give the decimal mark with --decimal . or --decimal , (decimal= in read_table)."
-        )
+        return None if self._file_marks or open_cells.str.contains(_OTHER[usual], regex=False).any() else usual
 
-    def _day_first(self, text: pd.Series) -> bool | None:
+    @cached_property
+    def _goes_with_points(self) -> bool:
+        """Commas between cells go with decimal points, unless the file shows otherwise."""
+        return self.delimiter == "," and (not any("," in "".join(r) for r in self.others) or self._file_marks != {","})
+
+    def day_first(self, texts: Iterable[str]) -> bool | None:
         if self.date_order:
             return self.date_order == "dmy"
-        own = day_comes_first(text.dropna().unique())
+        own = day_comes_first(texts)
         if own is not None:
             return own
         orders = {day_comes_first(other) for other in self._other_texts if looks_like_dates(other.head(20))} - {None}
@@ -132,7 +155,8 @@ class Spelling:
 
     @cached_property
     def _other_texts(self) -> list[pd.Series]:
-        return [as_text(c[[isinstance(cell, str) for cell in c]]).dropna() for _, c in self.others.items()]
+        texts = ([cell for cell in column if isinstance(cell, str)] for column in zip_longest(*self.others))
+        return [as_text(pd.Series(text, dtype="string[pyarrow]")).dropna() for text in texts]
 
     @cached_property
     def _file_marks(self) -> set[str]:
@@ -147,11 +171,18 @@ def _check_one_unit(text: pd.Series) -> None:
         raise InputError(f"Column {text.name!r} mixes units: it has {first} and {second}. Convert them to one.")
 
 
-def compact_dates(values: pd.Series) -> pd.Series:
-    """Whole numbers such as 20200403 as dates, if every one of them is a date."""
-    filled = values.dropna()
-    if not len(filled) or not filled.between(18e6, 22e6).all() or (filled % 1 != 0).any():
-        return values
-    text = values.astype("Int64").astype("string[pyarrow]")
-    dates = pd.to_datetime(text.where(_matches(text, _COMPACT_DATE)), format="%Y%m%d", errors="coerce")
-    return dates.dt.as_unit("us") if dates.count() == len(filled) else values
+@dataclass(frozen=True)
+class Cells:
+    """The columns asked for, as the file holds them. They take their names, and rows numbered from 1."""
+
+    columns: dict[str, pd.Series]
+    spelling: Spelling
+    notes: list[str]
+    typed: bool = False
+    """Whether the format declares each column's type, as Parquet and Stata do."""
+
+    def __post_init__(self) -> None:
+        for name, column in self.columns.items():
+            self.columns[name] = pd.Series(
+                column.array, pd.RangeIndex(1, len(column) + 1), column.dtype, name, copy=False
+            )

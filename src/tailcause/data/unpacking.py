@@ -1,31 +1,48 @@
-"""From a path or a stream to bytes, and what kind of file they are. The content decides, not the name."""
+"""From a path or a stream to a plain file within the limits, and its kind. The content decides, not the name."""
 
 import bz2
 import gzip
-import io
 import lzma
 import os
 import re
 import zipfile
 import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
-from tailcause.data.limits import MAX_FILE_BYTES, check_bytes
+import numpy as np
+
+from tailcause.data.limits import check_bytes, check_lines
 from tailcause.data.options import nearest, quoted
 from tailcause.errors import InputError
 
-_COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh[1-9]1AY": bz2.open, b"\xfd7zXZ": lzma.open}
+PIECE = 1 << 18
+IN_MEMORY = 1 << 26
 _KINDS = {
+    "gzip": b"\x1f\x8b",
+    "bzip2": b"BZh[1-9]1AY",
+    "xz": b"\xfd7zXZ",
     "workbook": b"PK\x03\x04|\xd0\xcf\x11\xe0",
     "Parquet": b"PAR1[\x00-\x1f]",
     "Arrow": b"ARROW1\x00",
     "Stata": b"<stata_dta>|[\x66-\x73][\x01\x02]\x01",
 }
+_OPENERS: dict[str, Any] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
+_JUDGED_AFTER = {"gzip": 400e6, "zip": 400e6, "bzip2": 50e6, "xz": 150e6}
+"""The bytes that each unpacks in a few seconds. From there on, the size of the whole is foreseen from the part."""
 
 
-def kind_of(raw: bytes) -> str:
-    return next((kind for kind, start in _KINDS.items() if re.match(start, raw)), "text")
+def _kind(start: bytes) -> str:
+    return next((kind for kind, pattern in _KINDS.items() if re.match(pattern, start)), "text")
+
+
+def kind_of(file: IO[bytes]) -> str:
+    start = file.read(16)
+    file.seek(0)
+    return _kind(start)
 
 
 def existing_file(path: str | os.PathLike[str]) -> Path:
@@ -38,38 +55,68 @@ def existing_file(path: str | os.PathLike[str]) -> Path:
     return found
 
 
-def unpacked(source: str | os.PathLike[str] | IO[bytes], name: str) -> bytes:
-    """The file's bytes, after undoing any gzip, bzip2, xz or zip."""
-    if isinstance(source, str | os.PathLike):
-        path = existing_file(source)
-        check_bytes(path.stat().st_size, name)
-        with path.open("rb") as file:
-            raw = _read(file, name)
-    else:
-        raw = _read(source, name)
-    try:
-        for start, opener in _COMPRESSED.items():
-            if re.match(start, raw):
-                return _read(opener(io.BytesIO(raw)), name)
-        return _from_zip(raw, name) if raw.startswith(b"PK\x03\x04") else raw
-    except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        raise InputError(f"{name} cannot be unpacked ({error}). Save or copy it again.") from error
+def pieces(
+    file: IO[bytes], name: str, columns: int, share: Callable[[int], float] = lambda size: 1.0
+) -> Iterator[tuple[bytes, int]]:
+    """Each piece of a file and the lines so far, until a limit is passed.
+
+    `share` gives the part of the whole that so many bytes are, where that is known.
+    """
+    size, lines, kind = 0, 0, None
+    while piece := file.read(PIECE):
+        piece = piece.encode() if isinstance(piece, str) else piece
+        size, kind = size + len(piece), kind or _kind(piece)
+        if kind == "text":
+            lines += int(np.count_nonzero(np.frombuffer(piece, np.uint8) == 10)) or piece.count(b"\r")
+        part = share(size)
+        judged = name if part == 1 else f"To judge by its first {part:.0%}, {name}"
+        check_bytes(size / part, judged)
+        check_lines(lines / part, columns, judged)
+        yield piece, lines
 
 
-def _read(file: IO[bytes], name: str) -> bytes:
-    whole = io.BytesIO()
-    while whole.tell() <= MAX_FILE_BYTES and (piece := file.read(1 << 24)):
-        whole.write(piece.encode() if isinstance(piece, str) else piece)
-    check_bytes(whole.tell(), name)
-    return whole.getvalue()
+@contextmanager
+def unpacked(source: str | os.PathLike[str] | IO[bytes], name: str, columns: int) -> Iterator[IO[bytes]]:
+    """A file to seek in, after undoing any gzip, bzip2, xz or zip. A large one is unpacked to a temporary file."""
+    with ExitStack() as stack:
+
+        def copy(stream: IO[bytes], *share: Callable[[int], float]) -> IO[bytes]:
+            whole = stack.enter_context(SpooledTemporaryFile(IN_MEMORY))
+            for piece, _ in pieces(stream, name, columns, *share):
+                whole.write(piece)
+            whole.seek(0)
+            return whole
+
+        if isinstance(source, str | os.PathLike):
+            file: IO[bytes] = stack.enter_context(existing_file(source).open("rb"))
+            file = file if file.seekable() else copy(file)
+        else:
+            file = copy(source)
+        packed = file.seek(0, os.SEEK_END)
+        check_bytes(packed, name)
+        file.seek(0)
+        kind = kind_of(file)
+        try:
+            if kind in _OPENERS:
+                stream = _OPENERS[kind](file)
+            else:
+                kind, stream = "zip", _zipped_table(file, name) if kind == "workbook" else None
+            plain = stream and copy(stream, lambda size: file.tell() / packed if size > _JUDGED_AFTER[kind] else 1)
+        except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+            raise InputError(f"{name} cannot be unpacked ({error}). Save or copy it again.") from error
+        file.seek(0)
+        yield plain or file
 
 
-def _from_zip(raw: bytes, name: str) -> bytes:
-    archive = zipfile.ZipFile(io.BytesIO(raw))
+def _zipped_table(file: IO[bytes], name: str) -> IO[bytes] | None:
+    """The one file in a zip. None for a workbook, which is itself a zip unless it is an old one."""
+    if file.read(2) != b"PK":
+        return None
+    archive = zipfile.ZipFile(file)
     check_bytes(sum(member.file_size for member in archive.infolist()), name)
     members = [member for member in archive.namelist() if not re.search(r"^__MACOSX/|/$|(^|/)\.", member)]
     if {"[Content_Types].xml", "mimetype"} & set(members):
-        return raw  # a workbook is itself a zip
+        return None
     if len(members) != 1:
         raise InputError(f"{name} holds {len(members):,} files: {quoted(members)}. Unpack it, and give the table.")
-    return archive.read(members[0])
+    return archive.open(members[0])

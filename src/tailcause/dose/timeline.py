@@ -7,11 +7,11 @@ import pandas as pd
 
 from tailcause._types import Array
 from tailcause.data.columns import plural
+from tailcause.data.dates import DAYS_PER_YEAR
 from tailcause.data.rows import value_text
 from tailcause.data.sample import Sample
 from tailcause.errors import InputError
 
-DAYS_PER_YEAR = 365.2425
 EVENT_GAP = 2.5
 """Rejected rows at most this many time steps apart belong to one event, so one ordinary row does not split it."""
 

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from tailcause._types import Array
-from tailcause.data.columns import interpret, numbers, numeric_column, plural, refuse_cell
+from tailcause.data.columns import as_text, numeric_column, plural, refuse_cell, times_of
+from tailcause.data.dates import Times, days_from_1970
 from tailcause.data.options import check_number, quoted, refuse_unused
 from tailcause.data.rows import Rows, value_text
 from tailcause.errors import InputError
@@ -15,7 +16,7 @@ from tailcause.results.base import Result
 from tailcause.results.grouped import fit_by, group_codes
 
 COMPLETE = 0.9
-LINES_SHOWN = 200
+LINES_SHOWN, LARGEST_SHOWN = 40, 10
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -35,7 +36,10 @@ class Peaks(Result):
         return len(self.maxima)
 
     def details(self) -> list[str | pd.DataFrame]:
-        return [self.table.head(LINES_SHOWN)]
+        if len(self.table) <= LINES_SHOWN:
+            return [self.table]
+        largest = self.table.nlargest(LARGEST_SHOWN, "maximum")
+        return [f"The {LARGEST_SHOWN} largest of {len(self.table):,}; to_frame() has them all.", largest]
 
     def to_frame(self) -> pd.DataFrame:
         return self.table.copy()
@@ -73,12 +77,16 @@ class Clusters(Peaks):
         )
 
 
-def _complete_column(column: Any, data: Any, rows: Rows, name: str) -> pd.Series:
-    series = rows.take(column, data, name)
-    read = interpret(series, rows)
-    if read.isna().any():
-        refuse_cell(series, read.isna().to_numpy(), rows, "so its value cannot be placed. Fill it in or drop the row.")
-    return read
+def _check_filled(series: pd.Series, blank: Array, rows: Rows) -> None:
+    if blank.any():
+        refuse_cell(series, blank, rows, "so its value cannot be placed. Fill it in or drop the row.")
+
+
+def _times(time: Any, data: Any, rows: Rows) -> tuple[pd.Series, Array, Times | None]:
+    column = rows.take(time, data, "time")
+    elapsed, dates = times_of(column, rows)
+    _check_filled(column, np.isnan(elapsed), rows)
+    return column, elapsed, dates
 
 
 def _coverage(days: Array, edges: Array) -> Array:
@@ -96,6 +104,16 @@ def _coverage(days: Array, edges: Array) -> Array:
     return (counts > 0) * (1 - np.bincount(spans, silences * (silences > longest)) / np.diff(edges))
 
 
+def _daily_share(moments: Array, days: Array, edges: Array) -> Array | float:
+    """For a series read several times a day, each span's readings a day, as a share of the usual span's."""
+    steps = np.diff(moments)
+    if len(moments) == len(days) or np.mean(np.abs(steps / np.median(steps) - 1) <= 0.12) <= 0.5:
+        return 1.0  # a list of events may be busier in one year than in another
+    readings, observed = (np.diff(np.searchsorted(each, edges)) for each in (moments, days))
+    rate = readings / np.maximum(observed, 1)
+    return np.minimum(rate / np.quantile(rate[observed > 0], 0.5, method="higher"), 1)
+
+
 def _years(dates: pd.Series, start_month: int) -> tuple[Array, Array, Array]:
     """Each row's year as a code, the years' names, and their coverage."""
     days = dates.to_numpy().astype("datetime64[D]")
@@ -103,8 +121,10 @@ def _years(dates: pd.Series, start_month: int) -> tuple[Array, Array, Array]:
     lead = (13 - start_month) % 12
     year = (days.astype("datetime64[M]").astype(np.int64) + lead) // 12
     years = np.arange(year.min(), year.max() + 2)
-    edges = (12 * years - lead).astype("datetime64[M]").astype(days.dtype)
-    return year - years[0], years[:-1] + 1970, _coverage(np.unique(days).astype(np.int64), edges.astype(np.int64))
+    edges = (12 * years - lead).astype("datetime64[M]").astype(days.dtype).astype(np.int64)
+    moments = np.unique(days_from_1970(dates))
+    observed = np.unique(np.floor(moments))
+    return year - years[0], years[:-1] + 1970, _coverage(observed, edges) * _daily_share(moments, observed, edges)
 
 
 def _blocks(rows: Rows, data: Any, time: Any, labels: Any, size: int | None, start_month: int | None) -> tuple:
@@ -118,19 +138,20 @@ def _blocks(rows: Rows, data: Any, time: Any, labels: Any, size: int | None, sta
         codes, names = rows.kept // size, np.arange(1, -(-len(rows.labels) // size) + 1)
         return codes, names, np.bincount(codes, minlength=len(names)) / size
     if labels is not None:
-        _complete_column(labels, data, rows, "labels")
-        codes, keys = group_codes([rows.take(labels, data, "labels")])
+        column = rows.take(labels, data, "labels")
+        _check_filled(column, as_text(column).isna().to_numpy(), rows)
+        codes, keys = group_codes([column])
         counts = np.bincount(codes)
         # Labelled blocks may differ in size by nature (claims in a year), so only those under half the usual go.
         return codes, np.array(keys), np.minimum(counts / np.median(counts) * COMPLETE / 0.5, 1)
     if time is None and rows.labels.dtype.kind != "M":
         raise InputError("Nothing says what a block is. Give time (dates), labels (such as a year) or size (in rows).")
-    dates = _complete_column(rows.labels if time is None else time, data, rows, "time")
-    if dates.dtype.kind != "M":
-        seen = value_text(dates.iloc[0])
-        raise InputError(f"Column {dates.name!r} holds {seen!r}, not dates. For years or other labels, use labels.")
+    column, _, dates = _times(rows.labels if time is None else time, data, rows)
+    if dates is None:
+        seen = value_text(column.iloc[0])
+        raise InputError(f"Column {column.name!r} holds {seen!r}, not dates. For years or other labels, use labels.")
     check_number("start_month", 1 if start_month is None else start_month, above=0, below=13, integer=True)
-    return _years(dates, start_month or 1)
+    return _years(dates.local, start_month or 1)
 
 
 def _largest(values: Array, codes: Array, n_codes: int) -> tuple[Array, Array]:
@@ -212,7 +233,7 @@ def decluster(values: Any, threshold: float, run_length: float = 1, *, time: Any
     check_number("run_length", run_length, above=0, integer=time is None)
     if threshold >= x.max():
         raise InputError(f"threshold is {threshold:g}, but the largest {name} is {value_text(x.max())}. Lower it.")
-    times = rows.kept if time is None else numbers(_complete_column(time, data, rows, "time"), rows, dates=True)[0]
+    times = rows.kept if time is None else _times(time, data, rows)[1]
     order = np.argsort(times, kind="stable")
     peaks, sizes = cluster_peaks(x[order], times[order].astype(float), threshold, run_length)
     peaks = order[peaks]

@@ -1,0 +1,276 @@
+"""Delimited text. Its first lines settle the dialect and the header, and the wanted columns are then streamed."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from charset_normalizer import from_bytes
+from pyarrow import csv as arrow_csv
+
+from tailcause._types import Array
+from tailcause.data.frames import name_key
+from tailcause.data.grids import HEAD, Grid, Row, filled, find_header
+from tailcause.data.limits import MAX_LINE, check_lines
+from tailcause.data.spelling import Cells, Spelling, text_series
+from tailcause.data.unpacking import PIECE, pieces
+from tailcause.errors import InputError
+
+BLOCK = 1 << 21
+"""Characters parsed at a time, for every 16 columns read."""
+_ONE_COLUMN = "\x1f"
+_SAY_ENCODING = "Give its code page with --encoding (encoding= in read_table), such as cp1251, cp850 or shift_jis."
+
+
+def read_text(
+    file: IO[bytes], wanted: Sequence[str], name: str, spelling: Spelling, encoding: str | None, label: str | None
+) -> Cells:
+    """Each column comes as floats if it is all plain numbers, and otherwise as text. The `label` is always text."""
+    sample, n_lines = b"", 0
+    for piece, lines in pieces(file, name, len(wanted)):
+        sample, n_lines = piece if not sample or sample.isascii() and not piece.isascii() else sample, lines
+    code_page = encoding or _code_page(sample)
+
+    def read(names: Sequence[str], verbatim: Sequence[str]) -> tuple["_Text", dict[str, pd.Series | None]]:
+        with _decoded(file, name, code_page, "strict" if encoding else "replace") as stream:
+            text = _Text(stream, wanted, name, spelling)
+            check_lines(n_lines, len(text.grid.positions), name)
+            return text, text.columns(names or list(text.grid.positions), set(map(name_key, verbatim)))
+
+    text, columns = read(wanted, [] if label is None else [label])
+    if again := [column for column, series in columns.items() if series is None]:
+        columns |= read(again, again)[1]
+    cells = Cells(columns, text.spelling, text.notes + text.grid.notes())
+    if not encoding and not sample.isascii() and code_page != "utf_16":
+        _check_letters(cells, name, code_page)
+    return cells
+
+
+def _code_page(sample: bytes) -> str:
+    end = sample.rfind(b"\n") if len(sample) == PIECE else -1
+    whole = sample[: end + end % 2] or sample  # ends between two characters, in UTF-16 too
+    # Nearly any bytes are valid Windows-1252, and a table is too unlike prose to score, so that one comes last.
+    readings = from_bytes(whole, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
+    return min((reading.encoding for reading in readings), key=lambda page: page == "cp1252", default="utf_8")
+
+
+def _check_letters(cells: Cells, name: str, code_page: str) -> None:
+    """Letters that could not be decoded matter only in the columns that are used."""
+    texts = {column: text for column, text in cells.columns.items() if text.dtype != np.float64}
+    for column, text in texts.items():
+        if (lost := text.str.contains("\ufffd", regex=False)).any():
+            raise InputError(
+                f"Column {column!r} has {text[lost].iloc[0][:60]!r} in row {lost.idxmax():,}, so {name} is not in "
+                f"UTF-8, UTF-16 or Windows-1252 throughout. {_SAY_ENCODING}"
+            )
+    if code_page == "cp1252" and any(text.str.contains("[^\t-~]").any() for text in texts.values()):
+        cells.notes.insert(0, "Read the text as Windows-1252. If its letters look wrong, give --encoding.")
+
+
+@contextmanager
+def _decoded(file: IO[bytes], name: str, encoding: str, errors: str) -> Iterator[IO[str]]:
+    file.seek(0)
+    try:
+        stream = io.TextIOWrapper(file, encoding, errors)
+    except LookupError:
+        raise InputError(f"encoding is {encoding!r}, which is not known. {_SAY_ENCODING}") from None
+    longest = csv.field_size_limit(MAX_LINE)
+    try:
+        yield stream
+    except UnicodeError:
+        raise InputError(f"{name} is not text in {encoding}. {_SAY_ENCODING}") from None
+    except csv.Error as error:
+        raise InputError(f"{name} cannot be split into cells ({error}). Look for an unclosed quotation mark.") from None
+    finally:
+        csv.field_size_limit(longest)
+        stream.detach()
+
+
+def _split(lines: Iterator[str] | list[str], delimiter: str) -> Any:
+    tidy = (line.strip().removeprefix("# ") for line in lines) if delimiter == " " else lines
+    return csv.reader(tidy, delimiter=delimiter, skipinitialspace=True)
+
+
+def _delimiter(lines: list[str], wanted: Sequence[str]) -> str:
+    """Each line is split alone here: under a wrong delimiter, a quotation might never close."""
+    marks = [_ONE_COLUMN, *(mark for mark in "\t;|, " if any(mark in line for line in lines))]
+    scores = {mark: find_header([next(_split([line], mark), []) for line in lines], wanted)[0] for mark in marks}
+    # Titles and names hold spaces too, so spaces part the columns only when nothing else does.
+    found, cells = scores.pop(" ", (0, 0))
+    best = max(scores, key=scores.__getitem__)
+    return " " if found > scores[best][0] and scores[best][1] <= 1 < cells else best
+
+
+def _has_row_names(head: list[Row], lines: list[str], delimiter: str) -> bool:
+    """Whether each row starts with a name for which the header has no cell, as R's write.table leaves it."""
+    names = [row[0] for row in head[1:] if row]
+    if not names or len(names) != len(set(names)) or {len(row) for row in head[1:] if row} != {len(head[0]) + 1}:
+        return False
+    quoted, numbered = all(line.startswith('"') for line in lines[:2]), all(name.isdigit() for name in names)
+    if not any(filled(row[-1:]) for row in head[1:]):
+        return False  # only a separator at the end of each row
+    return quoted and (numbered or len(head[0]) > 1) or numbered and delimiter != ","
+
+
+def _holds_rows(cell: str, delimiter: str, width: int) -> bool:
+    """Whether a cell with line breaks has swallowed rows of the table, rather than being a paragraph."""
+    swallowed = cell.rstrip("\n").split("\n")[1:]
+    whole = [line for line in swallowed if line.count(delimiter) == width - 1 and re.search(r"\d", line)]
+    return 2 * len(whole) >= len(swallowed) > 0
+
+
+@dataclass
+class _Column:
+    """A column as its blocks arrive. While they hold only plain numbers, their text is not kept."""
+
+    convert: Callable[[pa.Array], Array | None] | None
+    floats: list[Array] = field(default_factory=list)
+    texts: list[pa.Array] = field(default_factory=list)
+
+    def add(self, text: pa.Array) -> None:
+        self._convert()  # a block late, since the last may end in a footnote
+        self.texts.append(text)
+
+    def _convert(self) -> None:
+        if self.convert and self.texts:
+            if (values := self.convert(self.texts[0])) is None:
+                self.convert = None
+            else:
+                self.floats.append(values)
+                self.texts.clear()
+
+    def series(self, n_rows: int) -> pd.Series | None:
+        """None if it turned out to need the text that was not kept."""
+        if self.convert:
+            self.texts = [self.texts[0][: max(n_rows - sum(map(len, self.floats)), 0)]]
+            self._convert()
+        if self.convert:
+            return pd.Series(np.concatenate(self.floats)[:n_rows], copy=False)
+        return None if self.floats else text_series(pa.chunked_array(self.texts)[:n_rows])
+
+
+class _Text:
+    """One pass over a text."""
+
+    def __init__(self, stream: IO[str], wanted: Sequence[str], name: str, spelling: Spelling) -> None:
+        self._stream, self._name, self._line, self._width = stream, name, 0, 0
+        lines, size = [self._readline().lstrip("\ufeff")], 0
+        while len(lines) < HEAD and size < PIECE and (line := self._readline()):
+            lines.append(line)
+            size += len(line)
+        self._delimiter = _delimiter([line.rstrip("\n") for line in lines], wanted)
+        head, starts = self._rows("".join(lines))
+        self.notes = []
+        if _has_row_names(head, lines, self._delimiter):
+            head[0] = ["", *head[0]]
+            self.notes.append("The header is one cell short, so each line's first cell was taken for R's row name.")
+        try:
+            self.grid = Grid(head, wanted, name, "line")
+        except InputError as error:
+            if "".join(wanted).isascii() or str(error).isascii():
+                raise
+            raise InputError(
+                f"{error} If their letters look wrong, the file's code page is the cause: give --encoding."
+            ) from None
+        self._head = head[self.grid.at + 1 :], starts[self.grid.at + 1 :]
+        others = [row for row in self._head[0] if self.grid.is_data(row)]
+        self.spelling = replace(spelling, delimiter=self._delimiter, others=others)
+
+    def columns(self, names: Sequence[str], verbatim: set[str]) -> dict[str, pd.Series | None]:
+        positions = [self.grid.positions[name] for name in names]
+        columns = [
+            _Column(None if name_key(name) in verbatim else self.spelling.converter(at))
+            for name, at in zip(names, positions, strict=True)
+        ]
+        size = BLOCK * min(1 + len(names) // 16, 16)
+        blocks = iter(lambda: self._checked(self._stream.read(size)) + self._readline(), "")
+        parsed = (self._regular(text, positions) or self._cells(*self._rows(text), positions) for text in blocks)
+        for block in chain([self._cells(*self._head, positions)], parsed):
+            for column, cells in zip(columns, block, strict=True):
+                column.add(cells)
+        return {name: columns.pop(0).series(self.grid.n_rows) for name in names}
+
+    def _checked(self, text: str) -> str:
+        if "\x00" in text:
+            raise InputError(
+                f"{self._name} is not a table that can be read: it holds NUL characters. Save it as CSV (UTF-8), "
+                "Excel, Parquet or Stata."
+            )
+        return text.rstrip("\x1a")
+
+    def _readline(self) -> str:
+        line = self._checked(self._stream.readline(MAX_LINE))
+        if len(line) == MAX_LINE:
+            raise InputError(f"{self._name} has a line of over {MAX_LINE:,} characters, the limit. Shorten its cells.")
+        return line
+
+    def _regular(self, text: str, positions: list[int]) -> list[pa.Array] | None:
+        """The cells of a block in which every line is one row, as wide as the header. Arrow parses those."""
+        data, mark = (text if text.endswith("\n") else text + "\n").encode(), self._delimiter
+        ends = np.flatnonzero(np.frombuffer(data, np.uint8) == 10)
+
+        def line(i: int) -> str:
+            return data[ends[i - 1] + 1 if i else 0 : ends[i]].decode()
+
+        if mark == " " or '"' in text and (f'{mark} "' in text or '  "' in text or line(len(ends) - 1).count('"') % 2):
+            return None
+        names = [str(i) for i in range(len(self.grid.header))]
+        read = {names[i]: pa.string() for i in (0, *positions)}
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(data),
+                arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+                arrow_csv.ParseOptions(delimiter=mark, newlines_in_values=True, ignore_empty_lines=False),
+                arrow_csv.ConvertOptions(check_utf8=False, column_types=read, include_columns=list(read)),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if len(table) != len(ends):
+            return None
+        self._line += len(table)
+        doubtful = np.flatnonzero(pc.match_substring_regex(table["0"], self.grid.doubtful))
+        kept = self.grid.take(len(table), lambda i: next(_split([line(i)], mark), []), doubtful)
+        table = table if len(kept) == len(table) else table.take(kept)
+        return [table[names[i]].combine_chunks() for i in positions]
+
+    def _rows(self, text: str) -> tuple[list[Row], list[int]]:
+        """The rows of any block, and the line on which each starts. A last quotation is followed to its end."""
+        lines = io.StringIO(text, newline="\n").readlines()
+        reader = _split(chain(lines, iter(self._readline, "")), self._delimiter)
+        rows: list[Row] = []
+        starts: list[int] = []
+        while (before := reader.line_num) < len(lines):
+            rows.append(row := next(reader))
+            starts.append(self._line + before + 1)
+            if reader.line_num > before + 1 and any(_holds_rows(cell, self._delimiter, self._width) for cell in row):
+                raise InputError(
+                    f"A quotation mark on line {starts[-1]:,} of {self._name} is not closed, so the lines after it "
+                    "run into one cell. Remove it or close it."
+                )
+            self._width = len(row) or self._width
+        self._line += reader.line_num
+        return rows, starts
+
+    def _cells(self, rows: list[Row], starts: list[int], positions: list[int]) -> list[pa.Array]:
+        """A short row lacks its last cells. Between spaces, though, there is no telling which cell it lacks."""
+        width = len(self.grid.header)
+        for row, start in zip(rows, starts, strict=True):
+            too_long = len(row) > width and filled(row[width:]) and not row[0].startswith("# ")
+            if too_long or (self._delimiter == " " and 0 < len(row) < width):
+                raise InputError(
+                    f"Line {start:,} of {self._name} has {len(row):,} cells, but the header has {width:,}. Give every "
+                    "column a name and a cell, and put quotation marks around a value that holds the separator."
+                )
+        doubtful = re.compile(self.grid.doubtful).match
+        kept = self.grid.take(len(rows), rows.__getitem__, (i for i, r in enumerate(rows) if not r or doubtful(r[0])))
+        data = [rows[i] for i in kept]
+        return [pa.array([row[at] if at < len(row) else "" for row in data], pa.string()) for at in positions]
