@@ -56,7 +56,10 @@ def reading(rng: np.random.Generator, folder: Path, repeats: int) -> Iterator[di
     european: dict[str, Any] = {"sep": ";", "decimal": ","}
     forms = {
         "CSV of numbers": (partial(table.to_csv, index=False), pd.read_csv),
-        "CSV with text, dates and blanks": (partial(mixed.to_csv, index=False), pd.read_csv),
+        "CSV with text, dates and blanks": (
+            partial(mixed.to_csv, index=False),
+            partial(pd.read_csv, parse_dates=["b"]),
+        ),
         "CSV with decimal commas": (partial(table.to_csv, index=False, **european), partial(pd.read_csv, **european)),
         "Parquet": (table.to_parquet, pd.read_parquet),
     }

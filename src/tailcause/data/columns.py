@@ -38,12 +38,17 @@ def refuse_cell(series: pd.Series, bad: Array, rows: Rows, problem: str) -> NoRe
     raise InputError(f"Column {series.name!r} has {seen} in row {rows.label(first)}{more}, {problem}")
 
 
-def as_text(series: pd.Series) -> pd.Series:
-    """Any column as trimmed text, with every spelling of a blank made missing."""
+def factorized(series: pd.Series) -> tuple[Array, pd.Index]:
+    """Each row's code (-1 for a blank), and the distinct values in the order in which they first occur."""
     try:
-        codes, distinct = pd.factorize(series)
+        return pd.factorize(series)
     except TypeError as error:
         raise InputError(f"Column {series.name!r} holds lists or the like. Give one value in each cell.") from error
+
+
+def as_text(series: pd.Series) -> pd.Series:
+    """Any column as trimmed text, with every spelling of a blank made missing."""
+    codes, distinct = factorized(series)
     spelt = distinct if types.infer_dtype(distinct) == "string" else [value_text(value) for value in distinct]
     text = pd.Series(spelt, dtype="string[pyarrow]").str.strip()
     if text.str.contains("[^ -~]").any():  # an accent or a space can be encoded in several ways

@@ -4,9 +4,10 @@ import csv
 import io
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache, reduce
 from itertools import chain
 from typing import IO, Any
 
@@ -18,10 +19,11 @@ from charset_normalizer import from_bytes
 from pyarrow import csv as arrow_csv
 
 from tailcause._types import Array
+from tailcause.data.columns import is_text
 from tailcause.data.frames import name_key
 from tailcause.data.grids import HEAD, Grid, Row, filled, find_header
 from tailcause.data.limits import MAX_LINE, check_lines
-from tailcause.data.spelling import Cells, Spelling, text_series
+from tailcause.data.spelling import USUAL_BLANKS, Cells, Plain, Spelling, text_series
 from tailcause.data.unpacking import PIECE, pieces
 from tailcause.errors import InputError
 
@@ -34,7 +36,7 @@ _SAY_ENCODING = "Give its code page with --encoding (encoding= in read_table), s
 def read_text(
     file: IO[bytes], wanted: Sequence[str], name: str, spelling: Spelling, encoding: str | None, label: str | None
 ) -> Cells:
-    """Each column comes as floats if it is all plain numbers, and otherwise as text. The `label` is always text."""
+    """Each column comes as text, unless it is all plain numbers or dates. The `label` is always text."""
     sample, n_lines = b"", 0
     for piece, lines in pieces(file, name, len(wanted)):
         sample, n_lines = piece if not sample or sample.isascii() and not piece.isascii() else sample, lines
@@ -65,7 +67,7 @@ def _code_page(sample: bytes) -> str:
 
 def _check_letters(cells: Cells, name: str, code_page: str) -> None:
     """Letters that could not be decoded matter only in the columns that are used."""
-    texts = {column: text for column, text in cells.columns.items() if text.dtype != np.float64}
+    texts = {column: text for column, text in cells.columns.items() if is_text(text)}
     for column, text in texts.items():
         if (lost := text.str.contains("\ufffd", regex=False)).any():
             raise InputError(
@@ -102,12 +104,15 @@ def _split(lines: Iterator[str] | list[str], delimiter: str) -> Any:
 
 def _delimiter(lines: list[str], wanted: Sequence[str]) -> str:
     """Each line is split alone here: under a wrong delimiter, a quotation might never close."""
-    marks = [_ONE_COLUMN, *(mark for mark in "\t;|, " if any(mark in line for line in lines))]
-    scores = {mark: find_header([next(_split([line], mark), []) for line in lines], wanted)[0] for mark in marks}
+
+    @cache
+    def score(mark: str) -> tuple[int, int]:
+        return find_header([next(_split([line], mark), []) for line in lines], wanted)[0]
+
+    text = "".join(lines)
+    best = max([_ONE_COLUMN, *(mark for mark in "\t;|," if mark in text)], key=score)
     # Titles and names hold spaces too, so spaces part the columns only when nothing else does.
-    found, cells = scores.pop(" ", (0, 0))
-    best = max(scores, key=scores.__getitem__)
-    return " " if found > scores[best][0] and scores[best][1] <= 1 < cells else best
+    return " " if score(best)[1] <= 1 < score(" ")[1] and score(" ")[0] > score(best)[0] else best
 
 
 def _has_row_names(head: list[Row], lines: list[str], delimiter: str) -> bool:
@@ -130,32 +135,35 @@ def _holds_rows(cell: str, delimiter: str, width: int) -> bool:
 
 @dataclass
 class _Column:
-    """A column as its blocks arrive. While they hold only plain numbers, their text is not kept."""
+    """A column as its blocks arrive. While they hold only plain numbers or dates, their text is not kept."""
 
-    convert: Callable[[pa.Array], Array | None] | None
-    floats: list[Array] = field(default_factory=list)
-    texts: list[pa.Array] = field(default_factory=list)
+    plain: Plain | None
+    values: list[Array] = field(default_factory=list)
+    last: list[pa.Array] = field(default_factory=list)
+    """The blocks not yet converted. The latest always waits, since it may end in a footnote."""
 
-    def add(self, text: pa.Array) -> None:
-        self._convert()  # a block late, since the last may end in a footnote
-        self.texts.append(text)
+    def add(self, block: pa.Array) -> None:
+        self._convert()
+        self.last.append(block)
 
     def _convert(self) -> None:
-        if self.convert and self.texts:
-            if (values := self.convert(self.texts[0])) is None:
-                self.convert = None
+        if self.plain and self.last:
+            if (values := self.plain.read(self.last[0])) is None:
+                self.plain = None
             else:
-                self.floats.append(values)
-                self.texts.clear()
+                self.values.append(values)
+                self.last.clear()
 
     def series(self, n_rows: int) -> pd.Series | None:
         """None if it turned out to need the text that was not kept."""
-        if self.convert:
-            self.texts = [self.texts[0][: max(n_rows - sum(map(len, self.floats)), 0)]]
+        if self.plain:
+            self.last = [self.last[0][: max(n_rows - sum(map(len, self.values)), 0)]]
             self._convert()
-        if self.convert:
-            return pd.Series(np.concatenate(self.floats)[:n_rows], copy=False)
-        return None if self.floats else text_series(pa.chunked_array(self.texts)[:n_rows])
+        if self.plain:
+            return pd.Series(np.concatenate(self.values)[:n_rows], copy=False)
+        if self.values or any(block.type != pa.string() for block in self.last):
+            return None
+        return text_series(pa.chunked_array(self.last)[:n_rows])
 
 
 class _Text:
@@ -188,16 +196,18 @@ class _Text:
     def columns(self, names: Sequence[str], verbatim: set[str]) -> dict[str, pd.Series | None]:
         positions = [self.grid.positions[name] for name in names]
         columns = [
-            _Column(None if name_key(name) in verbatim else self.spelling.converter(at))
+            _Column(None if name_key(name) in verbatim else self.spelling.plain_form(at))
             for name, at in zip(names, positions, strict=True)
         ]
         size = BLOCK * min(1 + len(names) // 16, 16)
-        blocks = iter(lambda: self._checked(self._stream.read(size)) + self._readline(), "")
-        parsed = (self._regular(text, positions) or self._cells(*self._rows(text), positions) for text in blocks)
-        for block in chain([self._cells(*self._head, positions)], parsed):
+        block = self._cells(*self._head, positions)
+        while True:
             for column, cells in zip(columns, block, strict=True):
                 column.add(cells)
-        return {name: columns.pop(0).series(self.grid.n_rows) for name in names}
+            if not (text := self._checked(self._stream.read(size)) + self._readline()):
+                return {name: columns.pop(0).series(self.grid.n_rows) for name in names}
+            forms = [column.plain for column in columns]
+            block = self._regular(text, positions, forms) or self._cells(*self._rows(text), positions)
 
     def _checked(self, text: str) -> str:
         if "\x00" in text:
@@ -213,34 +223,51 @@ class _Text:
             raise InputError(f"{self._name} has a line of over {MAX_LINE:,} characters, the limit. Shorten its cells.")
         return line
 
-    def _regular(self, text: str, positions: list[int]) -> list[pa.Array] | None:
+    def _regular(self, text: str, positions: list[int], forms: list[Plain | None]) -> list[pa.Array] | None:
         """The cells of a block in which every line is one row, as wide as the header. Arrow parses those."""
-        data, mark = (text if text.endswith("\n") else text + "\n").encode(), self._delimiter
-        ends = np.flatnonzero(np.frombuffer(data, np.uint8) == 10)
-
-        def line(i: int) -> str:
-            return data[ends[i - 1] + 1 if i else 0 : ends[i]].decode()
-
-        if mark == " " or '"' in text and (f'{mark} "' in text or '  "' in text or line(len(ends) - 1).count('"') % 2):
+        mark, quoted = self._delimiter, '"' in text
+        last = text[text.rfind("\n", 0, -1) + 1 :]
+        if mark == " " or quoted and (f'{mark} "' in text or '  "' in text or last.count('"') % 2):
             return None
-        names = [str(i) for i in range(len(self.grid.header))]
-        read = {names[i]: pa.string() for i in (0, *positions)}
-        try:
-            table = arrow_csv.read_csv(
-                pa.BufferReader(data),
-                arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-                arrow_csv.ParseOptions(delimiter=mark, newlines_in_values=True, ignore_empty_lines=False),
-                arrow_csv.ConvertOptions(check_utf8=False, column_types=read, include_columns=list(read)),
-            )
-        except pa.ArrowInvalid:
-            return None
-        if len(table) != len(ends):
+        typed = {at: form for at, form in zip(positions, forms, strict=True) if form and form.needs_no_text}
+        table = self._parsed(text, positions, typed) or (self._parsed(text, positions, {}) if typed else None)
+        if table is None or quoted and len(table) != text.count("\n", 0, -1) + 1:
             return None
         self._line += len(table)
-        doubtful = np.flatnonzero(pc.match_substring_regex(table["0"], self.grid.doubtful))
-        kept = self.grid.take(len(table), lambda i: next(_split([line(i)], mark), []), doubtful)
-        table = table if len(kept) == len(table) else table.take(kept)
-        return [table[names[i]].combine_chunks() for i in positions]
+        if table["0"].type == pa.string():
+            doubtful = pc.match_substring_regex(table["0"], self.grid.doubtful)
+        else:
+            doubtful = reduce(pc.and_, (cells.is_null() for cells in table.columns if cells.type != pa.string()))
+        lines = cache(lambda: text.split("\n"))
+
+        def row(i: int) -> Row:
+            return next(_split([last if i == len(table) - 1 else lines()[i]], mark), [])
+
+        kept = self.grid.take(len(table), row, np.flatnonzero(doubtful))
+        columns = [table[str(at)].chunk(0) for at in positions]
+        return columns if len(kept) == len(table) else [column.take(kept) for column in columns]
+
+    def _parsed(self, text: str, positions: list[int], typed: dict[int, Plain]) -> pa.Table | None:
+        """The first column and those wanted, named by position. None if a row or a `typed` cell does not fit."""
+        data, names = text.encode(), [str(i) for i in range(len(self.grid.header))]
+        point = next((form.mark for form in typed.values() if form.mark), ".")
+        types = {names[at]: pa.string() for at in (0, *positions)}
+        types |= {names[at]: form.type for at, form in typed.items() if form.mark in (point, None)}
+        try:
+            return arrow_csv.read_csv(
+                pa.BufferReader(data),
+                arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+                arrow_csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=True, ignore_empty_lines=False),
+                arrow_csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=types,
+                    include_columns=list(types),
+                    null_values=[*USUAL_BLANKS, *self.spelling.missing],
+                    decimal_point=point,
+                ),
+            ).combine_chunks()
+        except pa.ArrowInvalid:
+            return None
 
     def _rows(self, text: str) -> tuple[list[Row], list[int]]:
         """The rows of any block, and the line on which each starts. A last quotation is followed to its end."""

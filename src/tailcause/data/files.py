@@ -11,7 +11,7 @@ import pyarrow as pa
 from tailcause.data.columns import as_text
 from tailcause.data.delimited import read_text
 from tailcause.data.frames import find_column, name_key
-from tailcause.data.kinds import merged_levels, typed_column
+from tailcause.data.kinds import typed_column
 from tailcause.data.options import check_choice, quoted, refuse_unused
 from tailcause.data.rows import NUMBERING, value_text
 from tailcause.data.sheets import read_workbook
@@ -60,8 +60,8 @@ def read_table(
         cells = _cells(file, needed, name, spelling, None if sheet is None else str(sheet), encoding, label)
     raw, notes = cells.columns, cells.notes
     labels = None if label is None else as_text(raw[list(raw)[find_column(list(raw), label)]])
-    read = {column: typed_column(raw.pop(column), cells) for column in wanted or list(raw)}
-    table = pd.DataFrame(read if exact_levels else {k: merged_levels(v, notes) for k, v in read.items()}, copy=False)
+    read = {column: typed_column(raw.pop(column), cells, exact_levels) for column in wanted or list(raw)}
+    table = pd.DataFrame(read, copy=False)
     for column in _listed(categorical):
         if name_key(column) not in map(name_key, table):
             raise InputError(f"{column!r} is called categorical, but is not among the columns used: {quoted(table)}.")

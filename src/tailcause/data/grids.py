@@ -50,9 +50,13 @@ def find_header(head: Sequence[Row], wanted: Sequence[str]) -> tuple[tuple[int, 
     name. Where no row holds any, it is the first row of words that is as wide as most.
     """
     keys = {name_key(name) for name in wanted}
-    found = [len(keys.intersection(map(name_key, _names(row)))) for row in head] if keys else []
     widths = Counter(width for row in head if (width := _width(row)))
     usual = max(widths, key=lambda width: (widths[width], width), default=1)
+    found = []
+    for row in head if keys else ():
+        found.append(len(keys.intersection(map(name_key, _names(row)))))
+        if found[-1] == len(keys) and _is_words(row) and _width(row) >= usual:
+            break
     if most := max(found, default=0):
         rivals = (i for i, count in enumerate(found) if count == most)
         best = max(rivals, key=lambda i: (_is_words(head[i]), min(_width(head[i]), usual)))
@@ -123,7 +127,7 @@ class Grid:
     def _is_footer(self, row: Row, after_gap: bool) -> bool:
         lead = _lead(row)
         if _TOTAL.fullmatch(lead):
-            return self._totals[lead] == 1  # a word that recurs is a level
+            return self._totals[lead] <= 1  # a word that recurs is a level
         alone = self._is_wide and sum(bool(str(cell).strip()) for cell in row) == 1
         is_prose = not lead[:2].strip("-.,").isdigit() and (" " in lead or len(row) < len(self.header))
         return alone and (after_gap or is_prose)

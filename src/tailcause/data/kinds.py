@@ -3,19 +3,18 @@
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from tailcause.data.columns import as_text, interpret, is_text
+from tailcause.data.columns import as_text, factorized, interpret, is_text
 from tailcause.data.dates import compact_dates, looks_like_dates, parse_dates
 from tailcause.data.rows import Rows, value_text
-from tailcause.data.spelling import CODE, Cells, Spelling, plain_numbers
+from tailcause.data.spelling import CODE, FLOAT, Cells, Plain, Spelling
 from tailcause.errors import InputError
 
 EXACT = 2**53
 """Beyond this a float cannot tell whole numbers apart."""
 
 
-def typed_column(column: pd.Series, cells: Cells) -> pd.Series:
+def typed_column(column: pd.Series, cells: Cells, exact_levels: bool) -> pd.Series:
     missing = cells.spelling.missing
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.remove_categories([each for each in column.cat.categories if value_text(each) in missing])
@@ -25,26 +24,38 @@ def typed_column(column: pd.Series, cells: Cells) -> pd.Series:
         widened = pa.array(column).cast(pa.string()).cast(pa.float64())
         column = pd.Series(widened.to_numpy(zero_copy_only=False), column.index, name=column.name)
     elif column.dtype.kind in "biufmM" or isinstance(column.dtype, pd.PeriodDtype):
-        column = column if column.dtype == np.float64 else interpret(column, Rows.of(0))
+        column = column if column.dtype in (np.float64, "M8[us]") else interpret(column, Rows.of(0))
     else:
-        column = _from_text(column, cells)
+        column = _by_distinct_cell(column, cells, exact_levels)
     if column.dtype != np.float64:
         return column
     if missing:
         column = column.mask(column.isin(pd.to_numeric(pd.Series(missing), errors="coerce")))
     values = column.to_numpy()
-    if (values[:100] % 1 > 0).any():
+    if (values[:100] > np.floor(values[:100])).any():
         return column
     column = compact_dates(column)
     whole = column.dtype == np.float64 and np.abs(values).max() <= EXACT and (values == values.round()).all()
     return column.astype(np.int64) if whole else column
 
 
-def _from_text(column: pd.Series, cells: Cells) -> pd.Series:
+def _by_distinct_cell(column: pd.Series, cells: Cells, exact_levels: bool) -> pd.Series:
+    """Each different cell is read once, under the number of its first row."""
+    codes, distinct = factorized(column)
+    first = np.searchsorted(np.maximum.accumulate(codes), np.arange(len(distinct)))
+    counts = pd.Series(np.bincount(codes + 1)[1:], column.index[first])
+    read = _from_text(column.iloc[first], counts, cells)
+    if is_text(read) and not exact_levels:
+        read = _merged(read, counts, cells.notes)
+    return pd.Series(pd.api.extensions.take(read.array, codes, allow_fill=True), column.index, name=column.name)
+
+
+def _from_text(column: pd.Series, counts: pd.Series, cells: Cells) -> pd.Series:
     """A sheet's column can mix typed cells with text; only the text has a spelling to undo."""
     spelling, typed = cells.spelling, pd.Series(dtype="string[pyarrow]")
     if not is_text(column):
-        is_written = column.map(lambda cell: isinstance(cell, str))
+        column = column.astype(object)
+        is_written = column.map(lambda cell: isinstance(cell, str)).astype(bool)
         typed = column[~is_written].dropna().map(lambda cell: str(cell).removesuffix(".0")).astype(typed.dtype)
         column = column.where(is_written)
     written = as_text(column)
@@ -54,20 +65,13 @@ def _from_text(column: pd.Series, cells: Cells) -> pd.Series:
         return _dates(text, spelling)
     text = spelling.plain(written)
     text = text.fillna(typed) if len(typed) else text
-    distinct = pd.Series(text.dropna().unique(), dtype=text.dtype)
     # Where a file declares digits to be text, they stay so; a date such as 20200413 is still read as one.
-    if distinct.str.fullmatch(CODE).any() or (cells.typed and distinct.str.fullmatch(r"\d{1,7}|\d{9,}").all()):
+    if text.str.fullmatch(CODE).any() or (cells.typed and text.dropna().str.fullmatch(r"\d{1,7}|\d{9,}").all()):
         return text
-    if (floats := plain_numbers(pa.array(text), ".")) is not None:
-        read = pd.Series(floats, text.index, name=text.name)
-    elif not distinct.str.contains(r"(?i)^(?:[-+]?[\d.]|true|false)").any():
-        return text
-    else:
-        try:
-            read = interpret(text, Rows.of(len(text)))
-        except InputError:
-            return text
-    return _on_one_scale(read, written, cells.notes) if read.dtype == np.float64 else read
+    if (floats := Plain(FLOAT, ".", needs_no_text=True).read(pa.array(text))) is not None:
+        return _on_one_scale(pd.Series(floats, text.index, name=text.name), written, counts, cells.notes)
+    truth = text.str.lower().replace({"true": "1", "false": "0"})
+    return truth.astype(float) if truth.dropna().isin(["0", "1"]).all() else text
 
 
 def _dates(text: pd.Series, spelling: Spelling) -> pd.Series:
@@ -77,7 +81,7 @@ def _dates(text: pd.Series, spelling: Spelling) -> pd.Series:
     return times.dates() if times.local.count() == text.count() else times.dates().astype(text.dtype).fillna(text)
 
 
-def _on_one_scale(values: pd.Series, written: pd.Series, notes: list[str]) -> pd.Series:
+def _on_one_scale(values: pd.Series, written: pd.Series, counts: pd.Series, notes: list[str]) -> pd.Series:
     """Beside 12%, a bare number is a percentage too (15) or a fraction (0.15, as a sheet stores 15%).
 
     The commoner kind of cell sets the scale, and the others must lie near its values on just one reading.
@@ -86,7 +90,9 @@ def _on_one_scale(values: pd.Series, written: pd.Series, notes: list[str]) -> pd
     marked, bare = (values[rows & (values.abs() > 0)].abs() for rows in (signed, ~signed))
     if marked.empty or bare.empty:
         return values
-    usual, rare, factor = (marked, bare, 100) if len(marked) > len(bare) else (bare, marked, 0.01)
+    usual, rare, factor = (
+        (marked, bare, 100) if counts[marked.index].sum() > counts[bare.index].sum() else (bare, marked, 0.01)
+    )
     same, fractions = ((rare * by).between(usual.min() / 2, usual.max() * 2).all() for by in (1, factor))
     if fractions and not same:
         scale = "fractions" if factor < 1 else "percentages"
@@ -101,22 +107,17 @@ def _on_one_scale(values: pd.Series, written: pd.Series, notes: list[str]) -> pd
     )
 
 
-def merged_levels(column: pd.Series, notes: list[str]) -> pd.Series:
+def _merged(text: pd.Series, counts: pd.Series, notes: list[str]) -> pd.Series:
     """Levels that differ only in letter case, spacing or Unicode form, under the commonest of their spellings."""
-    if not is_text(column):
-        return column
-    codes, distinct = pd.factorize(column)
-    keys = pa.array(distinct)
-    if not pc.all(pc.string_is_ascii(keys)).as_py():
-        keys = pa.array(distinct.str.normalize("NFKC").str.casefold(), pa.string())
-    keys = pc.replace_substring_regex(pc.utf8_lower(keys), r"\s+", " ")
-    if pc.count_distinct(keys).as_py() == len(distinct):
-        return column
-    levels = pd.DataFrame({"text": distinct, "key": keys.to_pandas(), "count": np.bincount(codes[codes >= 0])})
-    ranked = levels.sort_values(["count", "text"], ascending=[False, True])
-    usual = ranked.groupby("key")["text"].transform("first").sort_index()
-    changed = usual.index[usual != levels["text"]]
-    examples = ", ".join(f"{distinct[i][:60]!r} as {usual[i][:60]!r}" for i in changed[:3])
+    keys = text.str.normalize("NFKC").str.casefold() if text.str.contains("[^ -~]").any() else text.str.lower()
+    keys = keys.str.replace(r"\s+", " ", regex=True)
+    if keys.nunique() == text.nunique():
+        return text
+    spellings = pd.DataFrame({"key": keys, "text": text, "count": counts}).groupby(["key", "text"])["count"].sum()
+    ranked = spellings.sort_values(ascending=False, kind="stable").reset_index().drop_duplicates("key")
+    usual = keys.map(ranked.set_index("key")["text"]).astype(text.dtype).rename(text.name)
+    changed = text[(usual != text).fillna(False)].drop_duplicates().index
+    examples = ", ".join(f"{text[row][:60]!r} as {usual[row][:60]!r}" for row in changed[:3])
     more = f" and {len(changed) - 3:,} more" if len(changed) > 3 else ""
-    notes.append(f"In {column.name}, read {examples}{more}; --exact-levels keeps such spellings apart.")
-    return pd.Series(usual.array.take(codes, allow_fill=True), column.index, name=column.name)
+    notes.append(f"In {text.name}, read {examples}{more}; --exact-levels keeps such spellings apart.")
+    return usual

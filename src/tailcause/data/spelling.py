@@ -1,9 +1,9 @@
 """Numbers and dates as a file spells them. Nothing is guessed that the file leaves open."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import zip_longest
 from typing import Any
 
@@ -19,6 +19,8 @@ from tailcause.errors import InputError
 
 CODE = r"(?:0\d+|\d{16,})"
 """Codes such as 007, and those too long for a float, would as numbers lose what tells them apart."""
+USUAL_BLANKS = sorted({case(blank) for blank in BLANKS for case in (str.lower, str.upper)})
+FLOAT, DATE = pa.float64(), pa.timestamp("us")
 SAMPLE = 200
 _UNIT = r"(?:US|CA|AU|NZ|HK|[ACRS])?[$€£¥₹₩₽₺%]|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|kr\.?|zł"
 _SPACE = "[ \u00a0\u202f\u2009]"
@@ -39,28 +41,39 @@ def text_series(text: pa.Array | pa.ChunkedArray) -> pd.Series:
     return pd.Series(pd.arrays.ArrowStringArray(text.cast(pa.large_string())))
 
 
-def plain_numbers(text: pa.Array, mark: str | None, missing: Sequence[str] = ()) -> Array | None:
-    """Floats, if every cell is blank or a plain number with this decimal `mark`; with None, a whole number."""
-    values = None if missing else _floats(text, mark)
-    if values is None:
-        text = pc.ascii_trim_whitespace(text)
-        blank = pc.or_(pc.is_in(pc.ascii_lower(text), pa.array(BLANKS)), pc.is_in(text, pa.array(missing, text.type)))
-        values = _floats(text := pc.if_else(blank, None, text), mark)
-    if values is None:
-        return None
-    whole = text.filter(values == np.floor(values))
-    suspects = whole.filter(pc.or_(pc.starts_with(whole, "0"), pc.greater(pc.binary_length(whole), 15)))
-    return None if pc.any(pc.match_substring_regex(suspects.unique(), f"^{CODE}$")).as_py() else values
+@dataclass(frozen=True)
+class Plain:
+    """Cells that Arrow can convert as they stand: ISO dates, or numbers with one decimal `mark` (whole, with None)."""
 
+    type: pa.DataType
+    mark: str | None = None
+    missing: Sequence[str] = ()
+    needs_no_text: bool = False
+    """True of dates and measurements. Whole numbers may be codes, which only their text shows."""
 
-def _floats(text: pa.Array, mark: str | None) -> Array | None:
-    if mark != "." and pc.any(pc.match_substring(text, ".")).as_py():
-        return None
-    try:
-        pointed = pc.replace_substring(text, ",", ".") if mark == "," else text
-        return pointed.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
-        return None
+    def read(self, cells: pa.Array) -> Array | None:
+        """The values, if every cell is plain or blank."""
+        if cells.type == self.type:
+            return cells.to_numpy(zero_copy_only=False)
+        values = self._converted(cells)
+        return self._converted(pc.ascii_trim_whitespace(cells)) if values is None else values
+
+    def _converted(self, text: pa.Array) -> Array | None:
+        blank = pc.is_in(text, pa.array([*USUAL_BLANKS, *self.missing], text.type))
+        text = pc.if_else(blank, None, text) if blank.true_count else text
+        if self.type == FLOAT and self.mark != "." and pc.match_substring(text, ".").true_count:
+            return None
+        if not self.needs_no_text:
+            too_long = pc.if_else(pc.starts_with(text, "0"), 2, 16)
+            suspects = text.filter(pc.greater_equal(pc.binary_length(text), too_long))
+            if pc.match_substring_regex(suspects, f"^{CODE}$").true_count:
+                return None
+        text = pc.replace_substring(text, ",", ".") if self.mark == "," else text
+        try:
+            text[:100].cast(self.type)  # a cast that fails does so slowly, cell by cell
+            return text.cast(self.type).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            return None
 
 
 def _bare(text: pd.Series) -> pd.Series:
@@ -94,13 +107,17 @@ class Spelling:
     others: Sequence[Sequence[Any]] = ()
     """The first rows of data, in every column."""
 
-    def converter(self, position: int) -> Callable[[pa.Array], Array | None]:
-        """`plain_numbers` for the column there, with the decimal mark that the first rows settle, if they do."""
+    def plain_form(self, position: int) -> Plain | None:
+        """What the first rows show the column there to be, unless that takes more than Arrow to read."""
+        cells = [row[position] for row in self.others if position < len(row)]
+        text, written = pa.array(cells, pa.string()), "".join(cell for cell in cells if cell not in USUAL_BLANKS)
+        if re.search(r"\d{4}-\d\d-\d\d", written):
+            return Plain(DATE, None, self.missing, needs_no_text=True)
         mark = self.decimal or ("." if self._goes_with_points else None)
-        if mark is None and position < len(self._other_texts):
-            text = self._other_texts[position]
-            mark = self._mark(*_readings(text)) if text.str.contains("[.,]").any() else None
-        return partial(plain_numbers, mark=mark, missing=self.missing)
+        if mark is None and re.search("[.,]", written):
+            mark = self._mark(*_readings(as_text(text_series(text)).dropna()))
+        values = Plain(FLOAT, mark, self.missing).read(text)
+        return None if values is None else Plain(FLOAT, mark, self.missing, bool((values > np.floor(values)).any()))
 
     def plain(self, text: pd.Series) -> pd.Series:
         """Text with its numbers respelt as Python writes them. Any other cell is left as it is."""
