@@ -53,7 +53,7 @@ def test_a_folder_imports_only_from_those_before_it():
 
 
 def test_the_package_and_the_help_load_no_numerical_library():
-    code = "import sys, tailcause.cli; print({'numpy', 'pandas', 'jax', 'scipy', 'matplotlib'} & set(sys.modules))"
+    code = "import sys, tailcause.cli.app; print({'numpy', 'pandas', 'jax', 'scipy', 'matplotlib'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "set()"
 
 

@@ -8,7 +8,7 @@ from sklearn.datasets import load_diabetes
 from typer.testing import CliRunner
 
 import tailcause as tc
-from tailcause.cli import app
+from tailcause.cli.app import app
 from tailcause.datasets import dose, series, two_doses
 
 

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 import tailcause as tc
-from tailcause.cli import app
+from tailcause.cli.app import app
 
 
 @pytest.fixture(scope="module")

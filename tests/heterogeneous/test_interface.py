@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from typer.testing import CliRunner
 
 import tailcause as tc
-from tailcause.cli import app
+from tailcause.cli.app import app
 from tailcause.errors import InputError
 
 COVARIATES = ["age", "$dose$", "region"]

@@ -14,7 +14,7 @@ import pytest
 from typer.testing import CliRunner
 
 import tailcause as tc
-from tailcause.cli import app
+from tailcause.cli.app import app
 
 COVARIATES = "--covariates région,income,share,day"
 COMMANDS = {
@@ -186,7 +186,7 @@ def test_labels_are_text_in_exported_csv(tmp_path):
 
 
 def test_help_loads_no_numerical_library():
-    code = "import sys, tailcause.cli; sys.exit('numpy' in sys.modules)"
+    code = "import sys, tailcause.cli.app; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

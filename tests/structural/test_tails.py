@@ -9,7 +9,7 @@ from scipy.stats import genextreme
 from typer.testing import CliRunner
 
 import tailcause as tc
-from tailcause.cli import app
+from tailcause.cli.app import app
 from tailcause.errors import FitError, InputError
 
 

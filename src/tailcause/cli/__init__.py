@@ -1,39 +1,11 @@
 """Flags in, library calls out. Nothing numerical is imported until a command runs."""
 
-import os
-from importlib import import_module
-from typing import Annotated
-
-import typer
-
-from tailcause import __version__
-from tailcause.cli.run import INTERRUPTED, command
-
-COMMANDS = ("effect", "curve", "cate", "tails", "show", "demo")
-
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for _name in COMMANDS:
-    _function = getattr(import_module(f"tailcause.cli.{_name}"), _name)
-    app.command(_name, no_args_is_help=_name != "demo")(command(_function))
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"tailcause {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
-) -> None:
-    """Causal effects when the outcome has outliers, heavy tails, or is itself an extreme."""
+from tailcause.cli.process import end_on_ctrl_c, outlive_standard_error
 
 
 def main() -> None:
-    try:
-        app(prog_name="tailcause")
-    except SystemExit as end:
-        if end.code == INTERRUPTED:
-            os._exit(INTERRUPTED)  # a normal exit would wait for, or crash under, threads still in compiled code
-        raise
+    outlive_standard_error()
+    end_on_ctrl_c()
+    from tailcause.cli.app import app
+
+    app(prog_name="tailcause")

@@ -10,7 +10,7 @@ from tailcause.cli.output import printable
 
 
 def demo(
-    report: Annotated[Path | None, option("Where to write the report; a new file here if left out.", "FILE")] = None,
+    report: Annotated[str | None, option("Where to write the report; a new file here if left out.", "FILE")] = None,
 ) -> None:
     """Run each method on simulated data whose answer is known, and write a report."""
     import numpy as np

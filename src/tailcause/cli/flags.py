@@ -3,7 +3,6 @@
 import csv
 import sys
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -122,7 +121,7 @@ class Fit(Run):
     ] = None
     folds: Annotated[int | None, option("Folds for cross-fitting.", "N", FITTING)] = None
     repeats: Annotated[int, option("Repeat the split into folds, and pool the answers.", "N", FITTING)] = 1
-    rows: Annotated[Path | None, option("Write each row's weight, flags and effect as CSV.", "FILE", OUTPUT)] = None
+    rows: Annotated[str | None, option("Write each row's weight, flags and effect as CSV.", "FILE", OUTPUT)] = None
 
     def read(self, source: Source, *more: str | None) -> dict[str, Any]:
         """Read the file, with any `more` columns, and return the estimator's shared arguments, `data` among them."""
@@ -148,10 +147,10 @@ class Output:
     """Where the result goes."""
 
     json: Annotated[bool, option("Print one JSON object in place of the summary.", None, OUTPUT, "--json")] = False
-    report: Annotated[Path | None, option("Write one self-contained HTML page.", "FILE", OUTPUT)] = None
-    plot: Annotated[Path | None, option("Write the plot as .png, .svg or .pdf.", "FILE", OUTPUT)] = None
-    csv: Annotated[Path | None, option("Write the table of estimates.", "FILE", OUTPUT)] = None
-    save: Annotated[Path | None, option("Save the result, for show or tailcause.load.", "FILE", OUTPUT)] = None
+    report: Annotated[str | None, option("Write one self-contained HTML page.", "FILE", OUTPUT)] = None
+    plot: Annotated[str | None, option("Write the plot as .png, .svg or .pdf.", "FILE", OUTPUT)] = None
+    csv: Annotated[str | None, option("Write the table of estimates.", "FILE", OUTPUT)] = None
+    save: Annotated[str | None, option("Save the result, for show or tailcause.load.", "FILE", OUTPUT)] = None
 
 
 def _one_or_more(text: str | None) -> str | list[str] | None:

@@ -42,7 +42,7 @@ def check_paths(given: dict[str, Any]) -> None:
     for flag, path in ((flag, given[flag]) for flag in WRITTEN if given.get(flag) is not None):
         if str(path) == "-":
             raise InputError(f"--{flag} needs a file's name. For standard output, use --json.")
-        target = check_writable(path)
+        target = check_writable(path, trial=True)
         if target.exists() and _is_input(target, given.get("file")):
             raise InputError(f"--{flag} {path} would overwrite the input. Choose another name.")
         if taken.setdefault(target, flag) != flag:
@@ -59,25 +59,33 @@ def _is_input(target: Path, file: str | None) -> bool:
     return file is not None and (source := Path(file).expanduser()).exists() and target.samefile(source)
 
 
-def emit(result: "Result", output: Output, rows: Path | None, notes: list[str]) -> None:
-    """Write the files, then print the result. Standard output holds the result and nothing else."""
+def emit(result: "Result", output: Output, rows: str | None, notes: list[str]) -> None:
+    """Write the files, then print the result. A file that cannot be written costs none of the other outputs."""
     from tailcause.results.writing import atomic, write_csv
 
-    text = json.dumps(result.to_dict(), allow_nan=False) if output.json else printable(result.summary())
-    if output.save:
-        result.save(output.save)
-    if output.csv:
-        result.to_csv(output.csv)
-    if rows:
-        write_csv(result.row_frame(), rows)  # type: ignore[attr-defined]  # only the estimators have the flag
-    if output.plot:
-        with atomic(output.plot) as file:
-            result.plot().savefig(file, format=output.plot.resolve().suffix[1:].lower(), dpi=200)
-    if output.report:
+    def plot(path: str) -> None:
+        with atomic(path) as file:
+            result.plot().savefig(file, format=Path(path).resolve().suffix[1:].lower(), dpi=200)
+
+    def report(path: str) -> None:
         from tailcause.report.page import write_report
 
-        write_report(result, output.report, command=shlex.join(["tailcause", *sys.argv[1:]]), notes=notes)
+        write_report(result, path, command=shlex.join(["tailcause", *sys.argv[1:]]), notes=notes)
+
+    def row_table(path: str) -> None:
+        write_csv(result.row_frame(), path)  # type: ignore[attr-defined]  # only the estimators have the flag
+
+    text = json.dumps(result.to_dict(), allow_nan=False) if output.json else printable(result.summary())
+    paths = (output.save, output.csv, rows, output.plot, output.report)
+    written, faults = [], []
+    for path, write in zip(paths, (result.save, result.to_csv, row_table, plot, report), strict=True):
+        try:
+            if path:
+                write(path)
+                written.append(f"Wrote {path}")
+        except InputError as error:
+            faults.append(str(error))
     print(text, flush=True)
-    print_notes(notes, text)
-    for path in filter(None, (output.save, output.csv, rows, output.plot, output.report)):
-        print(f"Wrote {path}", file=sys.stderr)
+    print_notes([*([] if faults else notes), *written], text)
+    if faults:
+        raise InputError(" ".join(faults))

@@ -13,7 +13,7 @@ from tailcause.cli.flags import Output, Source
 from tailcause.cli.output import check_paths, emit, print_notes, printable
 from tailcause.errors import InputError
 
-REFUSED, INTERRUPTED = 2, 130
+REFUSED = 2
 
 
 def command(function: Callable[..., Any]) -> Callable[..., None]:
@@ -64,9 +64,6 @@ def _worded_errors(notes: list[str]) -> Iterator[None]:
         print(printable(f"Error: {text}"), file=sys.stderr)
         print_notes(notes, str(text))
         raise typer.Exit(REFUSED) from None
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr, flush=True)
-        raise typer.Exit(INTERRUPTED) from None
 
 
 @contextmanager

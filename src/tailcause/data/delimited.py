@@ -218,10 +218,7 @@ class _Text:
         return text.rstrip("\x1a")
 
     def _readline(self) -> str:
-        line = self._checked(self._stream.readline(MAX_LINE))
-        if len(line) == MAX_LINE:
-            raise InputError(f"{self._name} has a line of over {MAX_LINE:,} characters, the limit. Shorten its cells.")
-        return line
+        return self._checked(self._stream.readline())
 
     def _regular(self, text: str, positions: list[int], forms: list[Plain | None]) -> list[pa.Array] | None:
         """The cells of a block in which every line is one row, as wide as the header. Arrow parses those."""

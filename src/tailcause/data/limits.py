@@ -7,8 +7,8 @@ MAX_COLUMNS = 5_000
 MAX_LEVELS = 1_000
 MAX_CELLS = 500_000_000
 MAX_FILE_BYTES = 4_000_000_000
-MAX_LINE = 1 << 24
-"""Characters in one line or cell of a text file."""
+MAX_LINE = 20_000_000
+"""Bytes in one line or cell of a text file."""
 
 
 def check_size(rows: int, columns: int) -> None:

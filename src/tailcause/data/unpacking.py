@@ -15,7 +15,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from tailcause.data.limits import check_bytes, check_lines
+from tailcause.data.limits import MAX_LINE, check_bytes, check_lines
 from tailcause.data.options import nearest, quoted
 from tailcause.errors import InputError
 
@@ -62,12 +62,15 @@ def pieces(
 
     `share` gives the part of the whole that so many bytes are, where that is known.
     """
-    size, lines, kind = 0, 0, None
+    size, lines, unbroken, kind = 0, 0, 0, None
     while piece := file.read(PIECE):
         piece = piece.encode() if isinstance(piece, str) else piece
         size, kind = size + len(piece), kind or _kind(piece)
         if kind == "text":
-            lines += int(np.count_nonzero(np.frombuffer(piece, np.uint8) == 10)) or piece.count(b"\r")
+            ends = int(np.count_nonzero(np.frombuffer(piece, np.uint8) == 10)) or piece.count(b"\r")
+            lines, unbroken = lines + ends, 0 if ends else unbroken + len(piece)
+            if unbroken > MAX_LINE:
+                raise InputError(f"{name} has a line of over {MAX_LINE / 1e6:g} MB, the limit. Shorten its cells.")
         part = share(size)
         judged = name if part == 1 else f"To judge by its first {part:.0%}, {name}"
         check_bytes(size / part, judged)

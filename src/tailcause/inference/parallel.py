@@ -34,7 +34,9 @@ def parallel_map(
         return _collect(map(work, items), len(items), progress)
     backend, configured = get_active_backend()
     workers = n_jobs or configured or (1 if backend.nesting_level else -1)
-    pool = Parallel(n_jobs=workers, prefer="threads", return_as="generator")
+    # joblib's "multiprocessing" cannot hand answers over as they come, and it forks, which JAX does not survive.
+    usable = {} if backend.supports_return_generator else {"backend": "threading"}
+    pool = Parallel(n_jobs=workers, prefer="threads", return_as="generator", **usable)
     with _native_pools.one_blas_thread():
         # The item is bound into the function. As an argument, joblib would scatter it to one Dask worker, and the
         # run would never end if that worker were lost.
