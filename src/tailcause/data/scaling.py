@@ -24,3 +24,15 @@ def robust_scale(values: Array) -> tuple[Array, Array]:
     if 3 * len(untied) >= 2 * len(values):
         return centre, MAD_TO_SD * np.median(distance)
     return centre, np.median(untied if len(untied) else [1.0])
+
+
+def bin_edges(values: Array, low: float, high: float, most: int) -> Array:
+    """Even bins from `low` to `high`. Where values are rounded, each bin holds as many possible ones as the next."""
+    distinct = np.unique(values[(values >= low) & (values <= high)])
+    step = np.diff(distinct).min() if len(distinct) > 2 else 0.0
+    if step * 50 * most > high - low:
+        ticks = (distinct - distinct[0]) / step
+        if np.abs(ticks - ticks.round()).max() < 0.01:
+            size = np.ceil((ticks[-1].round() + 1) / most)
+            return distinct[0] + step * (size * np.arange(ticks[-1].round() // size + 2) - 0.5)
+    return np.linspace(low, high, most + 1)

@@ -102,3 +102,11 @@ def below_threshold(**lines: Any) -> str:
 @finding.sentence
 def infinite_mean(**lines: Any) -> str:
     return f"{marked(**lines)}: the shape is estimated at 1 or more, so the mean beyond any level does not exist."
+
+
+@finding.sentence
+def level_across_zero(**lines: Any) -> str:
+    return (
+        f"{marked(**lines)}: its sign is one that no value fitted has. If the values cannot pass zero, as a low flow "
+        "cannot, the model does not hold so far out: read the level as zero, or fit logarithms."
+    )

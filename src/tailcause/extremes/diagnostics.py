@@ -12,7 +12,7 @@ from tailcause._types import Array
 from tailcause.data.columns import numeric_column
 from tailcause.data.options import check_choice, check_number, check_shared
 from tailcause.data.rows import value_text
-from tailcause.data.scaling import robust_scale
+from tailcause.data.scaling import bin_edges, robust_scale
 from tailcause.diagnostics.rows import ROWS_NAMED, listed
 from tailcause.diagnostics.wording import finding
 from tailcause.errors import FitError, InputError
@@ -196,8 +196,9 @@ class TailDiagnostics(Result):
 def _histogram(x: Array) -> tuple[tuple[float, float], Array, Array]:
     centre, spread = robust_scale(x[:: 1 + len(x) // 250_000])  # ample for lines on a plot
     low, high = max(x.min(), centre - DRAWN_MADS * spread), min(x.max(), centre + DRAWN_MADS * spread)
-    counts, edges = np.histogram(x - low, BINS, (0, high - low))
-    counts = np.concatenate([[np.count_nonzero(x < low)], counts, [np.count_nonzero(x - low > high - low)]])
+    edges = bin_edges(x - low, 0, high - low, BINS)
+    counts = np.histogram(x - low, edges)[0]
+    counts = np.concatenate([[np.count_nonzero(x - low < edges[0])], counts, [np.count_nonzero(x - low > edges[-1])]])
     cutoffs = float(centre - CUTOFF_MADS * spread), float(centre + CUTOFF_MADS * spread)
     return cutoffs, np.concatenate([[-np.inf], low + edges, [np.inf]]), counts
 

@@ -31,6 +31,7 @@ CAUTIONS = {
     "not bounded by the data": "unbounded_interval",
     "below the threshold": "below_threshold",
     "infinite mean": "infinite_mean",
+    "across zero": "level_across_zero",
 }
 """The marks in an answer's table, with the code of the finding that each raises."""
 
@@ -199,8 +200,12 @@ class TailQuestions:
         estimate, se, limits = bands.levels(rows[~infinite], g[~infinite], shortfall, given_threshold)
         numbers[:, ~infinite] = estimate, se, *limits.T
         far = self.fits.samples.counts[rows] * np.exp(-g) * FAR < 1
-        conditions = [infinite, far, np.isinf(numbers[2:]).any(axis=0)]
-        cautions = np.select(conditions, ["infinite mean", "far beyond the data", "not bounded by the data"], "")
+        samples = self.fits.samples
+        least, greatest = (samples.values[samples.starts + place][rows] for place in (0, samples.counts - 1))
+        across = (least >= 0) & (numbers[0] < 0) | (greatest <= 0) & (numbers[0] > 0)
+        conditions = [infinite, across, far, np.isinf(numbers[2:]).any(axis=0)]
+        marks = ["infinite mean", "across zero", "far beyond the data", "not bounded by the data"]
+        cautions = np.select(conditions, marks, "")
         observation = "block" if self.fits.model.maxima else "observation"
         settings = {"observations_per_period": per_period, "observation": observation} if given == "period" else {}
         return self._answer(quantity, given, asked, points, covered, numbers, cautions, bands, settings)

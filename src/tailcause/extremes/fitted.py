@@ -123,7 +123,17 @@ class TailFit(Result, TailQuestions):
         return [self._parameters(), self._remarks(), *answers]
 
     def _remarks(self) -> str:
-        return f"A positive shape is a heavy tail. The log-likelihood is {number(self.loglik, 0.1)}."
+        return f"{self._shape_text()}The log-likelihood is {number(self.loglik, 0.1)}."
+
+    def _shape_text(self) -> str:
+        if "shape" not in self.se:
+            return ""
+        if self.ci_lower["shape"] > 0:
+            return "The shape is positive, so the tail is heavy. "
+        if self.ci_upper["shape"] < 0:
+            end = number(self.loc - self.scale / self.shape, self.scale / 10)
+            return f"The shape is negative, so the fitted tail is bounded: it ends at {end}. "
+        return "The shape's interval takes in 0, so the tail may be bounded (below 0), light or heavy (above 0). "
 
     def to_frame(self) -> pd.DataFrame:
         lines = [

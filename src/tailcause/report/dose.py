@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from tailcause._types import Array
+from tailcause.data.scaling import bin_edges
 from tailcause.dose.result import DoseResponse
 from tailcause.report import dose_surface
 from tailcause.report.dose_rows import draw_rows
@@ -83,7 +84,7 @@ def _draw_curves(panel: Axes, result: DoseResponse, curves: list[tuple[str, Arra
 
 
 def _draw_support(panel: Axes, result: DoseResponse, dose: Array) -> None:
-    panel.hist(dose, bins=60, color=GREY)
+    panel.hist(dose, bins=bin_edges(dose, dose.min(), dose.max(), 60).tolist(), color=GREY)
     lacking = result.grid[~result.supported]
     if len(lacking):
         panel.plot(lacking, np.zeros(len(lacking)), "x", color=RED, clip_on=False, label="lacks support")

@@ -10,7 +10,7 @@ MOST_POINTS = 10_000
 
 
 def draw_rows(panel: Axes, x: Array, y: Array, rejected: Array) -> None:
-    for chosen, label, marker, colour in ((~rejected, "kept", ".", GREY), (rejected, "rejected", "x", RED)):
+    for chosen, label, marker, colour in ((~rejected, "inlier", ".", GREY), (rejected, "outlier", "x", RED)):
         rows = np.flatnonzero(chosen)
         if len(rows):
             # Thinning keeps the two most extreme, which set the scale.
