@@ -68,6 +68,7 @@ EXAMPLES = {
     "unbounded_interval": [LINES],
     "below_threshold": [LINES],
     "infinite_mean": [LINES],
+    "level_across_zero": [LINES],
     "small_groups": [{"groups": np.array(["tiny"], dtype=object), "variables": ["site"], **NEEDED}],
     "rare_levels": [{"terms": ["site=a"], **NEEDED}],
     "group_failed": [{"group": "a", "error": "It is constant."}],

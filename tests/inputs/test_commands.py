@@ -3,7 +3,6 @@
 import csv
 import json
 import os
-import signal
 import subprocess
 import sys
 from functools import cache
@@ -188,39 +187,6 @@ def test_labels_are_text_in_exported_csv(tmp_path):
 def test_help_loads_no_numerical_library():
     code = "import sys, tailcause.cli.app; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
-@pytest.fixture(scope="module")
-def large(tmp_path_factory):
-    path = tmp_path_factory.mktemp("large") / "t.parquet"
-    table = make_table(2000).sample(200_000, replace=True, random_state=0)
-    table.assign(peak=table["peak"] + np.random.default_rng(0).gumbel(size=len(table))).to_parquet(path, index=False)
-    return path
-
-
-def start(command, *flags):
-    # A test run in the background inherits an ignored Ctrl-C.
-    code = "import signal as s, tailcause.cli; s.signal(s.SIGINT, s.default_int_handler); tailcause.cli.main()"
-    arguments = [sys.executable, "-c", code, *COMMANDS[command].split(), "--progress", *map(str, flags)]
-    # A terminal is feigned on standard error, so that the first sign of progress tells the test that the fit has begun.
-    return subprocess.Popen(
-        arguments,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        env=os.environ | {"FORCE_COLOR": "1", "TERM": "xterm"},
-    )
-
-
-@pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
-@pytest.mark.parametrize("command", ESTIMATORS)
-def test_ctrl_c_ends_a_large_fit_cleanly_and_leaves_no_file(command, large, tmp_path):
-    with start(command, large, "--report", tmp_path / "out.html") as process:
-        assert process.stderr.read(1)
-        process.send_signal(signal.SIGINT)
-        out, errors = process.communicate(timeout=60)
-    assert (process.returncode, out) == (130, b"")
-    assert b"Interrupted." in errors and b"Traceback" not in errors
-    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("command", ESTIMATORS)

@@ -36,8 +36,11 @@ def tail_advice(residuals: Array, dose: Array) -> TailAdvice:
     diagnostics = tail_diagnostics(size)
     alpha, shape = 1 / max(hill(size[size > 0]).estimate, 1e-9), diagnostics.shape
     coefficient = max(causal_tail_coefficient(values, size, n_permutations=19).estimate for values in dose.T)
-    if alpha < HEAVY_ALPHA or shape > 0:
-        favours, why = "quantile", f"the tail is heavy (alpha below {HEAVY_ALPHA:g} or shape above 0)"
+    if alpha < HEAVY_ALPHA:
+        favours, why = "quantile", f"alpha is below {HEAVY_ALPHA:g}"
+    elif shape > 0:
+        doubt = "" if diagnostics.regime == "frechet" else ", though that does not show a heavy tail here"
+        favours, why = "quantile", f"the shape is above 0{doubt}"
     elif coefficient > LINKED:
         favours, why = "huber", f"high doses bring large residuals (coefficient above {LINKED:g})"
     else:

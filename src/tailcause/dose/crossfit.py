@@ -38,10 +38,11 @@ def learner_offset(study: Study, fitter: CrossFitter, pilot: Fit, kept: Array, l
         if len(at) > count:
             order = np.argsort(problem.dose[:, 0], kind="stable")
             at = problem.dose[order[((np.arange(count) + 0.5) * len(order) / count).astype(int)]]
-        task = fitter.task(Squared(problem.y), kept, factors[:, 1:])
+        low, step = (problem.y.min(), np.ptp(problem.y)) if len(np.unique(problem.y)) == 2 else (0.0, 1.0)
+        task = fitter.task(Squared((problem.y - low) / step), kept, factors[:, 1:])  # a classifier needs 0 and 1
         own = _AtDoses(learner, at, np.linalg.pinv(doses.factors(at), rcond=0.03))
         fit = fit_foreign(fitter, replace(task, x=np.column_stack([problem.dose, fitter.x])), own, "the outcome")
-        at_zero = np.zeros(problem.dose.shape[1])
+        fit, at_zero = fit.then(Layer(step, low * (columns == 0))), np.zeros(problem.dose.shape[1])
         fit = replace(fit, functions=tuple(_Padded(each, at_zero) for each in fit.functions))
     theta = held = fit.theta
     if study.sampled_x is not problem.x and fitter.folds is not None:

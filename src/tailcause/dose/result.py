@@ -17,7 +17,7 @@ from tailcause.dose.grid import as_points, snapped, why_unsupported
 from tailcause.errors import InputError
 from tailcause.estimands.populations import ESTIMANDS
 from tailcause.results.base import INTERNAL, Result
-from tailcause.results.text import both_readings, interval, learners_text, number
+from tailcause.results.text import both_readings, interval, learners_text, number, outliers_lead, outliers_title
 
 LINES_SHOWN = 9
 EVENTS_SHOWN = 5
@@ -186,7 +186,7 @@ class DoseResponse(Result):
     def details(self) -> list[str | pd.DataFrame]:
         facts = self.diagnostics
         rows = f"{facts['n_rejected']:,} of {plural(facts['n_rows'], 'row')}"
-        text = f"The inlier curve rejects {rows} ({facts['share_rejected']:.1%})"
+        text = f"{outliers_lead('curve', self.method)} {rows} ({facts['share_rejected']:.1%})"
         if facts["n_rejected"]:
             text += f", which hold {facts['outcome_share_rejected']:.1%} of the total absolute {self.outcome}"
         if "dose_explained" in facts:
@@ -201,7 +201,7 @@ class DoseResponse(Result):
         if self.events is not None and len(self.events):
             events = self.events.head(EVENTS_SHOWN)
             events = events.assign(start=events["start"].map(value_text), end=events["end"].map(value_text))
-            parts += [f"The rejected rows form {plural(len(self.events), 'event')}. The largest:", events]
+            parts += [f"The outlying rows form {plural(len(self.events), 'event')}. The largest:", events]
         return [*parts, self._advice_text()] if facts["n_rejected"] else parts
 
     def _short_table(self) -> pd.DataFrame:
@@ -254,7 +254,7 @@ class DoseResponse(Result):
 
     def notable_rows(self) -> dict[str, pd.DataFrame]:
         count = int(self.outliers.sum())
-        title = "Rejected rows" if count <= ROWS_LISTED else f"The wildest {ROWS_LISTED} of {count:,} rejected rows"
+        title = outliers_title(count, ROWS_LISTED, self.method)
         return {title: self.flagged_rows().head(ROWS_LISTED)} if count else {}
 
 

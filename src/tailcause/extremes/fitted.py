@@ -126,14 +126,12 @@ class TailFit(Result, TailQuestions):
         return f"{self._shape_text()}The log-likelihood is {number(self.loglik, 0.1)}."
 
     def _shape_text(self) -> str:
-        if "shape" not in self.se:
-            return ""
-        if self.ci_lower["shape"] > 0:
-            return "The shape is positive, so the tail is heavy. "
-        if self.ci_upper["shape"] < 0:
-            end = number(self.loc - self.scale / self.shape, self.scale / 10)
-            return f"The shape is negative, so the fitted tail is bounded: it ends at {end}. "
-        return "The shape's interval takes in 0, so the tail may be bounded (below 0), light or heavy (above 0). "
+        low, high = self.ci_lower.get("shape", np.nan), self.ci_upper.get("shape", np.nan)
+        if low > 0:
+            return f"The shape is positive: the tail is unbounded, a power law of index {1 / self.shape:.2g}. "
+        if high < 0:
+            return "The shape is negative: the fitted tail is bounded. "
+        return "The shape's interval takes in 0, so the tail may or may not be bounded. " if low < high else ""
 
     def to_frame(self) -> pd.DataFrame:
         lines = [

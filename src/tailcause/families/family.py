@@ -9,6 +9,7 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.families.laws import Law
+from tailcause.families.settings import pinned
 
 
 @dataclass(frozen=True)
@@ -75,5 +76,6 @@ class Family:
     def hessian_depends_on_theta(self) -> bool:
         """Whether the curvature changes with the parameters. If so, the published recipe needs a three-way split."""
         curvature = jax.hessian(lambda indices: self.loss(0.7, *indices))
-        here, there = (curvature(np.full(len(self.indices), value, np.float32)) for value in (0.1, 0.4))
+        with pinned(x64=False):
+            here, there = (curvature(np.full(len(self.indices), value, np.float32)) for value in (0.1, 0.4))
         return not np.allclose(here, there)

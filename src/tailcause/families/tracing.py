@@ -12,6 +12,7 @@ import jax
 import numpy as np
 
 from tailcause.errors import InputError
+from tailcause.families.settings import pinned
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def traced(name: str, signature: str, function: Callable[..., Any], *shapes: tup
     """Refuse a function that JAX cannot trace on one row, or that returns more than one number."""
     advice = f"Write it as {signature} for one row, in jax.numpy, with jnp.where in place of if."
     try:
-        with jax.enable_x64(True):
+        with pinned():
             # A new function object, or JAX would hand back the trace that it made last time.
             lowered = jax.jit(lambda *row: function(*row)).lower(*(jax.ShapeDtypeStruct(s, np.float64) for s in shapes))
     except Exception as error:

@@ -29,12 +29,13 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
     balance = overlap.balancing_weights(every) * sample.weights * overlap.tilt
     decision = judge(pipeline, balance)
     mean = pipeline.estimate(Outcome(sample.y, every), level)
+    least = float(sample.y.min()) if sample.y.min() >= 0 else -np.inf
     found = {"mean": mean, "shift": mean}
     if rejection.outliers.any():
-        inliers = Outcome(rejection.inlier_outcome, ~rejection.outliers)
+        inliers = Outcome(rejection.inlier_outcome, ~rejection.outliers, least)
         found["shift"] = pipeline.estimate(inliers, level, None if method == "shift" else mean)
     if method == "huber":
-        found["huber"] = pipeline.estimate(Outcome(rejection.huber_outcome, every), level)
+        found["huber"] = pipeline.estimate(Outcome(rejection.huber_outcome, every, least), level)
     if method == "mean" and decision.real_tail and decision.errors.any():
         found["without errors"] = pipeline.estimate(Outcome(sample.y, ~decision.errors), level, mean)
     chosen, but_errors = found[method], found.get("without errors")
@@ -109,7 +110,7 @@ def _advice(pipeline: Pipeline, decision: Decision, found: dict[str, Estimated])
         and not decision.errors.any()
         and abs(mean.estimate - inliers.estimate) < NEGLIGIBLE * mean.se
     ):
-        return "The rejected values continue from the bulk as a real tail would; here the two effects are close."
+        return "The outlying values continue from the bulk as a real tail would; here the two effects are close."
     return decision.advice
 
 

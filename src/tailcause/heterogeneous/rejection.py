@@ -18,6 +18,8 @@ class Outcome:
 
     values: Array
     used: Array
+    least: float = -np.inf
+    """The lowest true outcome, where none is negative. A learner for counts or costs is shown nothing below it."""
 
 
 @dataclass(frozen=True)

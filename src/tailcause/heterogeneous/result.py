@@ -12,7 +12,7 @@ from tailcause.estimands.populations import ESTIMANDS
 from tailcause.learners.predictor import Predictor
 from tailcause.results.average import AverageEffect
 from tailcause.results.base import INTERNAL
-from tailcause.results.text import both_readings, interval, learners_text, number, p_text
+from tailcause.results.text import both_readings, interval, learners_text, number, outliers_lead, outliers_title, p_text
 
 ROWS_LISTED = 20
 
@@ -127,8 +127,7 @@ class CateResult(AverageEffect):
 
     def notable_rows(self) -> dict[str, pd.DataFrame]:
         count = int(self.outliers.sum())
-        title = "Rejected rows" if count <= ROWS_LISTED else f"The wildest {ROWS_LISTED} of {count:,} rejected rows"
-        return {title: self.rejected} if count else {}
+        return {outliers_title(count, ROWS_LISTED, self.method): self.rejected} if count else {}
 
     def tail_values(self) -> Array | None:
         return None if self.diagnostics["two_valued_outcome"] else self.residuals[np.isfinite(self.residuals)]
@@ -138,7 +137,7 @@ class CateResult(AverageEffect):
         if not self.outliers.any():
             return None
         return (
-            f"The inlier answer rejects {int(self.outliers.sum()):,} of {facts['n_rows']:,} rows "
+            f"{outliers_lead('answer', self.method)} {int(self.outliers.sum()):,} of {facts['n_rows']:,} rows "
             f"({facts['rejected_share_treated']:.1%} of the treated, {facts['rejected_share_control']:.1%} of the "
             f"controls), which hold {facts['rejected_share_of_outcome']:.0%} of the outcome's absolute total; "
             f"{'among them ' * (len(self.rejected) > 5)}{rows_text(self.rejected['row'].head(5))}."

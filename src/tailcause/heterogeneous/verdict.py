@@ -62,7 +62,7 @@ def _keeping_subgroup(pipeline: Pipeline, decision: Decision) -> Decision:
     expected = errors & rows
     # Rows at the subgroup's edge are picked out less surely, and are kept too unless errors are common elsewhere.
     expected[errors & rows] = chance > (0.4 if np.median(chance) < 0.5 else 0.0)
-    return _keeping(decision, expected, f"the covariates pick out the rejected rows of the {arm} arm as a subgroup")
+    return _keeping(decision, expected, f"the covariates pick out the outlying rows of the {arm} arm as a subgroup")
 
 
 def _keeping(decision: Decision, real: Array, why: str) -> Decision:

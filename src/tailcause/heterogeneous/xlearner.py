@@ -36,7 +36,8 @@ def _x_learner(law: TreatmentLaw, outcome: Outcome, learners: Learners) -> tuple
     """Künzel, Sekhon, Bickel and Yu (2019). Each row's gain is its outcome against the other arm's model."""
     y, treated, e = outcome.values, law.values == 1, law.mean
     arms = outcome.used & ~treated, outcome.used & treated
-    means = [conditional_mean(law.fitter, y, "the outcome", used=arm, learner=learners.outcome) for arm in arms]
+    shown = y if learners.outcome is None else np.maximum(y, outcome.least)
+    means = [conditional_mean(law.fitter, shown, "the outcome", used=arm, learner=learners.outcome) for arm in arms]
     control_mean, treated_mean = (each.theta[:, 0] for each in means)
     gain = np.where(treated, y - control_mean, treated_mean - y)
     gains = [conditional_mean(law.fitter, gain, "the effect", used=arm, learner=learners.effect) for arm in arms]

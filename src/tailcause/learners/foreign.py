@@ -31,40 +31,30 @@ def check_learner(name: str, learner: Any, *methods: str) -> None:
 def fit_estimator(estimator: Any, features: Array, y: Array, weights: Array, rng: np.random.Generator) -> Foreign:
     """A fitted clone. Random states that the user left unset are drawn from `rng`, so the global one is never read.
 
-    An estimator that takes no weights, as a pipeline or a search may not, gets rows drawn in proportion to them.
+    An estimator of which some part takes no weights gets rows drawn in proportion to them.
     """
+    from sklearn import config_context
     from sklearn.base import clone, is_classifier
 
-    model, seed = clone(estimator), int(rng.integers(2**32))
-    for name, value in model.get_params().items():
-        if name.endswith("random_state") and value is None:
-            model.set_params(**{name: seed})
-        elif getattr(value, "random_state", 0) is None and not hasattr(value, "get_params"):
-            value.random_state = seed  # a splitter, of which the clone has its own copy
+    from tailcause.learners.composites import made_to_take_weights, parts
+
+    model = clone(estimator)
+    for part in parts(model):
+        if getattr(part, "random_state", 0) is None:
+            part.random_state = int(rng.integers(2**31))
     if (classifier := is_classifier(model)) and not (np.isin(y, (0, 1)).all() and hasattr(model, "predict_proba")):
         raise InputError(
             f"{type(model).__name__} is a classifier, which serves only for a yes/no column and needs predict_proba(). "
             "Pass a regressor."
         )
-    y, keyword = y.astype(int) if classifier else y, _weight_keyword(model)
+    y = y.astype(int) if classifier else y
     if np.ptp(weights) == 0:
         return Foreign(classifier, model.fit(features, y))
-    if keyword:
-        return Foreign(classifier, model.fit(features, y, **{keyword: weights / weights.mean()}))
+    if made_to_take_weights(model):
+        with config_context(enable_metadata_routing=False):
+            return Foreign(classifier, model.fit(features, y, sample_weight=weights / weights.mean()))
     rows = np.searchsorted(np.cumsum(weights), (np.arange(len(y)) + rng.random()) * weights.mean()).clip(max=len(y) - 1)
     return Foreign(classifier, model.fit(features[rows], y[rows]))
-
-
-def _weight_keyword(model: Any) -> str | None:
-    """What `fit` calls the weights of the last step of a pipeline, or of the estimator inside a search."""
-    from sklearn.utils.validation import has_fit_parameter
-
-    if hasattr(model, "steps"):
-        name, last = model.steps[-1]
-        return (inner := _weight_keyword(last)) and f"{name}__{inner}"
-    if has_fit_parameter(model, "sample_weight"):
-        return "sample_weight"
-    return _weight_keyword(model.estimator) if hasattr(model, "refit") and hasattr(model, "estimator") else None
 
 
 @dataclass(frozen=True)

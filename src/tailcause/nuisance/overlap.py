@@ -137,7 +137,13 @@ class Overlap:
 
     def refuse_unidentified(self, remedy: str = "") -> None:
         if self.unmatched > TOO_MUCH and not self.stated:
-            column = self.telling_column()
+            thin, column = self.shortfall > 0, self.telling_column()
+            belied = np.abs(self.sample.treated - self.propensity)[thin] > 0.5
+            if belied.sum() > 5 + 3 * np.minimum(self.propensity, 1 - self.propensity)[thin].sum():
+                raise InputError(
+                    f"The treatment's learner is too sure of itself. {self._thin()}, yet {belied.sum():,} of them are "
+                    "in the unlikely arm. Give it larger leaves or a penalty, or use the built-in learner."
+                )
             one_sided = {"ate": np.mean(self.propensity[self.shortfall > 0] < 0.5)}.get(self.estimand.name, 0.5)
             others = "estimand='att' or " * int(one_sided > 0.9) + "estimand='atc' or " * int(one_sided < 0.1)
             raise InputError(
@@ -181,8 +187,14 @@ class Overlap:
         """Without `clusters`, a covariate of the site seems to decide a treatment that was given by site."""
         _, site, sizes = np.unique(self.sample.x[:, column], return_inverse=True, return_counts=True)
         whole = np.mean(np.bincount(site, self.sample.treated) % sizes == 0)
-        likely = self.sample.clusters is None and 3 * len(sizes) <= len(site) and whole >= 0.9
+        likely = self.sample.clusters is None and _repeats(self.sample.x[:, column]) and whole >= 0.9
         return self.names[column] if likely else None
+
+
+def _repeats(values: Array) -> bool:
+    """Whether nearly every row shares its value, as at a site. A heap of zeros among earnings is not enough."""
+    sizes = np.unique(values, return_counts=True)[1]
+    return bool(np.mean(sizes > 1) >= 0.9 and sizes.mean() >= 3)
 
 
 def treatment_chances(law: TreatmentLaw, overlap: Overlap | None) -> Array:
@@ -202,7 +214,7 @@ def dose_findings(
         raise InputError(
             f"The treatment {name!r} is decided by the covariates, chiefly {culprit!r}, so its effect cannot be told "
             "from theirs. Leave that covariate out if it is not a confounder."
-            + site_hint(culprit if law.fitter.groups is None and 3 * len(np.unique(law.t)) <= len(law.t) else None)
+            + site_hint(culprit if law.fitter.groups is None and _repeats(law.t) else None)
         )
     return [finding("poor_overlap", treatment=name, n_rows=len(law.t), explained=law.explained, covariate=culprit)]
 

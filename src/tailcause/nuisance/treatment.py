@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from tailcause._types import Array
 from tailcause.data.thinning import thinned
 from tailcause.learners.crossfit import MOST_ROWS, CrossFit, CrossFitter
-from tailcause.learners.functions import evaluate
+from tailcause.learners.functions import Layer, evaluate
 from tailcause.learners.ridge import beyond_lines
 from tailcause.learners.splines import SplineFit
 from tailcause.learners.task import Relative
@@ -85,8 +85,11 @@ def fit_treatment(fitter: CrossFitter, t: Array, binary: bool, learner: Any = No
         fit = CrossFit(np.full((len(t), 1), np.average(values, weights=fitter.weights)), (), {})
     elif binary:
         fit = probability(fitter, values, "the treatment", learner=learner)
+    elif learner is None:
+        fit = conditional_mean(fitter, values, "the treatment")
     else:
-        fit = conditional_mean(fitter, values, "the treatment", learner=learner)
+        origin = values.min() - 1e-6  # a learner for counts or costs needs positive values
+        fit = conditional_mean(fitter, values - origin, "the treatment", learner=learner).then(Layer(1.0, origin))
     return TreatmentLaw(t, values, fit, fitter, binary)
 
 

@@ -85,3 +85,14 @@ def table_cells(table: pd.DataFrame) -> pd.DataFrame:
     if "p_value" in table and pd.api.types.is_float_dtype(table["p_value"]):
         cells["p_value"] = table["p_value"].map(_p_cell)
     return cells
+
+
+def outliers_lead(noun: str, method: str) -> str:
+    """The words before the count of outliers, which must not read as if the mean had left them out."""
+    lead = "The estimate uses every row; only the" if method == "mean" else "The"
+    return f"{lead} inlier {noun} leaves out"
+
+
+def outliers_title(count: int, listed: int, method: str) -> str:
+    which = "Outlying rows" if count <= listed else f"The wildest {listed} of {count:,} outlying rows"
+    return which + ", which the estimate includes" * (method == "mean")

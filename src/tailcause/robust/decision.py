@@ -45,7 +45,7 @@ def decide(
     """
     count = int(outliers.sum())
     if count == 0:
-        return Decision(False, outliers, False, f"No row was rejected, so the two {noun}s are the same.")
+        return Decision(False, outliers, False, f"No row is an outlier, so the two {noun}s are the same.")
     lean = _lean(residuals[~outliers] / scale[~outliers])
     errors = _errors(residuals, scale, outliers, cutoff, lean)
     for values in dose.T:
@@ -68,9 +68,9 @@ def decide(
     real_tail = not (shift(tail) < NEGLIGIBLE or (lean == 0 and (cancel(tail) or cancel(outliers))))
     matters = shift(outliers) >= NEGLIGIBLE
 
-    rejected = "the 1 rejected row" if count == 1 else f"the {count:,} rejected rows"
+    rejected = "the 1 outlying row" if count == 1 else f"the {count:,} outlying rows"
     if real_tail:
-        advice = real_tail_advice("the rejected values continue from the bulk as a real tail would", errors, noun)
+        advice = real_tail_advice("the outlying values continue from the bulk as a real tail would", errors, noun)
     elif matters and errors.sum() >= tail.sum():
         advice = (
             f"{rejected.capitalize()} stand{'s' * (count == 1)} apart from the bulk, as errors do. If that is what "

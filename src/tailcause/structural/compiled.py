@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.families.settings import pinned
 
 Loss: TypeAlias = Callable[[Any, Any, Any, Any], Any]
 """A hashable function of one row: (theta, y, t, constants) -> a number."""
@@ -37,7 +38,7 @@ def _derivatives(loss: Loss, constants: Any, theta: Any, y: Any, t: Any) -> tupl
 def _in_blocks(program: Any, loss: Loss, constants: Array, outputs: int, *rows: Array) -> Array:
     n = len(rows[0])
     found = np.empty((outputs, n))
-    with jax.enable_x64(True), jax.default_device(jax.devices("cpu")[0]):
+    with pinned(), jax.default_device(jax.devices("cpu")[0]):
         for start in range(0, n, BLOCK):
             padded = np.minimum(np.arange(start, start + BLOCK), n - 1)
             parts = program(loss, constants, *(a.take(padded, axis=0) for a in rows))

@@ -12,6 +12,7 @@ from tailcause.data.options import check_number
 from tailcause.data.sample import Sample
 from tailcause.data.thinning import thinned
 from tailcause.errors import FitError, InputError
+from tailcause.families.settings import pinned
 from tailcause.families.tracing import traced
 from tailcause.structural.model import Model
 from tailcause.structural.problem import Problem, positive
@@ -89,7 +90,8 @@ def custom_model(
 def _check_dimension(loss_fn: Callable[..., Any], d: int) -> None:
     """JAX reads theta[2] of a pair as theta[1], silently. A longer theta shows whether the loss reaches further."""
     try:
-        reach = jax.grad(loss_fn, 2)(0.7, 0.6, np.linspace(0.1, 0.3, MAX_THETA + 1, dtype=np.float32))
+        with pinned(x64=False):
+            reach = jax.grad(loss_fn, 2)(0.7, 0.6, np.linspace(0.1, 0.3, MAX_THETA + 1, dtype=np.float32))
     except (TypeError, ValueError):
         return  # it insists on the length that it was given
     if len(used := np.flatnonzero(np.nan_to_num(reach))) and d <= used[-1] < MAX_THETA:

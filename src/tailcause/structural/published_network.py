@@ -10,6 +10,7 @@ import numpy as np
 import optax
 
 from tailcause._types import Array
+from tailcause.families.settings import pinned
 from tailcause.inference.folds import assign_folds
 from tailcause.structural.compiled import Loss
 from tailcause.structural.fitted import Network, forward, network_inputs
@@ -96,7 +97,7 @@ def train(
 
     before = check.values(check_offset)
     best, waited, lowest, spread = None, 0, np.inf, 0.0
-    with jax.enable_x64(False), jax.default_device(jax.devices(None if n >= LARGE else "cpu")[0]):
+    with pinned(x64=False), jax.default_device(jax.devices(None if n >= LARGE else "cpu")[0]):
         state = _fresh(_initial(widths, x.shape[1], rng))
         for _ in range(checks):
             for draw in rows[rng.integers(len(rows), size=(calls, STEPS, batch))]:

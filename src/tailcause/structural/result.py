@@ -69,11 +69,11 @@ class StructuralResult(AverageEffect):
         return self.predictor(X)
 
     def headline(self) -> str:
-        opening = self.estimand[0].upper() + self.estimand[1:]
+        which = f"at a return period of {self.periods[-1]:g} blocks, " if len(self.periods) > 1 else ""
+        opening = (which + self.estimand)[0].upper() + (which + self.estimand)[1:]
         row = self.to_frame().iloc[-1]
-        which = f" for {self.periods[-1]:g} blocks" if len(self.periods) > 1 else ""
         test = "" if np.isnan(row.p_value) else f"; {p_text(row.p_value)}"
-        answer = f"{number(row.estimate, row.se)}{which} ({interval(row.ci_lower, row.ci_upper, self.level)}{test})"
+        answer = f"{number(row.estimate, row.se)} ({interval(row.ci_lower, row.ci_upper, self.level)}{test})"
         n = len(self.scores.weights)
         beyond = f", an extrapolation beyond the {n:,} blocks observed" if max(self.periods, default=0) > n else ""
         return f"{opening} is {answer}{beyond}."
