@@ -247,6 +247,7 @@ class _Text:
     def _parsed(self, text: str, positions: list[int], typed: dict[int, Plain]) -> pa.Table | None:
         """The first column and those wanted, named by position. None if a row or a `typed` cell does not fit."""
         data, names = text.encode(), [str(i) for i in range(len(self.grid.header))]
+        quote = '"' in text and '"'
         point = next((form.mark for form in typed.values() if form.mark), ".")
         types = {names[at]: pa.string() for at in (0, *positions)}
         types |= {names[at]: form.type for at, form in typed.items() if form.mark in (point, None)}
@@ -254,7 +255,7 @@ class _Text:
             return arrow_csv.read_csv(
                 pa.BufferReader(data),
                 arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-                arrow_csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=True, ignore_empty_lines=False),
+                arrow_csv.ParseOptions(self._delimiter, quote, newlines_in_values=bool(quote), ignore_empty_lines=False),
                 arrow_csv.ConvertOptions(
                     check_utf8=False,
                     column_types=types,

@@ -18,6 +18,8 @@ def typed_column(column: pd.Series, cells: Cells, exact_levels: bool) -> pd.Seri
     missing = cells.spelling.missing
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.remove_categories([each for each in column.cat.categories if value_text(each) in missing])
+    if column.dtype == np.int64 and not missing:
+        return compact_dates(column)
     if isinstance(column.dtype, pd.DatetimeTZDtype) or column.dtype.kind in "iu" and (column.abs() > EXACT).any():
         return column
     if column.dtype == np.float32:  # Stata's 1.58 is 1.5800000429 when merely widened
@@ -44,9 +46,12 @@ def _by_distinct_cell(column: pd.Series, cells: Cells, exact_levels: bool) -> pd
     codes, distinct = factorized(column)
     first = np.searchsorted(np.maximum.accumulate(codes), np.arange(len(distinct)))
     counts = pd.Series(np.bincount(codes + 1)[1:], column.index[first])
-    read = _from_text(column.iloc[first], counts, cells)
+    written = pd.Series(distinct.array, counts.index, column.dtype, column.name)
+    read = _from_text(written, counts, cells)
     if is_text(read) and not exact_levels:
         read = _merged(read, counts, cells.notes)
+    if read.equals(written):
+        return column
     return pd.Series(pd.api.extensions.take(read.array, codes, allow_fill=True), column.index, name=column.name)
 
 

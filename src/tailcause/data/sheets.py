@@ -16,6 +16,7 @@ from tailcause.data.grids import HEAD, Grid, Row, find_header
 from tailcause.data.limits import check_size
 from tailcause.data.options import nearest, quoted
 from tailcause.data.spelling import Cells, Spelling
+from tailcause.data.unpacking import PIECE
 from tailcause.errors import InputError
 
 CHUNK = 10_000
@@ -61,14 +62,18 @@ def _is_sparse(file: IO[bytes]) -> bool:
     if not zipfile.is_zipfile(file):
         return False
     archive = zipfile.ZipFile(file)
-    for member in archive.infolist():
-        if re.fullmatch(r"xl/worksheets/[^/]+\.xml", member.filename) and (
-            corner := re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', archive.open(member).read(4096))
-        ):
-            columns = sum((letter - 64) * 26**place for place, letter in enumerate(corner[1][::-1]))
-            if columns * int(corner[2]) > max(member.file_size, 100_000):
-                return True
-    return False
+    sheets = [each for each in archive.infolist() if re.fullmatch(r"xl/worksheets/[^/]+\.xml", each.filename)]
+    return any(_span(archive.open(each)) > max(each.file_size, 1_000_000) for each in sheets)
+
+
+def _span(xml: IO[bytes]) -> int:
+    """At least the cells up to the farthest. The size that a sheet declares is often missing or wrong."""
+    letters, rows, piece = {b"Z"}, 0, b""
+    while more := xml.read(PIECE):
+        piece = piece[-20:] + more
+        letters.update(re.findall(rb' r="([A-Z]{2,3})\d', piece))
+        rows = max([rows, *map(int, re.findall(rb'row r="(\d+)"', piece))])
+    return rows * max(sum((letter - 64) * 26**place for place, letter in enumerate(name[::-1])) for name in letters)
 
 
 def _dense_book(file: IO[bytes]) -> tuple[list[str], Callable[[str], Iterator[Row]]]:

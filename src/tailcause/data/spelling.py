@@ -59,15 +59,17 @@ class Plain:
         return self._converted(pc.ascii_trim_whitespace(cells)) if values is None else values
 
     def _converted(self, text: pa.Array) -> Array | None:
+        if not self.needs_no_text:
+            lengths = pc.binary_length(text)
+            padded = pc.and_(pc.starts_with(text, "0"), pc.greater(lengths, 1))
+            if pc.match_substring_regex(text.filter(pc.or_(padded, pc.greater(lengths, 15))), f"^{CODE}$").true_count:
+                return None
+            if not pc.ascii_is_decimal(text).false_count:
+                return text.cast(pa.int64()).to_numpy(zero_copy_only=False)
         blank = pc.is_in(text, pa.array([*USUAL_BLANKS, *self.missing], text.type))
         text = pc.if_else(blank, None, text) if blank.true_count else text
         if self.type == FLOAT and self.mark != "." and pc.match_substring(text, ".").true_count:
             return None
-        if not self.needs_no_text:
-            too_long = pc.if_else(pc.starts_with(text, "0"), 2, 16)
-            suspects = text.filter(pc.greater_equal(pc.binary_length(text), too_long))
-            if pc.match_substring_regex(suspects, f"^{CODE}$").true_count:
-                return None
         text = pc.replace_substring(text, ",", ".") if self.mark == "," else text
         try:
             text[:100].cast(self.type)  # a cast that fails does so slowly, cell by cell

@@ -18,6 +18,7 @@ from tailcause.dose.options import Options
 from tailcause.dose.pipeline import analyse
 from tailcause.dose.published import analyse_published
 from tailcause.dose.study import Study
+from tailcause.errors import InputError
 from tailcause.inference.parallel import one_blas_thread, parallel_map
 from tailcause.learners.variables import Variables
 from tailcause.results.grouped import fit_by
@@ -98,6 +99,8 @@ def dose_response(
     if by is not None:
         return fit_by(dose_response, by, columns, {**chosen, "grid": grid, "treated": treated})
     sample = prepare(**columns, treated=treated, max_treatments=MAX_DOSES, min_rows=MIN_ROWS)
+    if method not in ("mean", "shift") and len(np.unique(sample.y)) == 2:
+        raise InputError(f"{sample.outcome} has two values, so method={method!r} would not give its rate. Use 'mean'.")
     if sample.t.shape[1] > 1:
         refuse_unused("to several doses", published=published or None, bandwidth=bandwidth)
     if sample.x.shape[1] == 0 and not (dose_lags or outcome_lags or trend or season):
