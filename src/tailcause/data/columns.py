@@ -10,7 +10,7 @@ from tailcause._types import Array
 from tailcause.data.codes import without_codes
 from tailcause.data.dates import Times, days_from_1970, looks_like_dates, parse_dates
 from tailcause.data.frames import resolve
-from tailcause.data.labels import label_codes
+from tailcause.data.labels import label_numbers
 from tailcause.data.limits import check_size
 from tailcause.data.rows import Rows, value_text
 from tailcause.errors import InputError
@@ -116,7 +116,7 @@ def as_floats(series: pd.Series, rows: Rows) -> Array:
 
 def numbers(series: pd.Series, rows: Rows, *, dates: bool = False) -> tuple[Array, bool]:
     """A column that must hold numbers (or, if allowed, dates) as floats, and whether they were dates."""
-    if (codes := label_codes(series.dtype)) is not None:
+    if (codes := label_numbers(series.dtype)) is not None:
         return np.append(codes, np.nan)[series.cat.codes], False
     if isinstance(series.dtype, pd.CategoricalDtype):
         series = as_text(series)

@@ -255,7 +255,12 @@ class _Text:
             return arrow_csv.read_csv(
                 pa.BufferReader(data),
                 arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-                arrow_csv.ParseOptions(self._delimiter, quote, newlines_in_values=bool(quote), ignore_empty_lines=False),
+                arrow_csv.ParseOptions(
+                    delimiter=self._delimiter,
+                    quote_char=quote,
+                    newlines_in_values=bool(quote),
+                    ignore_empty_lines=False,
+                ),
                 arrow_csv.ConvertOptions(
                     check_utf8=False,
                     column_types=types,

@@ -58,6 +58,7 @@ def read_table(
     spelling = Spelling(decimal, date_order, tuple(map(value_text, _listed(missing))))
     with unpacked(source, name, len(needed)) as file:
         cells = _cells(file, needed, name, spelling, None if sheet is None else str(sheet), encoding, label)
+    pa.default_memory_pool().release_unused()
     raw, notes = cells.columns, cells.notes
     labels = None if label is None else as_text(raw[list(raw)[find_column(list(raw), label)]])
     read = {column: typed_column(raw.pop(column), cells, exact_levels) for column in wanted or list(raw)}
@@ -106,7 +107,8 @@ def _cells(
     except (InputError, MemoryError):
         raise
     except Exception as error:  # each format's library has errors of its own for a damaged file
+        stray = ", or hold a stray cell far from the table" * (kind == "workbook")
         raise InputError(
             f"{name} starts like a {kind} file, but cannot be read as one ({error}). "
-            "It may be cut short or protected by a password: save it again."
+            f"It may be cut short or protected by a password{stray}: save it again."
         ) from error

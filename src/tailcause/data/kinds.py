@@ -44,6 +44,7 @@ def typed_column(column: pd.Series, cells: Cells, exact_levels: bool) -> pd.Seri
 def _by_distinct_cell(column: pd.Series, cells: Cells, exact_levels: bool) -> pd.Series:
     """Each different cell is read once, under the number of its first row."""
     codes, distinct = factorized(column)
+    pa.default_memory_pool().release_unused()
     first = np.searchsorted(np.maximum.accumulate(codes), np.arange(len(distinct)))
     counts = pd.Series(np.bincount(codes + 1)[1:], column.index[first])
     written = pd.Series(distinct.array, counts.index, column.dtype, column.name)

@@ -21,16 +21,17 @@ LISTED = 8
 
 
 class Label(str):
-    """A level's name, with the number that it stands for: NaN for an answer such as "Refused"."""
+    """A level's name, with its code in the file and the number that it means: NaN for an answer such as "Refused"."""
 
     code: float
+    number: float
 
 
-def label_codes(dtype: Any) -> Array | None:
+def label_numbers(dtype: Any) -> Array | None:
     """The number behind each category, if they are labels."""
     if not isinstance(dtype, pd.CategoricalDtype) or not all(isinstance(each, Label) for each in dtype.categories):
         return None
-    return np.array([each.code for each in dtype.categories], dtype=float)
+    return np.array([each.number for each in dtype.categories], dtype=float)
 
 
 def with_labels(codes: pd.Series, labels: Mapping[Any, str], missing: Sequence[str], notes: list[str]) -> pd.Series:
@@ -41,6 +42,8 @@ def with_labels(codes: pd.Series, labels: Mapping[Any, str], missing: Sequence[s
     values = np.unique(codes.dropna())
     names = {code: text for code in values if (text := labels.get(code, "").strip()) not in ("", value_text(code))}
     void = [code for code, text in names.items() if _NO_VALUE.fullmatch(name_key(text))]
+    if len(values) == 2 and values[1] - values[0] == 1:
+        void = []  # beside "Accepted" alone, "Refused" is the other answer
     real = [code for code in values if code not in void]
     if names:
         listed = [f"{value_text(code)} = {text[:40]}" for code, text in names.items()]
@@ -55,7 +58,7 @@ def with_labels(codes: pd.Series, labels: Mapping[Any, str], missing: Sequence[s
     for code in values:
         text = names.get(code, value_text(code))
         levels.append(Label(text if uses[name_key(text)] < 2 else f"{text} ({value_text(code)})"))
-        levels[-1].code = numbers.get(code, np.nan)
+        levels[-1].code, levels[-1].number = float(code), numbers.get(code, np.nan)
     places = pd.Index(values).get_indexer(codes)
     return pd.Series(pd.Categorical.from_codes(places, pd.Index(levels, dtype=object), ordered=True), name=codes.name)
 

@@ -11,7 +11,7 @@ from tailcause.data.codes import without_codes
 from tailcause.data.columns import as_text, interpret, is_text, numbers
 from tailcause.data.encoding import is_constant
 from tailcause.data.frames import name_key
-from tailcause.data.labels import label_codes
+from tailcause.data.labels import label_numbers
 from tailcause.data.options import quoted, refuse_unused
 from tailcause.data.rows import Rows, value_text
 from tailcause.errors import InputError
@@ -25,7 +25,7 @@ _TREATED = re.compile(r"y|yes|treated|treatment|treat|exposed|active|interventio
 
 def read_treatment(series: pd.Series, rows: Rows, notes: list[str]) -> pd.Series:
     """The column as text or as floats, with blanks missing. Any codes for a blank are added to `notes`."""
-    if (meant := label_codes(series.dtype)) is not None:
+    if (meant := label_numbers(series.dtype)) is not None:
         series = series.cat.remove_categories(series.cat.categories[np.isnan(meant)])
     read = interpret(as_text(series) if isinstance(series.dtype, pd.CategoricalDtype) else series, rows)
     if is_text(read):
@@ -52,8 +52,8 @@ def code_treatment(read: pd.Series, kept: Array, dtype: Any, treated: Any) -> tu
             )
         if len(levels) == 1:
             raise _constant(name, levels[0])
-        if (codes := label_codes(dtype)) is not None and treated is not None:
-            treated = dict(zip(map(value_text, codes), dtype.categories, strict=True)).get(value_text(treated), treated)
+        if label_numbers(dtype) is not None and treated is not None:
+            treated = {value_text(level.code): level for level in dtype.categories}.get(value_text(treated), treated)
         arms = _choose(name, _default_order(levels, dtype), treated)
         return (text == arms[1]).to_numpy(dtype=float), arms
     values = read.to_numpy()[kept]
@@ -81,7 +81,7 @@ def _default_order(levels: list[str], dtype: Any) -> list[str]:
     """
     if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
         levels = [level for level in dict.fromkeys(as_text(pd.Series(dtype.categories)).dropna()) if level in levels]
-        if (codes := label_codes(dtype)) is None or list(codes[~np.isnan(codes)]) == [0, 1]:
+        if (codes := label_numbers(dtype)) is None or list(codes[~np.isnan(codes)]) == [0, 1]:
             return levels
     return sorted(levels, key=lambda s: bool(_TREATED.fullmatch(name_key(s))) - bool(_CONTROL.fullmatch(name_key(s))))
 
