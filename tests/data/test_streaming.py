@@ -83,7 +83,7 @@ def test_a_stray_far_cell_is_no_part_of_a_sheets_table(stray, declared):
     assert read(rewritten.getvalue(), ["y", "t"]).to_dict("list") == {"y": [1.5, 2.5], "t": [0, 1]}
 
 
-ROWS = [f"{i + 0.5},{i},k{i % 3},2020-01-{i % 28 + 1:02}" for i in range(900)]
+ROWS = [f"{i + 0.5},{i},k{i % 3},2020-01-{i % 28 + 1:02}" for i in range(60)]
 
 
 def outcome(text):
@@ -94,7 +94,7 @@ def outcome(text):
     return table.astype(object).where(table.notna(), None).to_dict("list"), table.attrs
 
 
-@pytest.mark.parametrize("place", [600, 899, 900])
+@pytest.mark.parametrize("place", [40, 59, 60])
 @pytest.mark.parametrize(
     "line",
     ["", ",,,", "NA,NA,NA,NA", "y,n,g,d", "# checked", "Total,5,,", "1.5,2", "1.5,2,k0,2020-01-01,9", "Source: a gauge"]
@@ -106,14 +106,15 @@ def test_a_late_line_reads_as_it_would_among_the_first(line, place, monkeypatch)
     text = "\n".join(["y,n,g,d", *ROWS[:place], line, *ROWS[place:], ""])
     monkeypatch.setattr(delimited, "HEAD", 2000)
     whole = outcome(text)
-    monkeypatch.setattr(delimited, "HEAD", 50)
-    for size in (1, 700, 1 << 20):
+    monkeypatch.setattr(delimited, "HEAD", 20)
+    for size in (1, 200, 1 << 20):
         monkeypatch.setattr(delimited, "BLOCK", size)
         assert outcome(text) == whole, size
 
 
 def test_streamed_values_equal_those_of_pandas(monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK", 1000)
+    monkeypatch.setattr(delimited, "HEAD", 5)
+    monkeypatch.setattr(delimited, "BLOCK", 200)
     text = "\n".join(["y,n,g,d", *ROWS])
     assert read(text).to_dict("list") == pd.read_csv(io.StringIO(text), parse_dates=["d"]).to_dict("list")
 

@@ -72,7 +72,7 @@ def _from_text(column: pd.Series, counts: pd.Series, cells: Cells) -> pd.Series:
     text = spelling.plain(written)
     text = text.fillna(typed) if len(typed) else text
     # Where a file declares digits to be text, they stay so; a date such as 20200413 is still read as one.
-    if text.str.fullmatch(CODE).any() or (cells.typed and text.dropna().str.fullmatch(r"\d{1,7}|\d{9,}").all()):
+    if text.str.fullmatch(CODE).any() or (cells.typed and text.dropna().str.fullmatch(r"(?:\d{1,7}|\d{9,})").all()):
         return text
     if (floats := Plain(FLOAT, ".", needs_no_text=True).read(pa.array(text))) is not None:
         return _on_one_scale(pd.Series(floats, text.index, name=text.name), written, counts, cells.notes)

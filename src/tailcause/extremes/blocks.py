@@ -149,7 +149,10 @@ def _blocks(rows: Rows, data: Any, time: Any, labels: Any, size: int | None, sta
     column, _, dates = _times(rows.labels if time is None else time, data, rows)
     if dates is None:
         seen = value_text(column.iloc[0])
-        raise InputError(f"Column {column.name!r} holds {seen!r}, not dates. For years or other labels, use labels.")
+        raise InputError(
+            f"Column {column.name!r} holds {seen!r}, not dates. If these are a spreadsheet's day numbers, format them "
+            "as dates. For years or other names of blocks, use labels (--block)."
+        )
     check_number("start_month", 1 if start_month is None else start_month, above=0, below=13, integer=True)
     return _years(dates.local, start_month or 1)
 
