@@ -71,12 +71,18 @@ def reading(rng: np.random.Generator, folder: Path, repeats: int) -> Iterator[di
 
 
 def large_files(rng: np.random.Generator, folder: Path) -> Iterator[dict[str, Any]]:
-    table = pd.DataFrame(rng.normal(size=(10_000, 4))).assign(note="seen")
+    table = pd.DataFrame(rng.normal(size=(10_000, 4)), columns=list("ytab")).assign(note="seen")
     rows = table.to_csv(index=False, header=False).encode()
+    named = (
+        table.assign(t=np.where(table["t"] > 0, "new", "old"), note="seen at the upper gauge")
+        .to_csv(index=False, header=False)
+        .encode()
+    )
     header = "y,t,a,b,note\n1.5,2.5,3.5,4.5,🌊\n".encode()
     long_rows = (b"1.5,2.5,3.5,4.5," + b"x" * 1007 + b"\n") * 10_000
     files = {
         "1.5 GB CSV with one emoji": (bytes, rows, 1.5e9),
+        "1.5 GB CSV with a text treatment": (bytes, named, 1.5e9),
         "CSV of 21,000,000 rows": (bytes, rows, len(rows) * 2100),
         "The same as gzip": (gzip.compress, rows, len(rows) * 2100),
         "The same as bzip2": (bz2.compress, rows, len(rows) * 2100),
