@@ -73,7 +73,7 @@ def test_the_plot_shows_both_curves_and_the_rejected_rows():
     drawn = {line.get_label(): line.get_ydata() for panel in (curves, rows) for line in panel.lines}
     np.testing.assert_array_equal(drawn["inliers (estimate)"], r.estimate)
     np.testing.assert_array_equal(drawn["all rows"], r.all_rows.estimate)
-    assert len(drawn[f"rejected ({r.outliers.sum()})"]) == r.outliers.sum() == len(in_time.lines[1].get_xdata())
+    assert len(drawn[f"outlier ({r.outliers.sum()})"]) == r.outliers.sum() == len(in_time.lines[1].get_xdata())
     assert figure.png(30).startswith(b"\x89PNG")
 
 

@@ -1,4 +1,5 @@
 import _thread
+import signal
 import threading
 
 import numpy as np
@@ -52,6 +53,7 @@ def test_ctrl_c_waits_for_no_running_task_and_starts_no_new_one():
         release.wait(20)
         finished.append(item)
 
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a run in the background ignores Ctrl-C
     try:
         with pytest.raises(KeyboardInterrupt):
             parallel_map(work, range(50), n_jobs=2)
@@ -59,3 +61,4 @@ def test_ctrl_c_waits_for_no_running_task_and_starts_no_new_one():
         assert len(started) <= 2
     finally:
         release.set()
+        signal.signal(signal.SIGINT, handler)
