@@ -3,7 +3,6 @@
 import csv
 import sys
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -45,7 +44,11 @@ class Source:
     label: Annotated[str | None, option("Name rows by this column, not by their number.", "COL", READING)] = None
     decimal: Annotated[str | None, option("The decimal mark, if the file leaves it open.", ".|,", READING)] = None
     date_order: Annotated[str | None, option("Whether 03/04/2020 is in April or March.", "dmy|mdy", READING)] = None
+    encoding: Annotated[str | None, option("The code page of a text file, such as cp1251.", "NAME", READING)] = None
     missing: Annotated[str | None, option("Further codes for a blank, such as -9999.", "CODE,CODE", READING)] = None
+    exact_levels: Annotated[
+        bool, option("Keep apart levels that differ only in letter case or spacing.", None, READING, "--exact-levels")
+    ] = False
     notes: list[str] = field(default_factory=list, init=False)
     """What the reader passed over. They describe the file, so they stay out of the result."""
 
@@ -62,6 +65,8 @@ class Source:
             label=self.label,
             decimal=self.decimal,
             date_order=self.date_order,
+            encoding=self.encoding,
+            exact_levels=self.exact_levels,
             missing=names(self.missing),
             categorical=categorical or [],
         )
@@ -119,7 +124,7 @@ class Fit(Run):
     ] = None
     folds: Annotated[int | None, option("Folds for cross-fitting.", "N", FITTING)] = None
     repeats: Annotated[int, option("Repeat the split into folds, and pool the answers.", "N", FITTING)] = 1
-    rows: Annotated[Path | None, option("Write each row's weight, flags and effect as CSV.", "FILE", OUTPUT)] = None
+    rows: Annotated[str | None, option("Write each row's weight, flags and effect as CSV.", "FILE", OUTPUT)] = None
 
     def read(self, source: Source, *more: str | None) -> dict[str, Any]:
         """Read the file, with any `more` columns, and return the estimator's shared arguments, `data` among them."""
@@ -146,10 +151,10 @@ class Output:
     """Where the result goes."""
 
     json: Annotated[bool, option("Print one JSON object in place of the summary.", None, OUTPUT, "--json")] = False
-    report: Annotated[Path | None, option("Write one self-contained HTML page.", "FILE", OUTPUT)] = None
-    plot: Annotated[Path | None, option("Write the plot as .png, .svg or .pdf.", "FILE", OUTPUT)] = None
-    csv: Annotated[Path | None, option("Write the table of estimates.", "FILE", OUTPUT)] = None
-    save: Annotated[Path | None, option("Save the result, for show or tailcause.load.", "FILE", OUTPUT)] = None
+    report: Annotated[str | None, option("Write one self-contained HTML page.", "FILE", OUTPUT)] = None
+    plot: Annotated[str | None, option("Write the plot as .png, .svg or .pdf.", "FILE", OUTPUT)] = None
+    csv: Annotated[str | None, option("Write the table of estimates.", "FILE", OUTPUT)] = None
+    save: Annotated[str | None, option("Save the result, for show or tailcause.load.", "FILE", OUTPUT)] = None
 
 
 def _one_or_more(text: str | None) -> str | list[str] | None:

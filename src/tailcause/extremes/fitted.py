@@ -123,7 +123,15 @@ class TailFit(Result, TailQuestions):
         return [self._parameters(), self._remarks(), *answers]
 
     def _remarks(self) -> str:
-        return f"A positive shape is a heavy tail. The log-likelihood is {number(self.loglik, 0.1)}."
+        return f"{self._shape_text()}The log-likelihood is {number(self.loglik, 0.1)}."
+
+    def _shape_text(self) -> str:
+        low, high = self.ci_lower.get("shape", np.nan), self.ci_upper.get("shape", np.nan)
+        if low > 0:
+            return f"The shape is positive: the tail is unbounded, a power law of index {1 / self.shape:.2g}. "
+        if high < 0:
+            return "The shape is negative: the fitted tail is bounded. "
+        return "The shape's interval takes in 0, so the tail may or may not be bounded. " if low < high else ""
 
     def to_frame(self) -> pd.DataFrame:
         lines = [
