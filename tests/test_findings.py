@@ -52,6 +52,7 @@ EXAMPLES = {
         FIT | {"target": "other", "test": "exceedances", "probability": 0.01, "count": 40, "expected": 10.0},
         FIT | {"target": "levels", "test": "anderson_darling"},
     ],
+    "overdispersion": [{"outcome": "y", "family": "zip", "ratio": 3.0, "on_mean": each} for each in (True, False)],
     "wrong_fixed_scale": [{"option": "scale", "ratio": 3.0}],
     "nonlinear_effect": [{"treatment": "t", "p_value": 1e-6}],
     "point_mass": [{"outcome": "y", "family": "gumbel", "value": 0.0, "share": 0.6}],

@@ -124,9 +124,9 @@ def test_the_gumbel_derivatives_have_the_published_closed_forms():
     np.testing.assert_allclose(hessian, np.einsum("n,nj,nk->njk", np.exp(-z) / 4, row, row))
 
 
-def quadrature(law, outcomes):
+def quadrature(law, outcomes, counts):
     """Nodes and weights for an expectation under `law`: its atoms, and tanh-sinh nodes in probability for the rest."""
-    if not outcomes.continuous:
+    if counts or not outcomes.continuous:
         y = np.arange(2.0 if outcomes.yes_no else 3000.0)
         return y, law.sf(y - 1) - law.sf(y)
     steps = np.arange(-3, 3.001, 0.01)
@@ -140,7 +140,7 @@ def quadrature(law, outcomes):
 
 
 def expected_score(family, indices):
-    y, weights = quadrature(family.law(*(np.array([index]) for index in indices)), family.outcomes)
+    y, weights = quadrature(family.law(*(np.array([index]) for index in indices)), family.outcomes, family.counts)
     problem = family_problem(family, y, None, np.ones(len(y)), None, {})
     gradient = problem.derivatives(np.tile(indices, (len(y), 1)))[0]
     return weights @ gradient / (weights @ np.abs(gradient))

@@ -16,6 +16,7 @@ def effect(
         str | None, option("gumbel, or gev for a tail target, if left out. Also poisson, logit, gamma, ...", "NAME")
     ] = None,
     minima: Annotated[bool, option("The outcome is a block minimum.", name="--minima")] = False,
+    exposure: Annotated[str | None, option("For counts, the time or size at risk.", "COL")] = None,
     target: Annotated[
         str | None,
         option("beta (the default), mean, ame, return_level, exceedance, expected_shortfall.", "NAME", TARGET),
@@ -48,7 +49,7 @@ def effect(
     periods = numbers(period, "--period")
     if periods is not None and target is None:
         raise InputError("--period needs a target. Add --target return_level or --target expected_shortfall.")
-    arguments = fit.read(source, *asked.columns)
+    arguments = fit.read(source, exposure, *asked.columns)
 
     from tailcause.cli.compile_cache import keep_compiled_programs
     from tailcause.structural.estimator import structural_dml
@@ -58,6 +59,7 @@ def effect(
         **arguments,
         family=family,
         minima=minima,
+        exposure=exposure,
         effect=effect,
         target=target,
         period=periods[0] if periods is not None and len(periods) == 1 else periods,

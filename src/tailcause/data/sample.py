@@ -12,6 +12,7 @@ from tailcause.data import clusters as grouping
 from tailcause.data.codes import without_codes
 from tailcause.data.columns import numbers, plural, refuse_cell
 from tailcause.data.encoding import Encoder, fit_encoder, is_constant
+from tailcause.data.exposure import read_exposure
 from tailcause.data.frames import Columns, as_frame, resolve, shared_index
 from tailcause.data.identification import check_not_decided, linear_combination
 from tailcause.data.limits import check_size
@@ -52,6 +53,9 @@ class Sample:
     notes: tuple[str, ...]
     rows: Rows
     encoder: Encoder
+    exposure: Array | None = None
+    """(n,): the time or size at risk, all above 0."""
+    exposure_name: str | None = None
 
     @cached_property
     def treated(self) -> Array:
@@ -73,12 +77,13 @@ def prepare(
     clusters: Any = None,
     sample_weight: Any = None,
     time: Any = None,
+    exposure: Any = None,
     treated: Any = None,
     max_treatments: int = 1,
     min_rows: int = 10,
 ) -> Sample:
     """Make every check that does not depend on the estimator. Each argument is values, or names in `data`."""
-    optional = {"X": X, "clusters": clusters, "sample_weight": sample_weight, "time": time}
+    optional = {"X": X, "clusters": clusters, "sample_weight": sample_weight, "time": time, "exposure": exposure}
     given, rows = _gather({"Y": Y, "T": T, **{k: v for k, v in optional.items() if v is not None}}, data)
     outcome, doses = given["Y"].only(), given["T"].series
     covariates = given.get("X", Columns("X", [], None, True))
@@ -91,6 +96,10 @@ def prepare(
     if time is not None:
         times, time_is_date = numbers(given["time"].only(), rows, dates=True)
         faults.append((f"a blank {given['time'].only().name}", np.isnan(times)))
+    at_risk: list[Array] = []
+    if exposure is not None:
+        values, unusable = read_exposure(given["exposure"].only(), y, rows, codes)
+        at_risk, faults = [values], faults + unusable
     weights = np.ones(len(y))
     if sample_weight is not None:
         weights = _weights(given["sample_weight"].only(), rows, ~np.any([mask for _, mask in faults], axis=0))
@@ -117,7 +126,7 @@ def prepare(
         covariates = grouping.naming_as_categories(covariates, given["clusters"], groupings, rows, t)
     encoder, x, encoding_notes = fit_encoder(covariates, rows)
 
-    order = canonical_order(x, *t.T, y, weights, *groupings, *([] if times is None else [times[rows.kept]]))
+    order = canonical_order(x, *t.T, y, weights, *groupings, *(v[rows.kept] for v in (times, *at_risk) if v is not None))
     y, t, weights, rows = y[order], t[order], weights[order], rows.keep(order)
     for column in x.T:  # in place, as a wide table is most of a fit's memory
         column[:] = column[order]
@@ -150,6 +159,8 @@ def prepare(
         notes=(*notes, *encoding_notes),
         rows=rows,
         encoder=encoder,
+        exposure=at_risk[0][rows.kept] if at_risk else None,
+        exposure_name=str(given["exposure"].only().name) if at_risk else None,
     )
 
 

@@ -246,6 +246,18 @@ def poor_fit(
     return f"{misfit} {matter} Look at the QQ plot, and compare with another family."
 
 
+def overdispersion_text(outcome: str, family: str, ratio: float) -> str:
+    return f"{outcome} is overdispersed: its variance is {number(ratio, ratio)} times what the {family} family allows."
+
+
+@finding.sentence
+def overdispersion(outcome: str, family: str, ratio: float, on_mean: bool) -> str:
+    matter = "The effect on the mean and its error allow for that, but family='negbin' may be more precise."
+    if not on_mean:
+        matter = "This target rests on that spread, and may be biased. Use family='negbin'."
+    return f"{overdispersion_text(outcome, family, ratio)} {matter}"
+
+
 @finding.sentence
 def wrong_fixed_scale(option: str, ratio: float) -> str:
     return (

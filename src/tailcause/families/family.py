@@ -69,6 +69,8 @@ class Family:
     program: str = ""
     """For a user's family, what its loss traces to now."""
     maxima: bool = field(default=False, compare=False)
+    counts: bool = field(default=False, compare=False)
+    """The first index is the log of an expected count, to which the log of an exposure may be added."""
     fragile: bool = field(default=False, compare=False)
     """One wild value can decide the fit, so isolated wild values are set aside first."""
 

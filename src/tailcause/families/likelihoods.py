@@ -98,6 +98,10 @@ def gamma(y: Any, log_mean: Any, log_shape: Any) -> Any:
     return gammaln(shape) + shape * (jnp.exp(log_ratio) - log_ratio - log_shape) + jnp.log(y)
 
 
+def lognormal(y: Any, log_median: Any, log_sigma: Any) -> Any:
+    return gaussian(jnp.log(y), log_median, log_sigma) + jnp.log(y)
+
+
 def weibull(y: Any, log_scale: Any, log_shape: Any) -> Any:
     return gumbel(-jnp.log(y), -log_scale, -log_shape) + jnp.log(y)
 

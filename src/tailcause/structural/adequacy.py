@@ -8,7 +8,7 @@ from scipy import special
 from tailcause._types import Array
 from tailcause.data.clusters import among
 from tailcause.diagnostics.rows import listed
-from tailcause.diagnostics.wording import Effect, finding, misfit_text
+from tailcause.diagnostics.wording import Effect, finding, misfit_text, overdispersion_text
 from tailcause.errors import FitError
 from tailcause.extremes.batch import Batch
 from tailcause.extremes.goodness import anderson_darling
@@ -16,6 +16,7 @@ from tailcause.extremes.screening import MISFIT
 from tailcause.families.laws import Extreme
 from tailcause.inference.influence import average, design_effect
 from tailcause.structural.checked import ALARM, Checked, Fitted
+from tailcause.structural.dispersion import is_poisson, isolated_amounts, overdispersion, poisson_se
 from tailcause.structural.model import Model
 from tailcause.structural.newton import UNFIT
 from tailcause.structural.problem import FamilyLoss
@@ -35,7 +36,7 @@ def survival(model: Model, theta: Array) -> Array | None:
     """Each row's fitted chance of a larger outcome: uniform if the family is right. Ties at an atom are spread out."""
     if model.family is None or "exceedance" not in model.family.targets:
         return None
-    y, law = model.problem.y, model.law(theta, model.problem.t)
+    y, law = model.problem.y, model.problem.law(theta)
     above = law.sf(y)
     if model.family.outcomes.whole_line:
         return above
@@ -44,6 +45,13 @@ def survival(model: Model, theta: Array) -> Array | None:
 
 def outside_range(model: Model, theta: Array, chances: Array | None) -> Array:
     """The rows that were set aside, or that lie well beyond anything the fitted distribution would give."""
+    outside = _beyond_law(model, theta, chances)
+    if is_poisson(model) and (chances is None or overdispersion(model, theta, outside)):
+        return isolated_amounts(model, theta)
+    return outside
+
+
+def _beyond_law(model: Model, theta: Array, chances: Array | None) -> Array:
     problem = model.problem
     outside = problem.weights == 0
     rare = RARE / len(outside)
@@ -60,11 +68,31 @@ def family_findings(fitted: Fitted, chances: Array | None, outside: Array) -> li
     if family.outcomes.whole_line and fitted.asked.name == "beta" and fitted.model.effect != "proportional":
         mean = _mean_effect(fitted)
         checked.append(({"mean_effect_all_rows": mean[0], "mean_effect_all_rows_se": mean[1]}, None))
+    if se := poisson_se(fitted):
+        checked.append(({"se_if_poisson": se}, None))
     checked.append(_range(fitted, outside, mean))
-    if chances is not None:
+    if chances is not None and (wide := _overdispersion(fitted, chances)):
+        checked.append(wide)
+    elif chances is not None:
         kept = _representative(chances, fitted.model.problem.weights * ~outside)
         checked += [_fixed_spread(fitted, chances[kept]), _shape(fitted, chances[kept], kept, mean)]
     return checked
+
+
+def _overdispersion(fitted: Fitted, chances: Array) -> Checked | None:
+    model, theta, name = fitted.model, fitted.split.theta, fitted.sample.outcome
+    if not is_poisson(model) or not (ratio := overdispersion(model, theta, _beyond_law(model, theta, chances))):
+        return None
+    assert model.family is not None
+    if fitted.asked.name in TAIL_TARGETS and not model.problem.family_loss.exact:
+        raise FitError(
+            f"{overdispersion_text(name, model.family.name, ratio)} This target rests on the family's spread, so it "
+            "would be wrong. Use family='negbin'."
+        )
+    on_mean = len(model.family.indices) == 1 and fitted.asked.name not in TAIL_TARGETS
+    return {"dispersion": ratio}, finding(
+        "overdispersion", outcome=name, family=model.family.name, ratio=ratio, on_mean=on_mean
+    )
 
 
 def _representative(chances: Array, weights: Array) -> Array:

@@ -66,10 +66,7 @@ def _linearity(fitted: Fitted) -> Checked:
     if fitted.sample.binary:
         return {}, None
     problem, split = fitted.model.problem, fitted.split
-    root = (
-        problem.family_loss.root_information(split.theta, problem.t, problem.constants)[:, :1]
-        * np.sqrt(problem.weights)[:, None]
-    )
+    root = problem.root_information(split.theta)[:, :1] * np.sqrt(problem.weights)[:, None]
     part = split.treatment.residual / (split.treatment.residual.std() or 1)
     variance = SLICES @ np.square(split.treatment.nodes - problem.t + split.treatment.residual) + 1e-12
     line, held = np.column_stack([np.ones(len(part)), part, variance / variance.mean()]), np.clip(part, -4, 4)

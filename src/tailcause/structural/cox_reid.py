@@ -31,9 +31,8 @@ class Adjustment:
     anchor: Array | None
 
     def _log_root(self, theta: Array) -> Array:
-        loss = self.problem.family_loss
         held = theta if self.anchor is None else np.where(self.problem.main, self.anchor, theta)
-        return np.log(loss.root_information(held, self.problem.t, self.problem.constants)[:, 0])
+        return np.log(self.problem.root_information(held)[:, 0])
 
     def _factor(self, theta: Array) -> tuple[Array, Array]:
         scaled = self.columns * np.exp(self._log_root(theta))[:, None]

@@ -1,12 +1,15 @@
 """Λ(X), the expected Hessian of the loss given X, positive definite by construction in both of its forms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.learners.stack import stack
+from tailcause.learners.task import Relative
+from tailcause.nuisance.treatment import TreatmentLaw
 from tailcause.structural.fitted import BLOCK
 from tailcause.structural.learning import learn
 from tailcause.structural.problem import Problem, positive
@@ -14,21 +17,37 @@ from tailcause.structural.published_network import Training
 from tailcause.structural.term_selection import select_series
 
 
-def expected_curvature(problem: Problem, theta: Array, hessian: Array, nodes: Array, chances: Array) -> Array:
+def expected_curvature(problem: Problem, theta: Array, hessian: Array, law: TreatmentLaw, chances: Array) -> Array:
     """For a family: each row's expected Hessian, averaged over the treatments that its X allows. (n, d, d)."""
-    total = np.empty(hessian.shape)
+    total, nodes, pattern = np.empty(hessian.shape), law.nodes, problem.pattern(theta, hessian)
+    if np.any(problem.offset):
+        theta, factors = _over_exposures(problem, theta, law)
+        chances = chances * factors
     for start in range(0, len(theta), BLOCK):
         rows = slice(start, start + BLOCK)
         roots = np.stack(
             [problem.family_loss.root_information(theta[rows], t, problem.constants) for t in nodes[:, rows]], 1
         )
         total[rows] = np.swapaxes(roots * chances.T[rows, :, None], 1, 2) @ roots
-    total *= problem.pattern(theta, hessian)
+    total *= pattern
     total *= 1 + 1e-9 * np.eye(theta.shape[1])
     # Where a row says nothing about a dispersion, the step along Λ⁻¹ would move that dispersion without limit.
     for k in np.flatnonzero(~problem.main):
         total[:, k, k] = np.maximum(total[:, k, k], 0.01 * np.median(total[:, k, k]))
     return total
+
+
+def _over_exposures(problem: Problem, theta: Array, law: TreatmentLaw) -> tuple[Array, Array]:
+    """θ at the mean exposure, and (nodes, n) the factor by which the exposures to be expected change its information.
+
+    A row's own exposure would not do: Λ⁻¹ would then give most weight to the rows that were hardly at risk.
+    """
+    usual = replace(problem, offset=np.log(np.mean(np.exp(problem.offset))))
+    ratio = np.square(problem.root_information(theta)[:, 0] / usual.root_information(theta)[:, 0])
+    if not law.fitter.x.shape[1]:
+        return usual.exposed(theta), np.full((1, 1), ratio.mean())
+    fit = stack(law.fitter, law.fitter.task(Relative(ratio / ratio.mean()), None, problem.t), "the exposure")
+    return usual.exposed(theta), ratio.mean() * np.exp(fit.theta[:, 0] + fit.theta[:, 1] * law.nodes)
 
 
 @dataclass(frozen=True)

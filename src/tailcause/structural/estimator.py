@@ -13,6 +13,7 @@ from tailcause.data.scaling import robust_scale
 from tailcause.data.units import with_units
 from tailcause.errors import FitError, InputError
 from tailcause.estimands.populations import estimand_of
+from tailcause.families.counts import check_exposure, for_outcome
 from tailcause.families.effects import check_effect
 from tailcause.families.family import Family
 from tailcause.families.registry import FAMILIES, get_family
@@ -35,7 +36,7 @@ from tailcause.structural.targets import TAIL_TARGETS, TargetSet, ask
 from tailcause.structural.term_selection import always_entered
 
 MIN_ROWS = 15
-_ROW_ARGUMENTS = ("Y", "T", "X", "data", "clusters", "sample_weight")
+_ROW_ARGUMENTS = ("Y", "T", "X", "data", "clusters", "sample_weight", "exposure")
 
 
 @one_blas_thread()
@@ -54,6 +55,7 @@ def structural_dml(
     contrast: Sequence[Any] | None = None,
     at: Any = None,
     minima: bool = False,
+    exposure: Any = None,
     treated: Any = None,
     loss_fn: Callable[..., Any] | None = None,
     theta_dim: int | None = None,
@@ -88,6 +90,7 @@ def structural_dml(
         period: The return period in blocks, or a list of them. `threshold` is the exceedance's.
         contrast: Two treatments to compare; by default the two arms, or the quartiles. `at` asks for one level.
         minima: The outcome is a block minimum. The answer is in the outcome's own direction.
+        exposure: For a family of counts, each row's time or size at risk. The answer is then about the rate.
         treated: The level of a two-valued treatment that counts as treated.
         loss_fn: `loss_fn(y, t, theta)` for one row in `jax.numpy`, in place of a family; see `theta_dim`.
         target_fn: `target_fn(x, theta)` or `target_fn(x, theta, t)` for one row, in place of a named target.
@@ -123,12 +126,16 @@ def structural_dml(
         if not chosen.maxima:
             refuse_unused(f"to the {chosen.name} family, which does not describe extremes", minima=minima or None)
         check_effect(chosen, effect)
+        if exposure is not None:
+            check_exposure(chosen, target)
         check_outcome(sample, chosen)
+        chosen = for_outcome(chosen, sample.y, sample.outcome, target)
         check_uncapped(sample, chosen, tail=target in TAIL_TARGETS, minima=minima)
         sample = with_units(sample, _spread_scale(sample.y, chosen, effect), keep_indicators=True)
         options["family"] = chosen.name
     else:
         refuse_unused("with loss_fn", family=family, minima=minima or None, effect=effect != "both" or None, **given)
+        refuse_unused("with loss_fn", exposure=exposure)
     x_scale = robust_scale(sample.x)
     x = sample.x - x_scale[0]
     x /= x_scale[1]
@@ -166,6 +173,7 @@ def structural_dml(
         raise FitError(f"The loss has no curvature left in some direction. {UNFIT}") from error
     fitted = Fitted(sample, replace(fit, problem=splits[0].problem), asked, splits[0], x, overlap, terms)
     settings = {name: _setting(value) for name, value in options.items() if value is not None and name != "progress"}
+    settings |= {"exposure": sample.exposure_name} if exposure is not None else {}
     result = build_result(
         fitted,
         splits,

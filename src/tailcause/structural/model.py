@@ -55,7 +55,7 @@ class Model:
         return self.shift + theta @ self.matrix.T
 
     def law(self, theta: Array, t: Array | float) -> Law:
-        """The distribution of each row's standardised outcome at the standardised treatment `t`."""
+        """The distribution of each row's standardised outcome at the standardised treatment `t`, and an exposure of 1."""
         loss = self.problem.family_loss
         return loss.law(theta, t, self.problem.constants)
 
@@ -72,7 +72,9 @@ def family_model(
         centre, spread = robust_scale(sample.y)
         y = Scaling(float(centre), sign * float(spread))
     elif any(index.units != "none" for index in family.indices):
-        y = Scaling(0.0, float(np.median(sample.y[sample.y > 0])))
+        # A quasi-likelihood takes the variance for the mean, and must not seem to know less than it does.
+        most = sample.y.var() / sample.y.mean() if family.counts else np.inf
+        y = Scaling(0.0, float(min(np.median(sample.y[sample.y > 0]), most)))
     else:
         y = Scaling()
     t = Scaling(float(sample.t.mean()), float(sample.t.std()))
@@ -86,6 +88,9 @@ def family_model(
         posed = family_problem(
             family, values, doses, weights, sample.clusters, fixed, published, first_only=first_only, factor=factor
         )
+        if sample.exposure is not None:
+            start = posed.start - np.log(sample.exposure.mean()) * np.eye(1, len(posed.start))[0]
+            posed = replace(posed, offset=np.log(sample.exposure), start=start)
         return replace(posed, crossed=sample.crossed, baselines=tuple(sample.indicators.tolist()))
 
     problem = pose(outcome, sample.weights)

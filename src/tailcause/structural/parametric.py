@@ -126,7 +126,7 @@ def fit_whole(
     problem, series, solution = solve(problem, x, start)
     if isinstance(problem.loss, FamilyLoss):
         curvature = expected_curvature(
-            problem, solution.theta, solution.hessian, law.nodes, treatment_chances(law, overlap)
+            problem, solution.theta, solution.hessian, law, treatment_chances(law, overlap)
         )
     else:
         curvature = positive(solution.hessian.mean(axis=0), 0.0)[None]

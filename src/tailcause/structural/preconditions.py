@@ -53,7 +53,7 @@ def check_proportional(sample: Sample, given: dict[str, Any]) -> None:
 
 def check_uncapped(sample: Sample, family: Family, *, tail: bool, minima: bool) -> None:
     """Counts tie by nature, and the mean of a capped outcome is a fair question."""
-    if family.outcomes.continuous and (tail or family.indices[0].meaning != "mean"):
+    if family.outcomes.continuous and not family.counts and (tail or family.indices[0].meaning != "mean"):
         sign = -1 if minima else 1
         refuse_cap(np.sort(sign * sample.y), sample.outcome, sign)
 

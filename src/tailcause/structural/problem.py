@@ -84,12 +84,26 @@ class Problem:
     """The covariates that are indicators of the clusters' own units. They always enter α, and enter nothing else."""
     firth: bool = False
     """Whether a fit of terms takes Firth's penalty, which mends a slope but draws fitted chances towards a half."""
+    offset: Array | float = 0.0
+    """The log of each row's exposure. The loss adds it to the first index, so θ is per unit of exposure."""
 
     def take(self, rows: Array) -> "Problem":
         clusters, crossed = among(self.clusters, rows), among(self.crossed, rows)
-        return replace(
-            self, y=self.y[rows], t=self.t[rows], weights=self.weights[rows], clusters=clusters, crossed=crossed
-        )
+        y, t, weights = self.y[rows], self.t[rows], self.weights[rows]
+        offset = self.offset[rows] if isinstance(self.offset, np.ndarray) else self.offset
+        return replace(self, y=y, t=t, weights=weights, clusters=clusters, crossed=crossed, offset=offset)
+
+    def exposed(self, theta: Array) -> Array:
+        """θ (n, d) at each row's own exposure."""
+        return theta + np.outer(self.offset, np.eye(1, theta.shape[1])) if np.any(self.offset) else theta
+
+    def law(self, theta: Array) -> Law:
+        """Of each row's outcome, at its own treatment and exposure."""
+        return self.family_loss.law(self.exposed(theta), self.t, self.constants)
+
+    def root_information(self, theta: Array) -> Array:
+        """Likewise; (n, d)."""
+        return self.family_loss.root_information(self.exposed(theta), self.t, self.constants)
 
     @property
     def family_loss(self) -> FamilyLoss:
@@ -172,7 +186,7 @@ class Problem:
         m = len(loss.family.indices)
         plain = replace(loss, index=tuple(range(m)), times_t=(False,) * m, factor=0)
         constants = np.append(np.zeros(m), self.constants[-1])
-        return plain, constants, np.column_stack(loss.indices(theta, self.t, self.constants))
+        return plain, constants, np.column_stack(loss.indices(self.exposed(theta), self.t, self.constants))
 
     def shape_penalty(self, theta: Array) -> tuple[int, float, float, float]:
         """The coordinate of a shape, and the value and two derivatives of its prior's wall, c (-1/2 - ξ)³ / (1 + ξ)."""
@@ -195,7 +209,7 @@ class Problem:
             rows = thinned(len(theta), MANY_ROWS)
             return self.take(rows).pattern(theta[rows], hessian[rows])
         constants = np.flatnonzero(~np.array(self.family_loss.times_t))
-        roots = self.family_loss.root_information(theta, self.t, self.constants)[:, constants]
+        roots = self.root_information(theta)[:, constants]
         # Rows count by their information, relative to a typical row's, so a row that has none cannot add noise.
         share = np.minimum(roots / np.median(roots, axis=0), 1)
         factor = share / roots * np.sqrt(self.weights)[:, None]
@@ -207,14 +221,14 @@ class Problem:
         """Each row's curvature given T and X, never negative. A custom loss has only the observed one to offer."""
         if not isinstance(self.loss, FamilyLoss):
             return positive(hessian, 0.0)
-        roots = self.loss.root_information(theta, self.t, self.constants)
+        roots = self.root_information(theta)
         return roots[:, :, None] * self.pattern(theta, hessian) * roots[:, None, :]
 
     def information_along(self, move: Array, theta: Array, hessian: Array) -> Array:
         """move' H move for each row's expected Hessian H, without forming H for a family."""
         if not isinstance(self.loss, FamilyLoss):
             return np.einsum("nj,njk,nk->n", move, positive(hessian, 0.0), move)
-        scaled = move * self.loss.root_information(theta, self.t, self.constants)
+        scaled = move * self.root_information(theta)
         return np.einsum("nj,nj->n", scaled @ self.pattern(theta, hessian), scaled)
 
 

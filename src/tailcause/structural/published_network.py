@@ -85,7 +85,7 @@ def train(
     widths = (inputs.shape[1], *training.hidden_dims, d)
     gain = (noise * (problem.term_sd > 0) * np.where(problem.main, 1, SIDE_GAIN)).astype(np.float32)
     bias_gain = noise.astype(np.float32)
-    data = [inputs, *(a.astype(np.float32) for a in (problem.y, problem.t, problem.weights, offset))]
+    data = [inputs, *(a.astype(np.float32) for a in (problem.y, problem.t, problem.weights, problem.exposed(offset)))]
 
     batch = LARGE_BATCH if n >= LARGE else SMALL_BATCH
     calls = int(np.clip(round(len(rows) / (STEPS * batch)), 1, 8))

@@ -25,7 +25,7 @@ class Step:
     def fisher(cls, problem: Problem, theta: Array, k: int = 0) -> "Step":
         """Fisher scoring, for the index whose constant is coordinate `k` of θ."""
         gradient, hessian = problem.derivatives(theta)
-        roots = problem.family_loss.root_information(theta, problem.t, problem.constants)[:, k]
+        roots = problem.root_information(theta)[:, k]
         information = problem.pattern(theta, hessian)[k, k] * np.square(roots)
         information = np.maximum(information, 0.02 * np.median(information))
         return cls(-gradient[:, k] / information, information)

@@ -20,9 +20,9 @@ SHAPE_DOUBT = 2.5
 def beyond(problem: Problem, theta: Array, rows: Array) -> tuple[Array, Array]:
     """Which of these rows lie far below, and far above, anything that the law at `theta` (n, d) would give."""
     loss, rare = problem.family_loss, RARE / len(theta)
-    law = loss.law(theta[rows], problem.t[rows], problem.constants)
+    law = problem.take(rows).law(theta[rows])
     # Where the fitted noise is narrow, error in θ alone can look wild, so a typical row's room is the least.
-    typical = loss.law(np.median(theta, axis=0), np.median(problem.t), problem.constants)
+    typical = loss.law(np.median(problem.exposed(theta), axis=0), np.median(problem.t), problem.constants)
     room = 2 * np.maximum(*(each.isf(0.25) - each.isf(0.75) for each in (law, typical)))
     return problem.y[rows] < law.isf(1 - rare) - room, problem.y[rows] > law.isf(rare) + room
 
@@ -42,7 +42,7 @@ def without(problem: Problem, rows: Array, theta: Array) -> Problem:
     if not rows.any():
         return problem
     y = problem.y.copy()
-    y[rows] = problem.family_loss.law(theta[rows], problem.t[rows], problem.constants).isf(0.5)
+    y[rows] = problem.take(rows).law(theta[rows]).isf(0.5)
     return replace(problem, y=y, weights=np.where(rows, 0.0, problem.weights))
 
 

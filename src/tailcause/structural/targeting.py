@@ -31,7 +31,7 @@ def targeted_split(
     if not np.isfinite(hessian).all():
         raise FitError(f"The loss overflows on a held-out row. {UNFIT}")
     if curvature is None:
-        curvature = expected_curvature(problem, theta, hessian, law.nodes, chances)
+        curvature = expected_curvature(problem, theta, hessian, law, chances)
     del hessian
     influences, smallest = [], smallest_eigenvalue(curvature)
     coefficients = Coefficients.of(problem, theta - np.linalg.solve(curvature, score[:, :, None])[:, :, 0])

@@ -5,6 +5,7 @@ import numpy as np
 from tailcause.data.sample import Sample
 from tailcause.results.text import number
 from tailcause.structural.checked import Fitted
+from tailcause.structural.dispersion import poisson_se
 from tailcause.structural.model import Model
 from tailcause.structural.targets import TargetSet
 from tailcause.structural.terms import covariates_of
@@ -19,6 +20,8 @@ def treatment_names(sample: Sample, asked: TargetSet) -> tuple[str, ...]:
 def estimand(sample: Sample, model: Model, asked: TargetSet) -> str:
     """A noun phrase for the estimate."""
     outcome, treatment, minima = sample.outcome, sample.treatments[0], model.y.spread < 0
+    if sample.exposure_name is not None:
+        outcome += f" per unit of {sample.exposure_name}"
     if asked.name == "custom":
         return "the average of target_fn"
     if not asked.treatments:
@@ -76,4 +79,6 @@ def method(fitted: Fitted, form: str, reason: str, published: bool) -> str:
     errors = f"Errors are from {'the wider of the likelihood and ' * likelihood}the sandwich estimator"
     if not np.isnan(split.influences[0].arms).all():
         errors += ", and the limits of a level or a chance from the profile of the loss"
+    if se := poisson_se(fitted):
+        errors += f"; one that took the counts as exactly Poisson would be {number(se, se / 10)}"
     return f"{opening} The effect is taken as {shape}: {reason}. {errors}."
