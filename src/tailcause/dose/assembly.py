@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from tailcause.data.sample import Sample
+from tailcause.data.yes_no import mean_range
 from tailcause.dose import cautions
+from tailcause.dose.bounded import within
 from tailcause.dose.curves import Curve, on_grid
 from tailcause.dose.grid import FEW_ROWS, THIN, Grid
 from tailcause.dose.local import Smoothing
@@ -32,7 +34,8 @@ def assemble(
 
     def pooled(name: str) -> Curve:
         repeats = [getattr(analysis, name) for analysis in analyses]
-        return Curve.of(repeats, smoothing.at_points.points, smoothing.cells.heaps, points.reached, options.level)
+        curve = Curve.of(repeats, smoothing.at_points.points, smoothing.cells.heaps, points.reached, options.level)
+        return within(curve, mean_range(sample.y))
 
     inliers = pooled("inliers")
     all_rows = inliers if first.all_rows is first.inliers else pooled("all_rows")

@@ -11,6 +11,7 @@ from tailcause.data.columns import plural
 from tailcause.data.options import check_choice
 from tailcause.data.rows import Rows, value_text
 from tailcause.data.scaling import robust_scale
+from tailcause.data.yes_no import mean_range
 from tailcause.dose.advice import TailAdvice, tail_advice
 from tailcause.dose.curves import Contrast, Curve, Joint
 from tailcause.dose.grid import as_points, snapped, why_unsupported
@@ -165,7 +166,8 @@ class DoseResponse(Result):
             return f"{number(values[i], errors[i])} at {self.dose_text(points[i])}"
 
         if len(known) == 1:
-            limits = interval(values[low] - margins[low], values[low] + margins[low], self.level)
+            ends = mean_range(self.observed.outcome)
+            limits = interval(*np.clip(values[low] + margins[low] * np.r_[-1, 1], *ends), self.level)
             return f"{what} is {at(low)} ({limits})"
         if len(self.treatments) > 1 and len(known) > 2:
             return f"over the grid, {what} is lowest, {at(low)}, and highest, {at(high)}"

@@ -9,6 +9,7 @@ from tailcause._types import Array
 from tailcause.data.arms import check_arms
 from tailcause.data.clusters import among
 from tailcause.data.sample import Sample
+from tailcause.data.yes_no import mean_range
 from tailcause.diagnostics.wording import limits_text
 from tailcause.estimands.populations import Estimand
 from tailcause.heterogeneous.rejection import Outcome, Rejection, judge_arm
@@ -17,6 +18,7 @@ from tailcause.heterogeneous.xlearner import Learners, expected, outcome_model
 from tailcause.inference.influence import Uncertainty
 from tailcause.inference.parallel import parallel_map
 from tailcause.inference.scores import Score, infer
+from tailcause.learners.bounds import at_most
 from tailcause.learners.crossfit import CrossFit
 from tailcause.learners.functions import Function, mean_of
 from tailcause.learners.predictor import Predictor
@@ -71,7 +73,8 @@ class Pipeline:
             self.overlap.refuse_unidentified(" or trim=0.05 (--trim 0.05) to leave the others out")
         self.clusters, self.crossed = among(sample.clusters, population), among(sample.crossed, population)
         # Either value of a yes/no outcome is ordinary, however rare.
-        self.two_valued = bool(np.isin(sample.y, (sample.y.min(), sample.y.max())).all())
+        self.largest_effect = float(np.ptp(mean_range(sample.y)))
+        self.two_valued = bool(np.isfinite(self.largest_effect))
         self.rejection = Rejection.none(sample.y) if self.two_valued else self._judge(huber)
 
     def estimate(self, outcome: Outcome, level: float, other: Estimated | None = None) -> Estimated:
@@ -94,19 +97,20 @@ class Pipeline:
         estimate, spread = infer([split.score for split in splits], spread_of)
         # The smaller arm's share of the variance is known no better than its size allows.
         spread = replace(spread, dof=np.minimum(spread.dof, self.smaller_arm - 1))
+        most = self.largest_effect
         answer = Answer(
             estimate=estimate.item(),
             se=spread.se.item(),
-            ci_lower=(estimate - spread.margin(level)).item(),
-            ci_upper=(estimate + spread.margin(level)).item(),
+            ci_lower=max((estimate - spread.margin(level)).item(), min(-most, estimate.item())),
+            ci_upper=min((estimate + spread.margin(level)).item(), max(most, estimate.item())),
             p_value=spread.p_value(estimate).item(),
-            predictor=Predictor(self.sample.encoder, mean_of([effect for _, effect in models])),
+            predictor=Predictor(self.sample.encoder, at_most(mean_of([effect for _, effect in models]), most)),
         )
         psi = np.array([split.score.psi[:, 0] for split in splits])
         return Estimated(
             answer,
             repeats=np.average(psi, axis=1, weights=splits[0].score.weights),
-            effects=np.mean([fit.theta[:, 1] for fit, _ in models], axis=0),
+            effects=np.mean([fit.theta[:, 1] for fit, _ in models], axis=0).clip(-most, most),
             psi=psi.mean(axis=0),
             residual_square=np.mean([np.square(split.residuals) for split in splits], axis=0) / outcome.used.mean(),
             allowance=float(np.mean([split.allowance for split in splits])),

@@ -25,6 +25,11 @@ def bounded(function: Function, task: Task, theta: Array | None = None) -> Chain
     return Chain((function, Chain(tuple(parts))))
 
 
+def at_most(function: Function, size: float) -> Function:
+    """`function`, held between -`size` and `size`."""
+    return function if np.isinf(size) else Chain((function, Layer(1 / size, 0.0, "clip"), Layer(size, 0.0)))
+
+
 def _seen_by_both(effects: Array, t: Array, levels: Array) -> Function:
     """An effect needs both arms, so it stops where the rows of either do. The other arm's index stays as it is."""
     lows, highs = np.array([_range(effects[t == level]) for level in levels]).T

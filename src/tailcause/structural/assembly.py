@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import special
 
 from tailcause._types import Array
+from tailcause.data.yes_no import mean_range
 from tailcause.extremes.densities import LEAST_CHANCE
 from tailcause.inference.influence import average, unseen_variance
 from tailcause.inference.scores import Score, infer
@@ -135,6 +136,11 @@ def _pool(fitted: Fitted, repeats: list[Influence], level: float, normal: bool, 
         toward = np.maximum(np.where(estimate > 0, estimate - lower, upper - estimate), LEAST_CHANCE)
         p_value = 2 * special.stdtr(spread.dof, -critical * np.abs(estimate) / toward)
         se = np.where(se > 0, se, (upper - lower) / (2 * critical))
+    elif fitted.asked.name == "mean":
+        low, high = mean_range(fitted.sample.y)
+        is_level = np.arange(len(estimate)) >= len(estimate) - len(fitted.asked.treatments)
+        lower = np.maximum(lower, np.minimum(np.where(is_level, low, low - high), estimate))
+        upper = np.minimum(upper, np.maximum(np.where(is_level, high, high - low), estimate))
     return pd.DataFrame({"estimate": estimate, "se": se, "ci_lower": lower, "ci_upper": upper, "p_value": p_value})
 
 

@@ -84,10 +84,11 @@ def choose_terms(problem: Problem, x: Array, treatment: TreatmentLaw, model: str
 def _unbalanced(problem: Problem, x: Array, residual: Array) -> list[int]:
     """The covariates that enter β on slight evidence.
 
-    A fit with a constant effect counts each row by the square of its unexplained treatment. Where that shifts the
-    mean of a covariate, an effect that varies with it would be averaged over the wrong population.
+    A fit with a constant effect counts each row by the square of its unexplained treatment, and by its exposure.
+    Where that shifts the mean of a covariate, an effect that varies with it would be averaged over the wrong
+    population.
     """
-    counted = problem.weights * residual**2
+    counted = problem.weights * residual**2 * np.exp(problem.offset)
     shift = (counted / counted.sum() - problem.weights / problem.weights.sum()) @ x
     units = len(x) if problem.clusters is None else problem.clusters.max() + 1
     size = units * shift**2 / (x.var(axis=0) + 1e-300)
