@@ -23,13 +23,13 @@ def overdispersion(model: Model, theta: Array, outside: Array) -> float | None:
     """The ratio of variance to mean, if it is clearly above 1 even without the rows `outside` the law's range.
 
     Under a Poisson law (y - μ)² - y has mean 0 and variance 2μ² (Dean and Lawless 1989). Where zeros are inflated,
-    only positive counts are used, among which its mean is -μ² / (exp(μ) - 1).
+    only positive counts are used, among which its mean is -μ² / (exp(μ) - 1). Rows count in inverse proportion to
+    1 + μ, as in Pearson's statistic, so that a slight error in the largest mean does not pass for dispersion.
     """
     problem, law = model.problem, model.problem.law(theta)
-    y, weights, inflated = problem.y, problem.weights, isinstance(law, ZeroInflated)
-    mean = (law.counts if isinstance(law, ZeroInflated) else law).mean()
-    excess = np.square(y - mean) - y
-    if inflated:
+    y, mean = problem.y, (law.counts if isinstance(law, ZeroInflated) else law).mean()
+    weights, excess = problem.weights / (1 + mean), np.square(y - mean) - y
+    if isinstance(law, ZeroInflated):
         weights, excess = weights * (y > 0), excess + mean / special.exprel(np.minimum(mean, 500))
     ratio, rest = float(1 + weights @ excess / (weights @ mean)), weights * ~outside
     needed = max(-special.ndtri(ALARM) * np.sqrt(2) * np.linalg.norm(rest * mean), (SLIGHT - 1) * rest @ mean)
@@ -37,7 +37,7 @@ def overdispersion(model: Model, theta: Array, outside: Array) -> float | None:
 
 
 def poisson_se(fitted: Fitted) -> float | None:
-    """The slope's error from the information alone, as a GLM prints it. It holds only for independent Poisson counts."""
+    """The slope's error from the information alone, as a GLM prints it. It holds only for true Poisson counts."""
     model, information = fitted.model, fitted.split.influences[0].riesz_square
     if not is_poisson(model) or fitted.asked.name != "beta" or information is None or model.problem.grouped:
         return None
@@ -48,8 +48,6 @@ def poisson_se(fitted: Fitted) -> float | None:
 
 def isolated_amounts(model: Model, theta: Array) -> Array:
     """Where no law says how far values may lie, only a wide gap from all the others marks one as wild."""
-    y, wild = model.problem.y, np.zeros(len(theta), dtype=bool)
-    some = y > 0
-    mean = model.problem.law(theta).mean()
-    wild[some] = isolated((y * np.exp(-model.problem.offset))[some]) & (y > mean)[some]
+    y, mean, wild = model.problem.y, model.problem.law(theta).mean(), np.zeros(len(theta), dtype=bool)
+    wild[y > 0] = isolated((y / np.maximum(mean, np.median(mean)))[y > 0])
     return wild
