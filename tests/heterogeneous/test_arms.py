@@ -83,7 +83,11 @@ def test_wild_rows_and_a_users_learners_serve_several_arms():
         (lambda d: d, {"estimand": "att"}, "estimand does not apply to three"),
         (lambda d: d, {"treated": "low"}, "treated does not apply"),
         (lambda d: d.assign(arm=d["arm"].where(d.index > 4, "rare")), {}, "arm = rare has only 5 rows"),
-        (lambda d: d.assign(arm=d["arm"].where((d["a"] < 0.5) | (d.index % 200 == 0), "top")), {}, "against the others.*too little overlap"),
+        (
+            lambda d: d.assign(arm=d["arm"].where((d["a"] < 0.5) | (d.index % 200 == 0), "top")),
+            {},
+            "against the others.*too little overlap",
+        ),
         (lambda d: d.assign(arm=d.index % 3), {}, "If they are arms, name the control"),
         (lambda d: d.assign(arm=d["b"] ** 3), {"control": 0}, "limit for arms is 20"),
     ],

@@ -13,6 +13,7 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.data.arms import check_arms
 from tailcause.data.sample import Sample
+from tailcause.data.yes_no import mean_range
 from tailcause.diagnostics.wording import finding
 from tailcause.errors import InputError
 from tailcause.estimands.populations import ESTIMANDS
@@ -23,6 +24,7 @@ from tailcause.heterogeneous.xlearner import Learners
 from tailcause.inference.groups import joint_p_value
 from tailcause.inference.influence import Uncertainty
 from tailcause.inference.scores import Score, infer
+from tailcause.learners.bounds import at_most
 from tailcause.learners.crossfit import CrossFit, CrossFitter
 from tailcause.learners.functions import Beside, Layer, mean_of
 from tailcause.learners.predictor import Predictor
@@ -31,7 +33,7 @@ from tailcause.nuisance.overlap import Overlap
 from tailcause.nuisance.plan import Plan
 from tailcause.nuisance.regression import conditional_mean
 from tailcause.nuisance.treatment import TreatmentLaw, fit_treatment, pooled
-from tailcause.results.comparison import COLUMNS, check_ratio, level_table, lines, log_ratio_slopes
+from tailcause.results.comparison import COLUMNS, check_ratio, level_table, lines, log_ratio_slopes, within
 from tailcause.results.finding import Finding, distinct
 from tailcause.results.scores import Scores
 from tailcause.robust.decision import Decision, decide
@@ -123,13 +125,14 @@ class Arms:
         band = (estimate + np.outer([-1, 1], joint.joint_margin(level, self.settings["seed"]))) * blank
         units = len(sample.y) if sample.clusters is None else int(sample.clusters.max()) + 1
         effects = Layer(np.eye(len(means))[:, 1:], 0.0)
+        function, ends = mean_of([fit.then(effects).function for fit in fits]), mean_range(sample.y)
         answer = ArmsAnswer(
             **{name: table[name].to_numpy() for name in COLUMNS},
             band_lower=np.exp(band[0]) if ratio else band[0],
             band_upper=np.exp(band[1]) if ratio else band[1],
             joint_p_value=joint_p_value(np.eye(len(estimate)), estimate, joint, units) * blank,
-            levels=levels,
-            predictor=Predictor(sample.encoder, mean_of([fit.then(effects).function for fit in fits])),
+            levels=within(levels, *ends),
+            predictor=Predictor(sample.encoder, at_most(function, float(np.ptp(ends)))),
         )
         return _Estimated(answer, fits, estimate + (psi - means) @ slopes)
 

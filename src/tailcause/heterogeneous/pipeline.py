@@ -9,13 +9,15 @@ from tailcause._types import Array
 from tailcause.data.arms import check_arms
 from tailcause.data.clusters import among
 from tailcause.data.sample import Sample
+from tailcause.data.yes_no import mean_range
 from tailcause.diagnostics.wording import limits_text
 from tailcause.estimands.populations import Estimand
-from tailcause.heterogeneous.rejection import Outcome, judge_arms, two_valued
+from tailcause.heterogeneous.rejection import Outcome, judge_arms
 from tailcause.heterogeneous.result import Answer
 from tailcause.heterogeneous.xlearner import Learners, expected, outcome_model
 from tailcause.inference.influence import Uncertainty
 from tailcause.inference.scores import Score, infer
+from tailcause.learners.bounds import at_most
 from tailcause.learners.crossfit import CrossFit
 from tailcause.learners.functions import Function, mean_of
 from tailcause.learners.predictor import Predictor
@@ -23,7 +25,7 @@ from tailcause.nuisance.allowance import slope_allowance
 from tailcause.nuisance.overlap import Overlap
 from tailcause.nuisance.plan import Plan
 from tailcause.nuisance.treatment import TreatmentLaw, fit_treatment, pooled
-from tailcause.results.comparison import check_ratio, level_table, lines
+from tailcause.results.comparison import check_ratio, level_table, lines, within
 
 SLIGHT = 0.25
 """A share of the residual sum of squares."""
@@ -73,7 +75,7 @@ class Pipeline:
         elif trim is None:
             self.overlap.refuse_unidentified(" or trim=0.05 (--trim 0.05) to leave the others out")
         self.clusters, self.crossed = among(sample.clusters, population), among(sample.crossed, population)
-        self.two_valued = two_valued(sample.y)
+        self.two_valued = bool(np.isfinite(mean_range(sample.y)).all())
         self.rejection = judge_arms(sample, treated * 1, self.laws[0].fitter, huber=huber)
 
     def estimate(self, outcome: Outcome, level: float, other: Estimated | None = None) -> Estimated:
@@ -95,10 +97,11 @@ class Pipeline:
         estimate, spread = self._infer(scores, outcome.used)
         assert self.sample.arms is not None
         names = ["", *(f"{self.sample.treatments[0]} = {arm}" for arm in self.sample.arms)]
+        most = float(np.ptp(ends := mean_range(self.sample.y)))
         answer = Answer(
-            **lines(estimate, spread, level).iloc[0].to_dict(),
-            levels=level_table(names, estimate, spread, level)[1:].reset_index(drop=True),
-            predictor=Predictor(self.sample.encoder, mean_of([effect for _, effect in models])),
+            **within(lines(estimate, spread, level), -most, most).iloc[0].to_dict(),
+            levels=within(level_table(names, estimate, spread, level)[1:].reset_index(drop=True), *ends),
+            predictor=Predictor(self.sample.encoder, at_most(mean_of([effect for _, effect in models]), most)),
         )
         psi = np.array([split.score.psi[:, 0] for split in splits])
         return Estimated(
@@ -106,7 +109,7 @@ class Pipeline:
             scores,
             used=outcome.used,
             repeats=np.average(psi, axis=1, weights=splits[0].score.weights),
-            effects=np.mean([fit.theta[:, 1] for fit, _ in models], axis=0),
+            effects=np.mean([fit.theta[:, 1] for fit, _ in models], axis=0).clip(-most, most),
             psi=psi.mean(axis=0),
             residual_square=np.mean([np.square(split.residuals) for split in splits], axis=0) / outcome.used.mean(),
             allowance=float(np.mean([split.allowance for split in splits])),

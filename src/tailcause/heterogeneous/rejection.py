@@ -8,6 +8,7 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.data.clusters import among
 from tailcause.data.sample import Sample
+from tailcause.data.yes_no import mean_range
 from tailcause.inference.parallel import parallel_map
 from tailcause.learners.crossfit import CrossFitter
 from tailcause.learners.dictionary import Dictionary
@@ -50,13 +51,9 @@ class Rejection:
         return cls(*(np.concatenate(each)[place] for each in fields))
 
 
-def two_valued(y: Array) -> bool:
-    return bool(np.isin(y, (y.min(), y.max())).all())
-
-
 def judge_arms(sample: Sample, arm: Array, fitter: CrossFitter, *, huber: bool) -> Rejection:
     """`arm` has codes from 0. Either value of a yes/no outcome is ordinary, however rare."""
-    if two_valued(sample.y):
+    if np.isfinite(mean_range(sample.y)).all():
         return Rejection.none(sample.y)
     problems = [
         Regression.of(sample.y[rows], sample.x[rows], None, sample.weights[rows], among(sample.clusters, rows))

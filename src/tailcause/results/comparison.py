@@ -36,6 +36,12 @@ def level_table(names: Sequence[str], estimate: Array, spread: Uncertainty, leve
     return table
 
 
+def within(table: pd.DataFrame, low: Any, high: Any) -> pd.DataFrame:
+    """With its limits held in the range that is possible, but never short of the estimate."""
+    lower = np.maximum(table["ci_lower"], np.minimum(low, table["estimate"]))
+    return table.assign(ci_lower=lower, ci_upper=np.minimum(table["ci_upper"], np.maximum(high, table["estimate"])))
+
+
 def check_ratio(levels: pd.DataFrame, what: str, level: float, *, y: Array) -> None:
     """The first of the `levels` is the base. They are levels of `y`, and so cannot cross zero unless it does."""
     sign, one_sign = np.sign(levels["estimate"].iloc[0]), y.min() >= 0 or y.max() <= 0

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import special
 
 from tailcause._types import Array
+from tailcause.data.yes_no import mean_range
 from tailcause.extremes.densities import LEAST_CHANCE
 from tailcause.inference.influence import average, unseen_variance
 from tailcause.inference.scores import Score, infer
@@ -15,7 +16,7 @@ from tailcause.learners.functions import Chain, Layer, mean_of, standardised
 from tailcause.learners.predictor import Predictor
 from tailcause.nuisance.allowance import allowance_findings
 from tailcause.nuisance.overlap import Overlap
-from tailcause.results.comparison import check_ratio, lines
+from tailcause.results.comparison import check_ratio, lines, within
 from tailcause.results.finding import Finding
 from tailcause.results.scores import Scores
 from tailcause.structural import wording
@@ -167,7 +168,11 @@ def _pool(fitted: Fitted, repeats: list[Influence], level: float, normal: bool, 
         toward = np.maximum(np.where(estimate > 0, estimate - lower, upper - estimate), LEAST_CHANCE)
         p_value = 2 * special.stdtr(spread.dof, -critical * np.abs(estimate) / toward)
         se = np.where(se > 0, se, (upper - lower) / (2 * critical))
-    return pd.DataFrame({"estimate": estimate, "se": se, "ci_lower": lower, "ci_upper": upper, "p_value": p_value})
+    table = pd.DataFrame({"estimate": estimate, "se": se, "ci_lower": lower, "ci_upper": upper, "p_value": p_value})
+    if fitted.asked.name != "mean" and not (fitted.asked.level_of == "mean" and len(table) > 1):
+        return table
+    (low, high), is_level = mean_range(fitted.sample.y), (table.index > 0) | (len(table) == 1)
+    return within(table, np.where(is_level, low, low - high), np.where(is_level, high, high - low))
 
 
 def _for_whom(estimand: str, overlap: Overlap | None) -> str:

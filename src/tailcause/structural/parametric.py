@@ -84,10 +84,11 @@ def choose_terms(problem: Problem, x: Array, treatment: TreatmentLaw, model: str
 def _unbalanced(problem: Problem, x: Array, residual: Array) -> list[int]:
     """The covariates that enter β on slight evidence.
 
-    A fit with a constant effect counts each row by the square of its unexplained treatment. Where that shifts the
-    mean of a covariate, an effect that varies with it would be averaged over the wrong population.
+    A fit with a constant effect counts each row by the square of its unexplained treatment, and by its exposure.
+    Where that shifts the mean of a covariate, an effect that varies with it would be averaged over the wrong
+    population.
     """
-    counted = problem.weights * residual**2
+    counted = problem.weights * residual**2 * np.exp(problem.offset)
     shift = (counted / counted.sum() - problem.weights / problem.weights.sum()) @ x
     units = len(x) if problem.clusters is None else problem.clusters.max() + 1
     size = units * shift**2 / (x.var(axis=0) + 1e-300)
@@ -125,9 +126,7 @@ def fit_whole(
     x = law.fitter.x
     problem, series, solution = solve(problem, x, start)
     if isinstance(problem.loss, FamilyLoss):
-        curvature = expected_curvature(
-            problem, solution.theta, solution.hessian, law.nodes, treatment_chances(law, overlap)
-        )
+        curvature = expected_curvature(problem, solution.theta, solution.hessian, law, treatment_chances(law, overlap))
     else:
         curvature = positive(solution.hessian.mean(axis=0), 0.0)[None]
     influences = tuple(influence_of(problem, solution, target, level) for target in asked.targets + asked.arms)

@@ -5,6 +5,7 @@ import numpy as np
 from tailcause.data.sample import Sample
 from tailcause.results.text import number
 from tailcause.structural.checked import Fitted
+from tailcause.structural.dispersion import poisson_se
 from tailcause.structural.model import Model
 from tailcause.structural.targets import TargetSet
 from tailcause.structural.terms import covariates_of
@@ -17,9 +18,13 @@ def treatment_names(sample: Sample, asked: TargetSet) -> tuple[str, ...]:
     return tuple(f"{sample.treatments[0]} = {sample.arms[place]}" for place in places)
 
 
+def _outcome(sample: Sample) -> str:
+    return sample.outcome + ("" if sample.exposure_name is None else f" per unit of {sample.exposure_name}")
+
+
 def estimand(sample: Sample, model: Model, asked: TargetSet) -> str:
     """A noun phrase for the estimate."""
-    outcome, treatment = sample.outcome, sample.treatments[0]
+    outcome, treatment = _outcome(sample), sample.treatments[0]
     if asked.name == "custom":
         return "the average of target_fn"
     if not asked.treatments:
@@ -42,7 +47,7 @@ def estimand(sample: Sample, model: Model, asked: TargetSet) -> str:
 
 def measure(sample: Sample, model: Model, asked: TargetSet) -> str:
     """A noun phrase for a level."""
-    outcome, minima = sample.outcome, model.y.spread < 0
+    outcome, minima = _outcome(sample), model.y.spread < 0
     blocks = f"{asked.periods[0]:g}-block " if len(asked.periods) == 1 else ""
     return {
         "mean": f"the mean of {outcome}",
@@ -84,4 +89,6 @@ def method(fitted: Fitted, form: str, reason: str, published: bool) -> str:
     errors = f"Errors are from {'the wider of the likelihood and ' * likelihood}the sandwich estimator"
     if not np.isnan(split.influences[0].arms).all():
         errors += ", and the limits of a level or a chance from the profile of the loss"
+    if se := poisson_se(fitted):
+        errors += f"; one that took the counts as exactly Poisson would be {number(se, se / 10)}"
     return f"{opening} The effect is taken as {shape}: {reason}. {errors}."
