@@ -6,11 +6,10 @@ from functools import partial
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.data.arms import check_arms
 from tailcause.data.clusters import among
-from tailcause.data.columns import plural
 from tailcause.data.sample import Sample
 from tailcause.diagnostics.wording import limits_text
-from tailcause.errors import InputError
 from tailcause.estimands.populations import Estimand
 from tailcause.heterogeneous.rejection import Outcome, Rejection, judge_arm
 from tailcause.heterogeneous.result import Answer
@@ -27,28 +26,8 @@ from tailcause.nuisance.plan import Plan
 from tailcause.nuisance.treatment import TreatmentLaw, fit_treatment, pooled
 from tailcause.robust.regression import Regression
 
-FEWEST_ROWS = 10
-FEWEST_CLUSTERS = 4
 SLIGHT = 0.25
 """A share of the residual sum of squares."""
-
-
-def check_arms(sample: Sample, treated: Array, among: Array, context: str = "") -> int:
-    """Refuse an arm that is too small to fit. Returns the independent rows or clusters in the smaller one."""
-    assert sample.arms is not None
-    sizes = []
-    for label, arm in zip(sample.arms, (among & ~treated, among & treated), strict=True):
-        rows = int(arm.sum())
-        sizes.append(rows if sample.clusters is None else len(np.unique(sample.clusters[arm])))
-        if rows < FEWEST_ROWS or sizes[-1] < FEWEST_CLUSTERS:
-            seen, needed = plural(rows, "row"), f"{FEWEST_ROWS} rows"
-            if sample.clusters is not None:
-                seen, needed = f"{seen} in {plural(sizes[-1], 'cluster')}", f"{needed} in {FEWEST_CLUSTERS} clusters"
-            raise InputError(
-                f"{context}The arm {sample.treatments[0]} = {label} has {'only ' * (rows > 0)}{seen}, which is too "
-                f"small to fit: each arm needs at least {needed}. Use data with more rows in that arm."
-            )
-    return min(sizes)
 
 
 @dataclass(frozen=True)
