@@ -20,7 +20,7 @@ LAYERS = (
     ("extremes",),
     ("families", "robust"),
     ("nuisance",),
-    ("structural", "dose", "heterogeneous"),
+    ("structural", "dose", "heterogeneous", "quantiles"),
     ("report",),
     ("cli",),
     ("__main__",),

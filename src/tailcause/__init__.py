@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from tailcause.families.registry import get_family as get_family
     from tailcause.families.registry import register_family as register_family
     from tailcause.heterogeneous.estimator import cate as cate
+    from tailcause.quantiles.estimator import quantile_effects as quantile_effects
     from tailcause.results.storage import load as load
     from tailcause.structural.estimator import structural_dml as structural_dml
 
@@ -38,6 +39,7 @@ _HOMES = {
     "FitError": "errors",
     "dose_response": "dose.estimator",
     "cate": "heterogeneous.estimator",
+    "quantile_effects": "quantiles.estimator",
     "load": "results.storage",
     "read_table": "data.files",
     "fit_gev": "extremes.gev",

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from tailcause.data.columns import plural
-from tailcause.diagnostics import tail_wording
+from tailcause.diagnostics import quantile_wording, tail_wording
 from tailcause.diagnostics.rows import ROWS_NAMED, named
 from tailcause.results import wording as result_wording
 from tailcause.results.text import number, p_text
 
-finding = result_wording.Wording(result_wording.finding, tail_wording.finding)
+finding = result_wording.Wording(result_wording.finding, tail_wording.finding, quantile_wording.finding)
 
 Effect: TypeAlias = tuple[float, float]
 """An estimate and its standard error."""

@@ -30,6 +30,7 @@ RECORDS = {
     "dose joint": "dose.curves.Joint",
     "cate": "heterogeneous.result.CateResult",
     "cate answer": "heterogeneous.result.Answer",
+    "quantile effects": "quantiles.result.QuantileEffects",
     "gev": "extremes.fitted.GevFit",
     "gpd": "extremes.fitted.GpdFit",
     "hill": "extremes.hill.Hill",

@@ -1,0 +1,1 @@
+"""`quantile_effects`: what a yes/no treatment does to the quantiles of an outcome, into the far tail."""

@@ -1,0 +1,96 @@
+"""From the two arms' estimates to their difference or ratio, with pointwise intervals and a joint band.
+
+The arms' intervals are lopsided, so they are joined by the method of variance estimates recovery (Zou and Donner 2008).
+If a and b are the distances from the two estimates to the limits that move the contrast one way, and r is their
+correlation, the contrast's limit lies √(a² + b² - 2 r a b) that way. A ratio is a difference of logarithms.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import block_diag
+from scipy.special import ndtr
+
+from tailcause._types import Array
+from tailcause.data.rows import value_text
+from tailcause.errors import InputError
+from tailcause.inference.influence import Uncertainty
+from tailcause.quantiles.balance import Arm
+from tailcause.quantiles.distribution import Estimate
+from tailcause.results.text import interval, number
+
+ROLES = ("control", "treated")
+
+
+def contrast(
+    arms: list[Arm], estimates: list[list[Estimate]], quantiles: Array, ratio: bool, level: float, seed: int
+) -> pd.DataFrame:
+    """A line for each quantile. `estimates` has a list for each arm, the control's first."""
+    k, every = len(quantiles), estimates[0] + estimates[1]
+    standard = _correlations(arms, estimates)
+    values, se = np.array([each.moved(0) for each in every]), np.array([each.se for each in every])
+
+    def limits(coverage: float) -> Array:
+        steps = standard.margin(coverage)
+        return np.array([[each.moved(side * z) for each, z in zip(every, steps, strict=True)] for side in (-1, 1)])
+
+    own, signs = limits(level), np.ones(2 * k)
+    if ratio:
+        _check_ratio(arms, quantiles, values, own, level)
+        se, signs = se / np.abs(values), np.sign(values)
+
+    def scaled(x: Array) -> Array:
+        return np.log(np.maximum(signs * x, 0)) if ratio else x
+
+    def recovered(ends: Array) -> Array:
+        away = np.abs(np.sort(scaled(ends), axis=0) - scaled(values))
+        a, b, r = away[:, k:], away[::-1, :k], standard.covariance.diagonal(k)
+        distance = np.where(np.isinf(a + b), np.inf, np.sqrt(np.maximum(a * a + b * b - 2 * r * a * b, 0)))
+        return effect + distance * [[-1], [1]]
+
+    finite = np.where(np.isfinite(se), se, 0)
+    difference = np.hstack([-np.eye(k), np.eye(k)]) * finite * signs
+    covariance = difference @ standard.covariance @ difference.T
+    errors = np.where(np.isinf(se[:k] + se[k:]), np.inf, np.sqrt(np.maximum(covariance.diagonal(), 0)))
+    effect = scaled(values)[k:] - scaled(values)[:k]
+    with np.errstate(all="ignore"):
+        found = np.vstack([effect, recovered(own), recovered(limits(_pointwise_level(covariance, level, seed)))])
+        found = np.exp(found) if ratio else found
+    table = pd.DataFrame(found.T, columns=["estimate", "ci_lower", "ci_upper", "band_lower", "band_upper"])
+    table.insert(0, "quantile", quantiles)
+    table.insert(2, "se", errors * found[0] if ratio else errors)
+    for role, part in zip(ROLES, (slice(k), slice(k, None)), strict=True):
+        table[role], table[f"{role}_lower"], table[f"{role}_upper"] = values[part], *own[:, part]
+    return table
+
+
+def _correlations(arms: list[Arm], estimates: list[list[Estimate]]) -> Uncertainty:
+    """Of all the estimates, each in its own standard errors."""
+    sample, values = arms[0].sample, [np.column_stack([each.influence for each in own]) for own in estimates]
+    contributions = np.hstack([arm.contributions(own) for arm, own in zip(arms, values, strict=True)])
+    spread = Uncertainty.of(contributions, sample.clusters, sample.crossed)
+    covariance = spread.covariance + block_diag(*(arm.allowance(own) for arm, own in zip(arms, values, strict=True)))
+    size = np.sqrt(covariance.diagonal()) + 1e-150
+    correlation = covariance / size / size[:, None]
+    np.fill_diagonal(correlation, 1)
+    units = np.repeat([arm.n_units for arm in arms], len(estimates[0]))
+    return Uncertainty(correlation, np.minimum(spread.dof, units - 1))
+
+
+def _pointwise_level(covariance: Array, level: float, seed: int) -> float:
+    """The coverage that each interval needs for all of them to hold at `level`."""
+    varying = np.flatnonzero(covariance.diagonal() > 0)
+    if len(varying) < 2:
+        return level
+    spread = Uncertainty(covariance[np.ix_(varying, varying)], np.full(len(varying), np.inf))
+    return float(2 * ndtr(spread.joint_margin(level, seed)[0] / spread.se[0]) - 1)
+
+
+def _check_ratio(arms: list[Arm], quantiles: Array, values: Array, limits: Array, level: float) -> None:
+    k, outcome = len(quantiles), arms[0].sample.outcome
+    for j in np.flatnonzero((np.sign(limits) * np.tile(np.sign(values[:k]), 2) <= 0).any(axis=0)):
+        why = "its base may be zero" if j < k else "it may be zero or negative, and then has no logarithm"
+        raise InputError(
+            f"There is no ratio at {value_text(quantiles[j % k])}, because {why}: in the arm {arms[j // k].name}, "
+            f"{outcome} is {number(values[j])} there ({interval(*limits[:, j], level)}). Use comparison='difference', "
+            "or quantiles at which both arms are clear of zero and on one side of it."
+        )

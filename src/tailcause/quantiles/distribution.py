@@ -1,0 +1,164 @@
+"""One arm's quantiles and expected shortfalls: from its weighted values, and beyond the last few from their GPD."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.data.caps import refuse_cap
+from tailcause.data.columns import plural
+from tailcause.data.rows import value_text
+from tailcause.errors import InputError
+from tailcause.extremes.densities import from_gumbel
+from tailcause.extremes.likelihood import SHAPE
+from tailcause.extremes.screening import too_tied
+from tailcause.quantiles.balance import Arm
+from tailcause.quantiles.tail import Tail, fit_tail
+from tailcause.results.text import number
+
+# These count rows of equal weight. Uneven weights need more.
+JOIN, FEWEST_BEYOND = 10, 5
+"""The data speak for a quantile with this many values beyond it; and with the second, where no GPD can be fitted."""
+FEWEST_EXCEEDANCES, MOST_EXCEEDANCES, MOST_SHARE = 20, 300, 1 / 3
+"""With a limit on the count, the threshold rises as the sample grows, and the bias of the GPD falls."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`moved(z)` is the estimate moved by z standard errors, which for a quantile is not a straight line in z."""
+
+    moved: Callable[[float], float]
+    se: float
+    influence: Array
+    """Values for the arm's rows whose weighted mean is in proportion to the error."""
+    extrapolated: bool = False
+
+
+class Side:
+    """An arm seen from its top, or with `sign` -1 from its bottom. Throughout, p is the chance of lying further out."""
+
+    def __init__(self, arm: Arm, sign: int) -> None:
+        self.arm, self.sign = arm, sign
+        self.values, self.weights = sign * arm.y[::sign], arm.weights[::sign]
+        self.reached = np.cumsum(self.weights)
+        self._sizes = np.maximum.accumulate(np.square(self.reached) / np.cumsum(np.square(self.weights)))
+        # Ties are not split, so that the chance of passing the join is known.
+        self.n_join = int(np.count_nonzero(self.values >= self.values[self._count(JOIN) - 1]))
+        self.rate = float(self.reached[self.n_join - 1])
+        self.n_at_end = int(np.count_nonzero(self.values == self.values[0]))
+
+    def quantile(self, p: float) -> Estimate:
+        if not self._within(p, self.rate) and self.tail:
+            return self._beyond(self.tail, p, shortfall=False)
+        if not self._within(p, self.reached[self._count(FEWEST_BEYOND) - 1]) and not self.heaped:
+            raise self._refusal(p, "quantile")
+        # Woodruff's (1952) interval, which inverts that of the distribution function and so needs no density.
+        beyond = np.clip((p - self.reached) / self.weights + 1, 0, 1)[:: self.sign]
+        step = self.arm.uncertainty(beyond[:, None]).se.item() / (2 * np.sqrt(p * (1 - p)))
+
+        def moved(z: float) -> float:
+            return self._observed(np.sin(np.clip(np.arcsin(np.sqrt(p)) - self.sign * z * step, 0, np.pi / 2)) ** 2)
+
+        return Estimate(moved, (moved(2) - moved(-2)) / 4, self.sign * beyond)
+
+    def shortfall(self, p: float) -> Estimate:
+        """The mean beyond the quantile q, as q + E[(Y - q)+] / p (Rockafellar and Uryasev 2002), which allows ties."""
+        if not (tail := self.tail) and not self.heaped:
+            raise self._refusal(p, "expected shortfall")
+        if tail and tail.theta[SHAPE] >= 1:
+            raise InputError(
+                f"In the arm {self.arm.name}, the tail's shape is estimated at {number(tail.theta[SHAPE])}. From 1 on "
+                "a tail has no mean, so there is no expected shortfall. Use target='quantile'."
+            )
+        if tail and not self._within(p, self.rate):
+            return self._beyond(tail, p, shortfall=True)
+        q = self.sign * self._observed(p)
+        excess = np.clip(self.values - q, 0, tail.join - q if tail else np.inf) / p
+        body = q + self.weights @ excess
+        if not tail:
+            return self._smooth(lambda shift: body + shift[0], np.ones(1), excess[:, None])
+
+        def total(shift: Array) -> float:
+            log_rate, log_scale, shape = tail.theta + shift[:3]
+            return body + shift[3] + np.exp(log_rate + log_scale) / p / (1 - shape) if shape < 1 else np.inf
+
+        gradient = np.r_[(total(np.zeros(4)) - body) / np.array([1, 1, 1 - tail.theta[SHAPE]]), 1]
+        return self._smooth(total, gradient, np.column_stack([tail.influence, excess]), tail)
+
+    @cached_property
+    def heaped(self) -> bool:
+        """Whether the values end in a heap, as at 0 or at a cap, which is then taken to be their limit."""
+        try:
+            refuse_cap(self.values[MOST_EXCEEDANCES::-1], self.arm.name)
+        except InputError:
+            return True
+        return self.n_at_end >= JOIN
+
+    @cached_property
+    def tail(self) -> Tail | None:
+        """None where the values end in a heap, or are too few or too tied."""
+        most = min(self._count(MOST_EXCEEDANCES), int(np.searchsorted(self.reached, MOST_SHARE + 1e-9)))
+        most = int(np.count_nonzero(self.values > self.values[most]))
+        fewest = max(self._count(FEWEST_EXCEEDANCES), self.n_join + 1)
+        counts = [count for halvings in range(most.bit_length()) if (count := most >> halvings) >= fewest]
+        ties = np.unique(self.values[:most], return_counts=True)[1]
+        if not counts or self.heaped or too_tied(np.array(len(ties)), ties.max() / most):
+            return None
+        return fit_tail(self.values, self.weights, self.n_join, counts, lambda v: self.arm.uncertainty(v[:: self.sign]))
+
+    def _count(self, size: int) -> int:
+        """How many of the outermost rows have this effective size, (Σw)² / Σw²; or all of them."""
+        return min(int(np.searchsorted(self._sizes, size - 1e-6)) + 1, len(self._sizes))
+
+    @staticmethod
+    def _within(p: float, rate: float) -> bool:
+        return p >= rate * (1 - 1e-9)
+
+    def _observed(self, p: float) -> float:
+        """The weighted quantile, which on a step is the mean of its two ends. The data set no limit beyond theirs."""
+        if p <= 0 and not self.heaped:
+            return self.sign * np.inf
+        ends = np.searchsorted(self.reached[:-1], [p * (1 - 1e-9), p * (1 + 1e-9)])
+        return self.sign * float(self.values[ends].mean())
+
+    def _beyond(self, tail: Tail, p: float, shortfall: bool) -> Estimate:
+        def level(shift: Array) -> float:
+            return float(tail.level(p, tail.theta + shift, shortfall)[0])
+
+        # A rounded outcome's quantile lies up to half a cell from that of the smooth curve through it.
+        gaps = -np.diff(self.values[: tail.n_exceedances])
+        cell = gaps[gaps > 0].min() if not shortfall and (gaps == 0).any() else 0.0
+        found = self._smooth(level, tail.level(p, tail.theta, shortfall)[1], tail.influence, tail)
+        return Estimate(lambda z: found.moved(z) + np.sign(z) * cell / 2, found.se, found.influence, extrapolated=True)
+
+    def _smooth(
+        self, function: Callable[[Array], float], gradient: Array, influence: Array, tail: Tail | None = None
+    ) -> Estimate:
+        """For a function of the shift in some parameters, which move along the line that changes it most cheaply.
+
+        The shape's error grows as 1 + ξ, so a step is even in log(1 + ξ), and goes further toward a heavier tail.
+        """
+        influence = influence[:: self.sign]
+        direction = self.arm.uncertainty(influence).covariance @ gradient
+        se = float(np.sqrt(max(gradient @ direction, 0)))
+        direction = direction / (se or 1)
+        bend = direction[SHAPE] / max(1 + tail.theta[SHAPE], 0.5) if tail else 0.0
+
+        def moved(z: float) -> float:
+            with np.errstate(over="ignore", invalid="ignore"):
+                return self.sign * function(direction * from_gumbel(self.sign * z, bend))
+
+        return Estimate(moved, se, self.sign * influence @ gradient)
+
+    def _refusal(self, p: float, what: str) -> InputError:
+        middle = self.values[int(np.searchsorted(self.reached, MOST_SHARE))]
+        outer, where = self.values[self.values > middle], "above" if self.sign > 0 else "below"
+        return InputError(
+            f"The {what} at {1 - p if self.sign > 0 else p:.12g} has too few values behind it. It needs a model of the "
+            f"tail, but of the {plural(len(self.values), 'row')} in the arm {self.arm.name}, "
+            f"{self.arm.sample.outcome} is {where} {value_text(self.sign * middle + 0.0)} in only {len(outer):,}, with "
+            f"{plural(len(np.unique(outer)), 'different value')}. A tail needs {FEWEST_EXCEEDANCES} rows of equal "
+            "weight in the outer third, free of heavy ties. Ask for a quantile nearer the median, or use more data."
+        )
