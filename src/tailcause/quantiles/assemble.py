@@ -82,6 +82,7 @@ def _tail_line(side: Side, tail: Tail) -> dict[str, Any]:
         "from_value": side.sign * tail.join,
         "threshold": side.sign * tail.threshold,
         "n_exceedances": tail.n_exceedances,
+        "logarithmic": tail.logarithmic,
         "scale": np.exp(tail.theta[LOG_SCALE]),
         "shape": tail.theta[SHAPE],
         "shape_se": side.arm.uncertainty(tail.influence[:: side.sign]).se[SHAPE],

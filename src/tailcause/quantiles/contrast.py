@@ -73,7 +73,7 @@ def _correlations(arms: list[Arm], estimates: list[list[Estimate]]) -> Uncertain
     correlation = covariance / size / size[:, None]
     np.fill_diagonal(correlation, 1)
     units = np.repeat([arm.n_units for arm in arms], len(estimates[0]))
-    return Uncertainty(correlation, np.minimum(spread.dof, units - 1))
+    return Uncertainty(correlation, np.minimum([each.dof for own in estimates for each in own], units - 1))
 
 
 def _pointwise_level(covariance: Array, level: float, seed: int) -> float:

@@ -15,14 +15,16 @@ from tailcause.extremes.densities import from_gumbel
 from tailcause.extremes.likelihood import SHAPE
 from tailcause.extremes.screening import too_tied
 from tailcause.quantiles.balance import Arm
-from tailcause.quantiles.tail import Tail, fit_tail
+from tailcause.quantiles.tail import LOG_RATE, Tail, fit_tail
 from tailcause.results.text import number
 
 # These count rows of equal weight. Uneven weights need more.
-JOIN, FEWEST_BEYOND = 10, 5
+JOIN, FEWEST_BEYOND = 15, 5
 """The data speak for a quantile with this many values beyond it; and with the second, where no GPD can be fitted."""
 FEWEST_EXCEEDANCES, MOST_EXCEEDANCES, MOST_SHARE = 20, 300, 1 / 3
 """With a limit on the count, the threshold rises as the sample grows, and the bias of the GPD falls."""
+NUDGE = 1e-3
+"""The step of a numerical derivative, in standard errors."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Estimate:
 
     moved: Callable[[float], float]
     se: float
+    dof: float
     influence: Array
     """Values for the arm's rows whose weighted mean is in proportion to the error."""
     extrapolated: bool = False
@@ -56,18 +59,19 @@ class Side:
             raise self._refusal(p, "quantile")
         # Woodruff's (1952) interval, which inverts that of the distribution function and so needs no density.
         beyond = np.clip((p - self.reached) / self.weights + 1, 0, 1)[:: self.sign]
-        step = self.arm.uncertainty(beyond[:, None]).se.item() / (2 * np.sqrt(p * (1 - p)))
+        spread = self.arm.uncertainty(beyond[:, None])
+        step = spread.se.item() / (2 * np.sqrt(p * (1 - p)))
 
         def moved(z: float) -> float:
             return self._observed(np.sin(np.clip(np.arcsin(np.sqrt(p)) - self.sign * z * step, 0, np.pi / 2)) ** 2)
 
-        return Estimate(moved, (moved(2) - moved(-2)) / 4, self.sign * beyond)
+        return Estimate(moved, (moved(2) - moved(-2)) / 4, spread.dof.item(), self.sign * beyond)
 
     def shortfall(self, p: float) -> Estimate:
         """The mean beyond the quantile q, as q + E[(Y - q)+] / p (Rockafellar and Uryasev 2002), which allows ties."""
         if not (tail := self.tail) and not self.heaped:
             raise self._refusal(p, "expected shortfall")
-        if tail and tail.theta[SHAPE] >= 1:
+        if tail and tail.theta[SHAPE] >= 1 and not tail.logarithmic:
             raise InputError(
                 f"In the arm {self.arm.name}, the tail's shape is estimated at {number(tail.theta[SHAPE])}. From 1 on "
                 "a tail has no mean, so there is no expected shortfall. Use target='quantile'."
@@ -78,23 +82,28 @@ class Side:
         excess = np.clip(self.values - q, 0, tail.join - q if tail else np.inf) / p
         body = q + self.weights @ excess
         if not tail:
-            return self._smooth(lambda shift: body + shift[0], np.ones(1), excess[:, None])
+            return self._smooth(lambda shift: body + shift[0], excess[:, None])
 
         def total(shift: Array) -> float:
-            log_rate, log_scale, shape = tail.theta + shift[:3]
-            return body + shift[3] + np.exp(log_rate + log_scale) / p / (1 - shape) if shape < 1 else np.inf
+            theta = tail.theta + shift[:3]
+            rate = np.exp(theta[LOG_RATE])
+            return body + shift[3] + rate / p * (tail.level(rate, theta, shortfall=True) - tail.join)
 
-        gradient = np.r_[(total(np.zeros(4)) - body) / np.array([1, 1, 1 - tail.theta[SHAPE]]), 1]
-        return self._smooth(total, gradient, np.column_stack([tail.influence, excess]), tail)
+        return self._smooth(total, np.column_stack([tail.influence, excess]), tail)
 
     @cached_property
     def heaped(self) -> bool:
-        """Whether the values end in a heap, as at 0 or at a cap, which is then taken to be their limit."""
+        """Whether the values end at 0, at a cap, or in a heap, which is then taken to be their limit.
+
+        The last cell of a count is no heap: were the cells to keep thinning as they do, the next would be near empty.
+        """
         try:
             refuse_cap(self.values[MOST_EXCEEDANCES::-1], self.arm.name)
         except InputError:
             return True
-        return self.n_at_end >= JOIN
+        rest = self.values[self.n_at_end :]
+        n_next = np.count_nonzero(rest == rest[:1])
+        return self.values[0] == 0 or self.n_at_end >= max(JOIN, FEWEST_BEYOND * n_next / self.n_at_end)
 
     @cached_property
     def tail(self) -> Tail | None:
@@ -124,33 +133,32 @@ class Side:
         return self.sign * float(self.values[ends].mean())
 
     def _beyond(self, tail: Tail, p: float, shortfall: bool) -> Estimate:
-        def level(shift: Array) -> float:
-            return float(tail.level(p, tail.theta + shift, shortfall)[0])
-
         # A rounded outcome's quantile lies up to half a cell from that of the smooth curve through it.
         gaps = -np.diff(self.values[: tail.n_exceedances])
         cell = gaps[gaps > 0].min() if not shortfall and (gaps == 0).any() else 0.0
-        found = self._smooth(level, tail.level(p, tail.theta, shortfall)[1], tail.influence, tail)
-        return Estimate(lambda z: found.moved(z) + np.sign(z) * cell / 2, found.se, found.influence, extrapolated=True)
+        found = self._smooth(lambda shift: tail.level(p, tail.theta + shift, shortfall), tail.influence, tail)
+        # The degrees of freedom are those at the join, where the two intervals meet.
+        dof = self.arm.uncertainty(tail.influence[:: self.sign, [LOG_RATE]]).dof.item()
+        return Estimate(lambda z: found.moved(z) + np.sign(z) * cell / 2, found.se, dof, found.influence, True)
 
-    def _smooth(
-        self, function: Callable[[Array], float], gradient: Array, influence: Array, tail: Tail | None = None
-    ) -> Estimate:
+    def _smooth(self, function: Callable[[Array], float], influence: Array, tail: Tail | None = None) -> Estimate:
         """For a function of the shift in some parameters, which move along the line that changes it most cheaply.
 
         The shape's error grows as 1 + ξ, so a step is even in log(1 + ξ), and goes further toward a heavier tail.
         """
         influence = influence[:: self.sign]
-        direction = self.arm.uncertainty(influence).covariance @ gradient
-        se = float(np.sqrt(max(gradient @ direction, 0)))
-        direction = direction / (se or 1)
+        covariance = self.arm.uncertainty(influence).covariance
+        steps = NUDGE * np.sqrt(covariance.diagonal()) + 1e-150
+        gradient = np.array([function(step) - function(-step) for step in np.diag(steps)]) / (2 * steps)
+        spread = self.arm.uncertainty(along := influence @ gradient[:, None])
+        direction = covariance @ gradient / (spread.se.item() or 1)
         bend = direction[SHAPE] / max(1 + tail.theta[SHAPE], 0.5) if tail else 0.0
 
         def moved(z: float) -> float:
             with np.errstate(over="ignore", invalid="ignore"):
                 return self.sign * function(direction * from_gumbel(self.sign * z, bend))
 
-        return Estimate(moved, se, self.sign * influence @ gradient)
+        return Estimate(moved, spread.se.item(), spread.dof.item(), self.sign * along[:, 0])
 
     def _refusal(self, p: float, what: str) -> InputError:
         middle = self.values[int(np.searchsorted(self.reached, MOST_SHARE))]

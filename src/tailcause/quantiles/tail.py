@@ -1,20 +1,24 @@
 """The generalised Pareto distribution (GPD) that continues a weighted sample beyond its last few values."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tailcause._types import Array
 from tailcause.extremes.batch import Batch
+from tailcause.extremes.densities import from_gumbel
 from tailcause.extremes.goodness import untie
-from tailcause.extremes.likelihood import LOG_SCALE, SHAPE, growth, log_likelihood
+from tailcause.extremes.likelihood import LOG_SCALE, SHAPE, log_likelihood
 from tailcause.extremes.mle import free_parameters
 from tailcause.extremes.solvers import maximise
 from tailcause.inference.influence import Uncertainty
 
 LOG_RATE = 0
 AGREEMENT_Z = 2.5
+CLEARLY_LIKELIER = 2.0
+"""A difference in log likelihood."""
+STEPS, STEP_WEIGHTS = np.polynomial.laguerre.laggauss(32)
 
 
 @dataclass(frozen=True)
@@ -31,14 +35,20 @@ class Tail:
     """The log of the rate, the log of σ at the join, and ξ."""
     influence: Array
     """(rows, 3): values whose weighted mean is the error of `theta`."""
+    log_likelihood: float
+    logarithmic: bool
+    """Whether the values rise toward zero, and the GPD is that of -log|value|, so that they never reach it."""
 
-    def level(self, p: float | Array, theta: Array, shortfall: bool = False) -> tuple[Array, Array]:
-        """The level passed with the chance p, or the mean beyond it; and its gradient in `theta`."""
+    def level(self, p: float, theta: Array, shortfall: bool = False) -> float:
+        """The level passed with the chance p, or the mean beyond it."""
         g, scale, shape = theta[LOG_RATE] - np.log(p), np.exp(theta[LOG_SCALE]), theta[SHAPE]
-        with np.errstate(all="ignore"):
-            height, slope, _ = growth(g, shape, shortfall)
-            gradient = scale * np.array([np.exp(shape * g) / (1 - shape * shortfall), height, slope])
-        return self.join + scale * np.where(np.isnan(height), np.inf, height), gradient
+        if self.logarithmic:
+            levels = self.join * np.exp(-scale * from_gumbel(g + STEPS * shortfall, shape))
+            return STEP_WEIGHTS @ levels
+        height = from_gumbel(g, shape)
+        if shortfall:
+            height = (height + 1) / (1 - shape) if shape < 1 else np.inf
+        return self.join + scale * height
 
 
 def fit_tail(
@@ -46,31 +56,53 @@ def fit_tail(
 ) -> Tail | None:
     """`values` fall from the largest, and the join lies just below the first `n_join`.
 
-    Each of `counts`, which fall too, is a number of exceedances to try. The most are kept whose shape agrees with that
-    of every higher threshold (Lepski 1990). `uncertainty` is that of weighted means, so it knows weights and clusters.
+    Each of `counts`, which fall too, is a number of exceedances to try. `uncertainty` is that of weighted means, so it
+    knows the weights and the clusters. Values of one sign that come nearer to zero than to their threshold, such as
+    the lowest flows of a river, are fitted in logarithms unless their own scale is clearly the likelier.
     """
     values, most = values.copy(), counts[0]
     foot = (values[most - 1] + values[most]) / 2
     values[:most] = foot + untie(Batch.full(values[None, most - 1 :: -1] - foot, maxima=False)).values[0, ::-1]
-    fits = [fit for count in counts if (fit := _fit(values, weights, n_join, count))]
+    scales = (False, True) if foot / 2 < values[0] < 0 else (False,)
+    lowest = [fit for logarithmic in scales if (fit := _fit(values, weights, n_join, most, logarithmic))]
+    logarithmic = bool(lowest) and max(lowest, key=_support).logarithmic
+    fits = [fit for fit in lowest if fit.logarithmic == logarithmic]
+    fits += [fit for count in counts[1:] if (fit := _fit(values, weights, n_join, count, logarithmic))]
+    return _stable(fits, uncertainty) if fits else None
+
+
+def _support(fit: Tail) -> float:
+    return fit.log_likelihood + CLEARLY_LIKELIER * fit.logarithmic
+
+
+def _stable(fits: list[Tail], uncertainty: Callable[[Array], Uncertainty]) -> Tail:
+    """The fit with the lowest threshold whose scale and shape agree with those of every higher one (Lepski 1990).
+
+    If its shape is d from the next fit's, and d has the variance v, then d² - v estimates the squared bias. That is
+    added to the shape's variance, and the other parameters follow by their regression on the shape.
+    """
     for i, fit in enumerate(fits[:-1]):
-        higher = fits[i + 1 :]
-        gaps = np.array([each.theta[SHAPE] - fit.theta[SHAPE] for each in higher])
-        spread = uncertainty(np.column_stack([each.influence[:, SHAPE] - fit.influence[:, SHAPE] for each in higher]))
-        if (np.abs(gaps) < AGREEMENT_Z * spread.se).all():
-            return fit
-    return fits[-1] if fits else None
+        gaps = np.hstack([(each.theta - fit.theta)[LOG_SCALE:] for each in fits[i + 1 :]])
+        se = uncertainty(np.hstack([(each.influence - fit.influence)[:, LOG_SCALE:] for each in fits[i + 1 :]])).se
+        if (np.abs(gaps) <= AGREEMENT_Z * se).all():
+            with_shape = uncertainty(fit.influence).covariance[SHAPE]
+            stretch = np.sqrt(1 + max(gaps[1] ** 2 - se[1] ** 2, 0) / with_shape[SHAPE])
+            added = np.outer(fit.influence[:, SHAPE], (stretch - 1) * with_shape / with_shape[SHAPE])
+            return replace(fit, influence=fit.influence + added)
+    return fits[-1]
 
 
-def _fit(values: Array, weights: Array, n_join: int, count: int) -> Tail | None:
+def _fit(values: Array, weights: Array, n_join: int, count: int, logarithmic: bool) -> Tail | None:
     """Weighted maximum likelihood, in which one row's worth of the largest value counts only as a lower bound.
 
     That adds log(σ + ξ × excess) to the log likelihood, as survival is density over hazard. The end point of a bounded
     tail then stays clear of the data, so that the maximum and its errors exist at any shape.
     """
     threshold, join = (float(values[k - 1] + values[k]) / 2 for k in (count, n_join))
-    unit, own = values[count // 2] - threshold, weights[:count]
-    excess, to_rows = (values[:count] - threshold) / unit, own.sum() / (own @ own)
+    points = np.r_[values[:count], join]
+    heights = np.log(threshold / points) if logarithmic else points - threshold
+    unit, own = heights[count // 2], weights[:count]
+    excess, to_rows = heights[:-1] / unit, own.sum() / (own @ own)
     batch = Batch(excess[None, ::-1], np.array([to_rows * own.sum()]), False, to_rows * own[None, ::-1])
 
     def objective(theta: Array, _: Array) -> tuple[Array, Array, Array]:
@@ -85,11 +117,14 @@ def _fit(values: Array, weights: Array, n_join: int, count: int) -> Tail | None:
     scores = to_rows * log_likelihood(Batch.full(excess[:, None], maxima=False), np.tile(theta, (count, 1)))[1]
     scores[0] += _log_scale_at(excess[0], theta)[1] / own[0]
     errors = np.linalg.solve(-top.hessian[0, LOG_SCALE:, LOG_SCALE:], scores[:, LOG_SCALE:].T).T
-    log_scale, slope = _log_scale_at((join - threshold) / unit, theta)
+    log_scale, slope = _log_scale_at(heights[-1] / unit, theta)
     rate, influence = weights[:n_join].sum(), np.zeros((len(values), 3))
     influence[:n_join, LOG_RATE] = 1 / rate
     influence[:count, LOG_SCALE], influence[:count, SHAPE] = errors @ slope[LOG_SCALE:], errors[:, -1]
-    return Tail(threshold, count, join, np.array([np.log(rate), log_scale + np.log(unit), theta[SHAPE]]), influence)
+    log_units = np.log(unit * (-points[:-1] if logarithmic else np.ones(count)))
+    likelihood = top.value[0] - to_rows * own @ log_units + log_units[0]
+    theta = np.array([np.log(rate), log_scale + np.log(unit), theta[SHAPE]])
+    return Tail(threshold, count, join, theta, influence, likelihood, logarithmic)
 
 
 def _log_scale_at(excess: float, theta: Array) -> tuple[float, Array]:
