@@ -10,14 +10,12 @@ from tailcause.extremes.batch import Batch
 from tailcause.extremes.densities import from_gumbel
 from tailcause.extremes.goodness import untie
 from tailcause.extremes.likelihood import LOG_SCALE, SHAPE, log_likelihood
-from tailcause.extremes.mle import free_parameters
+from tailcause.extremes.mle import free_parameters, observed_covariance
 from tailcause.extremes.solvers import maximise
 from tailcause.inference.influence import Uncertainty
 
 LOG_RATE = 0
-AGREEMENT_Z = 2.5
-CLEARLY_LIKELIER = 2.0
-"""A difference in log likelihood."""
+AGREEMENT_Z = 3.0
 STEPS, STEP_WEIGHTS = np.polynomial.laguerre.laggauss(32)
 
 
@@ -58,21 +56,17 @@ def fit_tail(
 
     Each of `counts`, which fall too, is a number of exceedances to try. `uncertainty` is that of weighted means, so it
     knows the weights and the clusters. Values of one sign that come nearer to zero than to their threshold, such as
-    the lowest flows of a river, are fitted in logarithms unless their own scale is clearly the likelier.
+    the lowest flows of a river, are fitted in logarithms if that is the likelier model.
     """
     values, most = values.copy(), counts[0]
     foot = (values[most - 1] + values[most]) / 2
     values[:most] = foot + untie(Batch.full(values[None, most - 1 :: -1] - foot, maxima=False)).values[0, ::-1]
     scales = (False, True) if foot / 2 < values[0] < 0 else (False,)
     lowest = [fit for logarithmic in scales if (fit := _fit(values, weights, n_join, most, logarithmic))]
-    logarithmic = bool(lowest) and max(lowest, key=_support).logarithmic
+    logarithmic = bool(lowest) and max(lowest, key=lambda fit: fit.log_likelihood).logarithmic
     fits = [fit for fit in lowest if fit.logarithmic == logarithmic]
     fits += [fit for count in counts[1:] if (fit := _fit(values, weights, n_join, count, logarithmic))]
     return _stable(fits, uncertainty) if fits else None
-
-
-def _support(fit: Tail) -> float:
-    return fit.log_likelihood + CLEARLY_LIKELIER * fit.logarithmic
 
 
 def _stable(fits: list[Tail], uncertainty: Callable[[Array], Uncertainty]) -> Tail:
@@ -86,8 +80,9 @@ def _stable(fits: list[Tail], uncertainty: Callable[[Array], Uncertainty]) -> Ta
         se = uncertainty(np.hstack([(each.influence - fit.influence)[:, LOG_SCALE:] for each in fits[i + 1 :]])).se
         if (np.abs(gaps) <= AGREEMENT_Z * se).all():
             with_shape = uncertainty(fit.influence).covariance[SHAPE]
-            stretch = np.sqrt(1 + max(gaps[1] ** 2 - se[1] ** 2, 0) / with_shape[SHAPE])
-            added = np.outer(fit.influence[:, SHAPE], (stretch - 1) * with_shape / with_shape[SHAPE])
+            variance = with_shape[SHAPE] or np.inf
+            stretch = np.sqrt(1 + max(gaps[1] ** 2 - se[1] ** 2, 0) / variance)
+            added = np.outer(fit.influence[:, SHAPE], (stretch - 1) * with_shape / variance)
             return replace(fit, influence=fit.influence + added)
     return fits[-1]
 
@@ -116,11 +111,12 @@ def _fit(values: Array, weights: Array, n_join: int, count: int, logarithmic: bo
     theta = top.theta[0]
     scores = to_rows * log_likelihood(Batch.full(excess[:, None], maxima=False), np.tile(theta, (count, 1)))[1]
     scores[0] += _log_scale_at(excess[0], theta)[1] / own[0]
-    errors = np.linalg.solve(-top.hessian[0, LOG_SCALE:, LOG_SCALE:], scores[:, LOG_SCALE:].T).T
+    # A shape that rests on its floor does not move with the data.
+    errors = scores @ observed_covariance(top.hessian[0], free_parameters(False, zero_shape=not top.interior[0]))
     log_scale, slope = _log_scale_at(heights[-1] / unit, theta)
     rate, influence = weights[:n_join].sum(), np.zeros((len(values), 3))
     influence[:n_join, LOG_RATE] = 1 / rate
-    influence[:count, LOG_SCALE], influence[:count, SHAPE] = errors @ slope[LOG_SCALE:], errors[:, -1]
+    influence[:count, LOG_SCALE], influence[:count, SHAPE] = errors @ slope, errors[:, SHAPE]
     log_units = np.log(unit * (-points[:-1] if logarithmic else np.ones(count)))
     likelihood = top.value[0] - to_rows * own @ log_units + log_units[0]
     theta = np.array([np.log(rate), log_scale + np.log(unit), theta[SHAPE]])
