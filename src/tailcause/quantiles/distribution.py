@@ -8,12 +8,13 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.data.caps import refuse_cap
+from tailcause.data.clusters import among
 from tailcause.data.columns import plural
-from tailcause.data.rows import value_text
 from tailcause.errors import InputError
 from tailcause.extremes.densities import from_gumbel
 from tailcause.extremes.likelihood import SHAPE
 from tailcause.extremes.screening import too_tied
+from tailcause.inference.influence import Uncertainty, unit_sums
 from tailcause.quantiles.balance import Arm
 from tailcause.quantiles.tail import LOG_RATE, Tail, fit_tail
 from tailcause.results.text import number
@@ -115,7 +116,12 @@ class Side:
         ties = np.unique(self.values[:most], return_counts=True)[1]
         if not counts or self.heaped or too_tied(np.array(len(ties)), ties.max() / most):
             return None
-        return fit_tail(self.values, self.weights, self.n_join, counts, lambda v: self.arm.uncertainty(v[:: self.sign]))
+        outermost = self.arm.rows[:: self.sign][: self.n_join]
+        units = unit_sums(self.weights[: self.n_join], among(self.arm.sample.clusters, outermost))
+        return fit_tail(self.values, self.weights, self.n_join, units @ units / self.rate, counts, self._uncertainty)
+
+    def _uncertainty(self, values: Array) -> Uncertainty:
+        return self.arm.uncertainty(values[:: self.sign])
 
     def _count(self, size: int) -> int:
         """How many of the outermost rows have this effective size, (Σw)² / Σw²; or all of them."""
@@ -138,7 +144,7 @@ class Side:
         cell = gaps[gaps > 0].min() if not shortfall and (gaps == 0).any() else 0.0
         found = self._smooth(lambda shift: tail.level(p, tail.theta + shift, shortfall), tail.influence, tail)
         # The degrees of freedom are those at the join, where the two intervals meet.
-        dof = self.arm.uncertainty(tail.influence[:: self.sign, [LOG_RATE]]).dof.item()
+        dof = self._uncertainty(tail.influence[:, [LOG_RATE]]).dof.item()
         return Estimate(lambda z: found.moved(z) + np.sign(z) * cell / 2, found.se, dof, found.influence, True)
 
     def _smooth(self, function: Callable[[Array], float], influence: Array, tail: Tail | None = None) -> Estimate:
@@ -162,11 +168,14 @@ class Side:
 
     def _refusal(self, p: float, what: str) -> InputError:
         middle = self.values[int(np.searchsorted(self.reached, MOST_SHARE))]
-        outer, where = self.values[self.values > middle], "above" if self.sign > 0 else "below"
+        outer = self.values[self.values > middle]
+        size = self._sizes[len(outer) - 1] if len(outer) else 0
+        worth = f", whose uneven weights make them count as {size:.0f}" * bool(size < len(outer) - 1)
+        remedy = "Ask for quantiles nearer the median" if what == "quantile" else "Use target='quantile'"
         return InputError(
             f"The {what} at {1 - p if self.sign > 0 else p:.12g} has too few values behind it. It needs a model of the "
-            f"tail, but of the {plural(len(self.values), 'row')} in the arm {self.arm.name}, "
-            f"{self.arm.sample.outcome} is {where} {value_text(self.sign * middle + 0.0)} in only {len(outer):,}, with "
-            f"{plural(len(np.unique(outer)), 'different value')}. A tail needs {FEWEST_EXCEEDANCES} rows of equal "
-            "weight in the outer third, free of heavy ties. Ask for a quantile nearer the median, or use more data."
+            f"tail, but of the {plural(len(self.values), 'row')} in the arm {self.arm.name}, {self.arm.sample.outcome} "
+            f"is {'above' if self.sign > 0 else 'below'} {number(self.sign * middle)} in only {len(outer):,}{worth}, "
+            f"with {plural(len(np.unique(outer)), 'different value')}. A tail needs {FEWEST_EXCEEDANCES} rows of equal "
+            f"weight in the outer third, free of heavy ties. {remedy}, or use more data."
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,9 @@ from tailcause.inference.influence import Uncertainty
 LOG_RATE = 0
 AGREEMENT_Z = 3.0
 STEPS, STEP_WEIGHTS = np.polynomial.laguerre.laggauss(32)
+
+Spread = Callable[[Array], Uncertainty]
+"""From values for each row to the uncertainty of their weighted means. It knows the weights and the clusters."""
 
 
 @dataclass(frozen=True)
@@ -50,26 +54,27 @@ class Tail:
 
 
 def fit_tail(
-    values: Array, weights: Array, n_join: int, counts: list[int], uncertainty: Callable[[Array], Uncertainty]
+    values: Array, weights: Array, n_join: int, grain: float, counts: list[int], uncertainty: Spread
 ) -> Tail | None:
-    """`values` fall from the largest, and the join lies just below the first `n_join`.
+    """`values` fall from the largest. The join lies just below the first `n_join`, among which the typical row or
+    cluster has the weight `grain`. Each of `counts`, which fall too, is a number of exceedances to try.
 
-    Each of `counts`, which fall too, is a number of exceedances to try. `uncertainty` is that of weighted means, so it
-    knows the weights and the clusters. Values of one sign that come nearer to zero than to their threshold, such as
-    the lowest flows of a river, are fitted in logarithms if that is the likelier model.
+    Values of one sign that come nearer to zero than to their threshold, such as the lowest flows of a river, are fitted
+    in logarithms if that is the likelier model.
     """
     values, most = values.copy(), counts[0]
     foot = (values[most - 1] + values[most]) / 2
     values[:most] = foot + untie(Batch.full(values[None, most - 1 :: -1] - foot, maxima=False)).values[0, ::-1]
     scales = (False, True) if foot / 2 < values[0] < 0 else (False,)
-    lowest = [fit for logarithmic in scales if (fit := _fit(values, weights, n_join, most, logarithmic))]
-    logarithmic = bool(lowest) and max(lowest, key=lambda fit: fit.log_likelihood).logarithmic
-    fits = [fit for fit in lowest if fit.logarithmic == logarithmic]
-    fits += [fit for count in counts[1:] if (fit := _fit(values, weights, n_join, count, logarithmic))]
+    fit_to = partial(_fit, values, weights, n_join, grain)
+    lowest = [fit for logarithmic in scales if (fit := fit_to(most, logarithmic))]
+    fits = sorted(lowest, key=lambda fit: fit.log_likelihood)[-1:]
+    logarithmic = any(fit.logarithmic for fit in fits)
+    fits += [fit for count in counts[1:] if (fit := fit_to(count, logarithmic))]
     return _stable(fits, uncertainty) if fits else None
 
 
-def _stable(fits: list[Tail], uncertainty: Callable[[Array], Uncertainty]) -> Tail:
+def _stable(fits: list[Tail], uncertainty: Spread) -> Tail:
     """The fit with the lowest threshold whose scale and shape agree with those of every higher one (Lepski 1990).
 
     If its shape is d from the next fit's, and d has the variance v, then d² - v estimates the squared bias. That is
@@ -87,11 +92,12 @@ def _stable(fits: list[Tail], uncertainty: Callable[[Array], Uncertainty]) -> Ta
     return fits[-1]
 
 
-def _fit(values: Array, weights: Array, n_join: int, count: int, logarithmic: bool) -> Tail | None:
-    """Weighted maximum likelihood, in which one row's worth of the largest value counts only as a lower bound.
+def _fit(values: Array, weights: Array, n_join: int, grain: float, count: int, logarithmic: bool) -> Tail | None:
+    """Weighted maximum likelihood, in which a `grain` of weight at the largest value counts only as a lower bound.
 
-    That adds log(σ + ξ × excess) to the log likelihood, as survival is density over hazard. The end point of a bounded
-    tail then stays clear of the data, so that the maximum and its errors exist at any shape.
+    That is the weight to be expected beyond it. It adds grain × log(σ + ξ × excess) to the log likelihood, as survival
+    is density over hazard. The end point of a bounded tail then stays clear of the data, and a tail that a few heavy
+    rows stand for is not cut short at the last of them.
     """
     threshold, join = (float(values[k - 1] + values[k]) / 2 for k in (count, n_join))
     points = np.r_[values[:count], join]
@@ -99,18 +105,20 @@ def _fit(values: Array, weights: Array, n_join: int, count: int, logarithmic: bo
     unit, own = heights[count // 2], weights[:count]
     excess, to_rows = heights[:-1] / unit, own.sum() / (own @ own)
     batch = Batch(excess[None, ::-1], np.array([to_rows * own.sum()]), False, to_rows * own[None, ::-1])
+    censored = to_rows * grain
 
     def objective(theta: Array, _: Array) -> tuple[Array, Array, Array]:
         value, gradient, hessian = log_likelihood(batch, theta)
         extra, slope = _log_scale_at(excess[0], theta[0])
-        return value + extra, gradient + slope, hessian + np.diag([0, slope[LOG_SCALE], 0]) - np.outer(slope, slope)
+        bend = np.diag([0, slope[LOG_SCALE], 0]) - np.outer(slope, slope)
+        return value + censored * extra, gradient + censored * slope, hessian + censored * bend
 
     top = maximise(objective, np.array([[0.0, 0.0, 0.2]]), free_parameters(maxima=False))
     if not top.converged[0]:
         return None
     theta = top.theta[0]
     scores = to_rows * log_likelihood(Batch.full(excess[:, None], maxima=False), np.tile(theta, (count, 1)))[1]
-    scores[0] += _log_scale_at(excess[0], theta)[1] / own[0]
+    scores[0] += censored * _log_scale_at(excess[0], theta)[1] / own[0]
     # A shape that rests on its floor does not move with the data.
     errors = scores @ observed_covariance(top.hessian[0], free_parameters(False, zero_shape=not top.interior[0]))
     log_scale, slope = _log_scale_at(heights[-1] / unit, theta)
@@ -118,7 +126,7 @@ def _fit(values: Array, weights: Array, n_join: int, count: int, logarithmic: bo
     influence[:n_join, LOG_RATE] = 1 / rate
     influence[:count, LOG_SCALE], influence[:count, SHAPE] = errors @ slope, errors[:, SHAPE]
     log_units = np.log(unit * (-points[:-1] if logarithmic else np.ones(count)))
-    likelihood = top.value[0] - to_rows * own @ log_units + log_units[0]
+    likelihood = top.value[0] - to_rows * own @ log_units + censored * log_units[0]
     theta = np.array([np.log(rate), log_scale + np.log(unit), theta[SHAPE]])
     return Tail(threshold, count, join, theta, influence, likelihood, logarithmic)
 
