@@ -13,11 +13,10 @@ def _at(quantiles: Sequence[float]) -> str:
 
 
 @finding.sentence
-def beyond_data(arm: str, n_rows: int, quantiles: Sequence[float]) -> str:
+def beyond_data(quantiles: Sequence[float]) -> str:
     return (
-        f"Among the {n_rows:,} rows of the arm {arm}, not one value is to be expected beyond the quantile at "
-        f"{_at(quantiles)}. The answer there, and its interval, rest on the fitted tail holding where nothing has been "
-        "observed. Report it as an extrapolation."
+        f"At {_at(quantiles)} an arm has too few rows to expect even one value further out. The answer there, and its "
+        "interval, rest on the fitted tail holding where nothing has been observed. Report it as an extrapolation."
     )
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tailcause._types import Array
 from tailcause.diagnostics.rows import ROWS_NAMED, listed
 from tailcause.diagnostics.wording import finding
 from tailcause.extremes.fits import Samples
@@ -36,17 +35,20 @@ def assemble(overlap: Overlap, model: OutcomeModel, settings: dict[str, Any]) ->
 
     notes, findings = overlap.describe()
     findings += _about_lines(table)
-    tails, weights = [], np.zeros(len(sample.y))
+    tails, weights, unseen = [], np.zeros(len(sample.y)), np.zeros(len(quantiles), dtype=bool)
     for arm, own, answers in zip(arms, sides, estimates, strict=True):
         weights[arm.rows] = arm.weights
         for sign, side in own.items():
             here = np.equal(signs, sign)
             if (shortfall or any(answers[j].extrapolated for j in np.flatnonzero(here))) and side.tail:
                 tails.append(_tail_line(side, side.tail))
-                findings += _about_tail(side, side.tail, quantiles[here], chances[here])
-            elif side.heaped and (shortfall or chances[here].min() < side.reached[side.n_at_end - 1]):
+                findings += _isolated(side, side.tail)
+                unseen |= here & (chances < side.rate / side.n_join)
+            elif side.heaped and side.values[0] and (shortfall or chances[here].min() < side.reached[side.n_at_end - 1]):
                 end = {"n_tied": side.n_at_end, "value": sign * side.values[0], "upper": sign > 0}
                 findings.append(finding("heap_at_end", outcome=sample.outcome, arm=arm.name, **end))
+    if unseen.any():
+        findings.append(finding("beyond_data", quantiles=quantiles[unseen]))
     groups = [int(codes.max()) + 1 for codes in (sample.clusters, sample.crossed) if codes is not None]
     if min(groups, default=FEW_CLUSTERS) < FEW_CLUSTERS:
         findings.append(finding("few_clusters", n_clusters=min(groups), enough=FEW_CLUSTERS))
@@ -94,10 +96,8 @@ def _about_lines(table: pd.DataFrame) -> Iterator[Finding]:
         yield finding("unbounded_effect", quantiles=table["quantile"][unbounded].to_numpy())
 
 
-def _about_tail(side: Side, tail: Tail, quantiles: Array, chances: Array) -> Iterator[Finding]:
+def _isolated(side: Side, tail: Tail) -> Iterator[Finding]:
     arm, count = side.arm, tail.n_exceedances
-    if (unseen := chances < side.rate / side.n_join).any():
-        yield finding("beyond_data", arm=arm.name, n_rows=len(arm.y), quantiles=quantiles[unseen])
     top = Samples(side.values[count - 1 :: -1], *np.array([[0], [count]]), np.zeros(1), np.array([len(arm.y)]))
     if apart := int(isolated_above(top, np.array([tail.threshold]))[0]):
         rows = arm.rows[:: side.sign][:apart]

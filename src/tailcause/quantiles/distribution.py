@@ -1,7 +1,7 @@
 """One arm's quantiles and expected shortfalls: from its weighted values, and beyond the last few from their GPD."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,8 +20,10 @@ from tailcause.quantiles.tail import LOG_RATE, Tail, fit_tail
 from tailcause.results.text import number
 
 # These count rows of equal weight. Uneven weights need more.
-JOIN, FEWEST_BEYOND = 15, 5
-"""The data speak for a quantile with this many values beyond it; and with the second, where no GPD can be fitted."""
+JOIN = 15
+"""The data speak for a quantile that has this many values beyond it."""
+FEWEST_BEYOND = 4
+"""Or this many, where no GPD can be fitted. With fewer to be expected, a sample has none over 2.5% of the time."""
 FEWEST_EXCEEDANCES, MOST_EXCEEDANCES, MOST_SHARE = 20, 300, 1 / 3
 """With a limit on the count, the threshold rises as the sample grows, and the bias of the GPD falls."""
 NUDGE = 1e-3
@@ -136,21 +138,20 @@ class Side:
         if p <= 0 and not self.heaped:
             return self.sign * np.inf
         ends = np.searchsorted(self.reached[:-1], [p * (1 - 1e-9), p * (1 + 1e-9)])
-        return self.sign * float(self.values[ends].mean())
+        return self.sign * float(self.values[ends].mean()) + 0.0
 
     def _beyond(self, tail: Tail, p: float, shortfall: bool) -> Estimate:
         # A rounded outcome's quantile lies up to half a cell from that of the smooth curve through it.
         gaps = -np.diff(self.values[: tail.n_exceedances])
         cell = gaps[gaps > 0].min() if not shortfall and (gaps == 0).any() else 0.0
         found = self._smooth(lambda shift: tail.level(p, tail.theta + shift, shortfall), tail.influence, tail)
-        # The degrees of freedom are those at the join, where the two intervals meet.
-        dof = self._uncertainty(tail.influence[:, [LOG_RATE]]).dof.item()
-        return Estimate(lambda z: found.moved(z) + np.sign(z) * cell / 2, found.se, dof, found.influence, True)
+        return replace(found, moved=lambda z: found.moved(z) + np.sign(z) * cell / 2, extrapolated=True)
 
     def _smooth(self, function: Callable[[Array], float], influence: Array, tail: Tail | None = None) -> Estimate:
         """For a function of the shift in some parameters, which move along the line that changes it most cheaply.
 
-        The shape's error grows as 1 + ξ, so a step is even in log(1 + ξ), and goes further toward a heavier tail.
+        The shape's error grows as 1 + ξ, so a step is even in log(1 + ξ), and goes further toward a heavier tail. As
+        that allows for the skew, a tail's degrees of freedom are only those of passing the join.
         """
         influence = influence[:: self.sign]
         covariance = self.arm.uncertainty(influence).covariance
@@ -159,12 +160,13 @@ class Side:
         spread = self.arm.uncertainty(along := influence @ gradient[:, None])
         direction = covariance @ gradient / (spread.se.item() or 1)
         bend = direction[SHAPE] / max(1 + tail.theta[SHAPE], 0.5) if tail else 0.0
+        dof = (self.arm.uncertainty(influence[:, [LOG_RATE]]) if tail else spread).dof.item()
 
         def moved(z: float) -> float:
             with np.errstate(over="ignore", invalid="ignore"):
                 return self.sign * function(direction * from_gumbel(self.sign * z, bend))
 
-        return Estimate(moved, spread.se.item(), spread.dof.item(), self.sign * along[:, 0])
+        return Estimate(moved, spread.se.item(), dof, self.sign * along[:, 0])
 
     def _refusal(self, p: float, what: str) -> InputError:
         middle = self.values[int(np.searchsorted(self.reached, MOST_SHARE))]

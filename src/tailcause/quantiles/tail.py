@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -44,13 +45,17 @@ class Tail:
     def level(self, p: float, theta: Array, shortfall: bool = False) -> float:
         """The level passed with the chance p, or the mean beyond it."""
         g, scale, shape = theta[LOG_RATE] - np.log(p), np.exp(theta[LOG_SCALE]), theta[SHAPE]
+        if not shortfall:
+            return continued(self.join, g, scale, shape, self.logarithmic)
         if self.logarithmic:
-            levels = self.join * np.exp(-scale * from_gumbel(g + STEPS * shortfall, shape))
-            return STEP_WEIGHTS @ levels
-        height = from_gumbel(g, shape)
-        if shortfall:
-            height = (height + 1) / (1 - shape) if shape < 1 else np.inf
-        return self.join + scale * height
+            return STEP_WEIGHTS @ continued(self.join, g + STEPS, scale, shape, True)
+        return self.join + scale * (from_gumbel(g, shape) + 1) / (1 - shape) if shape < 1 else np.inf
+
+
+def continued(join: float, g: Any, scale: float, shape: float, logarithmic: bool) -> Any:
+    """The level that is passed exp(g) times more rarely than the join."""
+    height = scale * from_gumbel(g, shape)
+    return join * np.exp(-height) if logarithmic else join + height
 
 
 def fit_tail(

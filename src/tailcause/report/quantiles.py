@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.collections import LineCollection
-from matplotlib.ticker import LogFormatter
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullLocator
 from scipy.special import expit, logit
 
 from tailcause._types import Array
-from tailcause.extremes.densities import from_gumbel
+from tailcause.data.rows import value_text
 from tailcause.quantiles.result import QuantileEffects
+from tailcause.quantiles.tail import continued
 from tailcause.report.style import BLUE, GREEN, GREY, PURPLE, SKY, Plot, literal, new_figure
 
 DOTS = 250
@@ -23,10 +24,14 @@ def draw(result: QuantileEffects) -> Plot:
     _effects(effects, result)
     for panel in (levels, effects):
         low, high = panel.get_xlim()
-        ticks = [p for k in range(1, 16) for p in (10.0**-k, 1 - 10.0**-k)] + [0.5] + [0.25, 0.75] * int(high - low < 6)
-        ticks = sorted(p for p in ticks if low <= logit(p) <= high)
-        ticks = ticks[:: -(1 + len(ticks) // 8)] if len(ticks) > 1 else np.unique(result.quantiles)[:6].tolist()
-        panel.set_xticks(logit(ticks), [f"{p:.15g}" for p in ticks])
+        ticks = {10.0**-k: f"{10.0**-k:g}" for k in range(1, 16)} | {0.5: "0.5"}
+        ticks |= {1 - 10.0**-k: f"0.{'9' * k}" if k <= 4 else f"1 − {10.0**-k:g}" for k in range(1, 16)}
+        shown = sorted(p for p in ticks if low <= logit(p) <= high)
+        if len(shown) < 3:
+            ticks = {p: value_text(p) for p in np.unique(result.quantiles)}
+            shown = list(ticks)
+        shown = shown[:: -(1 + len(shown) // (8 if high < 10 else 5))]
+        panel.set_xticks(logit(shown), [ticks[p] for p in shown])
         panel.set_xlabel("Probability")
     return figure
 
@@ -40,8 +45,9 @@ def _levels(panel: Any, result: QuantileEffects) -> None:
             sign = 1 if tail.tail == "upper" else -1
             start = logit(tail.from_quantile)
             along = np.linspace(start, sign * max((sign * place).max(), sign * start + 2.5))
-            height = from_gumbel(np.log(expit(-sign * start) / expit(-sign * along)), tail.shape)
-            panel.plot(along, tail.from_value + sign * tail.scale * height, "--", color=colour, linewidth=1.2)
+            rarer = np.log(expit(-sign * start) / expit(-sign * along))
+            curve = sign * continued(sign * tail.from_value, rarer, tail.scale, tail.shape, tail.logarithmic)
+            panel.plot(along, curve, "--", color=colour, linewidth=1.2)
         beside = place + (0.06 if treated else -0.06)
         _bars(panel, beside, table[f"{role}_lower"], table[f"{role}_upper"], color=colour, linewidth=1.5)
         panel.plot(beside, table[role], "o", color=colour, markeredgecolor="white", label=literal(name, 24))
@@ -51,7 +57,8 @@ def _levels(panel: Any, result: QuantileEffects) -> None:
     typical = np.median(np.abs(result.y[result.y != 0]))
     if np.abs(panel.get_ylim()).max() > LONG_TAIL * typical:
         panel.set_yscale("asinh", linear_width=typical)
-        panel.yaxis.set_major_formatter("{x:,.12g}")
+        panel.yaxis.set_major_formatter("{x:,.7g}")
+        panel.autoscale()
     panel.legend(frameon=False, fontsize=9, loc="upper left")
     panel.set_ylabel(literal(result.outcome, 36))
     panel.set_title(f"Each arm's {result.quantity}", loc="left", fontsize=11)
@@ -60,17 +67,13 @@ def _levels(panel: Any, result: QuantileEffects) -> None:
 def _dots(y: Array, weights: Array) -> tuple[Array, Array]:
     """Values at their weighted plotting positions, thinned in the middle and kept whole at the ends."""
     order = np.argsort(y)
-    place = logit(np.clip(np.cumsum(weights[order]) - weights[order] / 2, 1e-12, 1 - 1e-12))
+    place = logit(np.clip(np.cumsum(weights[order]) - weights[order] / 2, 0.5 / len(y), 1 - 0.5 / len(y)))
     kept = np.unique(np.searchsorted(place[:-1], np.linspace(place[0], place[-1], DOTS)))
     return place[kept], y[order][kept]
 
 
 def _effects(panel: Any, result: QuantileEffects) -> None:
     place, ratio, far = logit(result.quantiles), result.comparison == "ratio", result.extrapolated
-    if ratio:
-        panel.set_yscale("log")
-        panel.yaxis.set_major_formatter("{x:g}")
-        panel.yaxis.set_minor_formatter(LogFormatter(labelOnlyBase=False, minor_thresholds=(2, 0.6)))
     panel.axhline(int(ratio), color=GREY, linewidth=1)
     _bars(panel, place, result.band_lower, result.band_upper, color=SKY, linewidth=5, alpha=0.5, label="joint band")
     _bars(panel, place, result.ci_lower, result.ci_upper, color=BLUE, label=f"{100 * result.level:g}% interval")
@@ -78,6 +81,13 @@ def _effects(panel: Any, result: QuantileEffects) -> None:
     if far.any():
         panel.plot(place[far], result.estimate[far], "o", color=BLUE, markerfacecolor="white", label="extrapolated")
     panel.margins(x=0.1)
+    low, high = panel.dataLim.intervaly
+    if ratio and high > 3 * low:
+        panel.set_yscale("log")
+        panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+        panel.yaxis.set_minor_locator(NullLocator())
+        panel.yaxis.set_major_formatter("{x:g}")
+        panel.autoscale()
     panel.legend(frameon=False, fontsize=9)
     panel.set_ylabel(literal(f"{result.comparison.capitalize()} in {result.outcome}", 36))
     panel.set_title("Treated against control", loc="left", fontsize=11)
@@ -89,5 +99,5 @@ def _bars(panel: Any, place: Array, lower: Any, upper: Any, **style: Any) -> Non
     finite = np.isfinite(ends)
     panel.update_datalim(np.column_stack([np.broadcast_to(place, ends.shape)[finite], ends[finite]]))
     far = 1e3 * np.abs(ends[finite]).max(initial=1)
-    segments = np.stack([np.broadcast_to(place, ends.shape), np.clip(ends, -far, far)], axis=2).transpose(1, 0, 2)
-    panel.add_collection(LineCollection(list(segments), **style), autolim=False)
+    heights = np.vstack([np.clip(ends, -far, far), np.full(len(place), np.nan)]).T.ravel()
+    panel.add_artist(Line2D(np.repeat(place, 3), heights, solid_capstyle="butt", **style))
