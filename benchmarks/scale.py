@@ -31,6 +31,10 @@ FEATURES = {
     ),
     "curve": ("dose_response('wild', 'dose', X, data=table)", "curve --outcome wild --treatment dose"),
     "cate": ("cate('gain', 'arm', X, data=table)", "cate --outcome gain --treatment arm"),
+    "quantiles": (
+        "quantile_effects('gain', 'arm', X, data=table)",
+        "quantiles --outcome gain --treatment arm",
+    ),
     "tails": ("tail_diagnostics(table['peak'])", "tails --column peak"),
 }
 SCRIPT = """

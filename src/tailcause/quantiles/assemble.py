@@ -66,7 +66,7 @@ def assemble(overlap: Overlap, model: OutcomeModel, settings: dict[str, Any]) ->
         tails=pd.DataFrame(tails),
         rows=sample.rows,
         y=sample.y,
-        is_treated=overlap.treated,
+        is_treated=sample.treated,
         weights=weights,
         propensity=overlap.propensity,
         diagnostics=facts | {"unmatched_share": overlap.unmatched} | model.diagnostics,

@@ -16,8 +16,7 @@ from scipy.special import ndtr, ndtri, softmax
 
 from tailcause._types import Array
 from tailcause.data.clusters import among
-from tailcause.inference.groups import undo_leverage
-from tailcause.inference.influence import Uncertainty, design_effect, unit_sums
+from tailcause.inference.influence import Uncertainty, design_effect, left_out, unit_sums
 from tailcause.nuisance.allowance import slope_allowance
 from tailcause.nuisance.overlap import Overlap
 from tailcause.nuisance.regression import conditional_mean
@@ -42,9 +41,9 @@ class OutcomeModel:
     @classmethod
     def of(cls, laws: list[TreatmentLaw], overlap: Overlap) -> "OutcomeModel":
         """The mean over repeated splits."""
-        sample, n = overlap.sample, len(overlap.treated)
+        sample, n = overlap.sample, len(overlap.propensity)
         scores = np.empty(n)
-        for arm in (overlap.treated, ~overlap.treated):
+        for arm in (sample.treated, ~sample.treated):
             _, level, counts = np.unique(sample.y[arm], return_inverse=True, return_counts=True)
             scores[arm] = ndtri((counts.cumsum() - counts / 2) / counts.sum())[level]
         if not sample.x.shape[1]:
@@ -75,7 +74,7 @@ class Arm:
         self.sample = sample = overlap.sample
         assert sample.arms is not None
         self.name = f"{sample.treatments[0]} = {sample.arms[arm]}"
-        rows = np.flatnonzero(overlap.treated == arm)
+        rows = np.flatnonzero(sample.treated == arm)
         self.rows = rows = rows[np.argsort(-sample.y[rows], kind="stable")]
         self.y, clusters, scores = sample.y[rows], among(sample.clusters, rows), model.scores[rows]
         self.n_units = len(rows) if clusters is None else int(clusters.max()) + 1
@@ -91,7 +90,7 @@ class Arm:
         self._own = own = self._chances[rows] - weights @ self._chances[rows]
         self._pull = (own * weights[:, None]) @ np.linalg.inv((own.T * weights) @ own + ridge * np.eye(own.shape[1]))
         leverage = unit_sums(weights + np.einsum("ij,ij->i", self._pull, own), clusters)
-        self._residual_weights = weights * undo_leverage(leverage if clusters is None else leverage[clusters])
+        self._residual_weights = weights * np.sqrt(left_out(leverage if clusters is None else leverage[clusters]))
 
         scarce = (overlap.propensity < 0.5) == arm
         self._unmatched = float(np.average(overlap.shortfall * scarce, weights=sample.weights * overlap.tilt))

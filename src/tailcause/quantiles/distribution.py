@@ -126,8 +126,8 @@ class Side:
         return self.arm.uncertainty(values[:: self.sign])
 
     def _count(self, size: int) -> int:
-        """How many of the outermost rows have this effective size, (Σw)² / Σw²; or all of them."""
-        return min(int(np.searchsorted(self._sizes, size - 1e-6)) + 1, len(self._sizes))
+        """How many of the outermost rows have about this effective size, (Σw)² / Σw²; or all of them."""
+        return min(int(np.searchsorted(self._sizes, size - 0.5)) + 1, len(self._sizes))
 
     @staticmethod
     def _within(p: float, rate: float) -> bool:

@@ -86,7 +86,7 @@ def quantile_effects(
             f"The treatment {sample.treatments[0]!r} has {len(np.unique(sample.t)):,} different values, but "
             "quantile_effects compares two. Keep the rows of two of them."
         )
-    check_arms(sample, sample.t[:, 0] == sample.t.max(), np.ones(len(sample.y), dtype=bool))
+    check_arms(sample, sample.treated, np.ones(len(sample.y), dtype=bool))
     settings |= {"treated": sample.arms[1], "covariates": tuple(each.name for each in sample.encoder.covariates)}
     settings |= {name: rows[name] for name in ("clusters", "sample_weight") if _is_names(rows[name])}
     if own := propensity_learner is not None:
