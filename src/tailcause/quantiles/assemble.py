@@ -87,7 +87,7 @@ def _tail_line(side: Side, tail: Tail) -> dict[str, Any]:
         "logarithmic": tail.logarithmic,
         "scale": np.exp(tail.theta[LOG_SCALE]),
         "shape": tail.theta[SHAPE],
-        "shape_se": side.arm.uncertainty(tail.influence[:: side.sign]).se[SHAPE],
+        "shape_se": side.uncertainty(tail.influence).se[SHAPE],
     }
 
 

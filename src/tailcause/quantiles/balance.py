@@ -8,7 +8,7 @@ arm's distribution function at a grid of values c. The weighted distribution fun
 and, as the weights are positive, it never falls.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ from scipy.special import ndtr, ndtri, softmax
 
 from tailcause._types import Array
 from tailcause.data.clusters import among
-from tailcause.inference.influence import Uncertainty, design_effect, left_out, unit_sums
+from tailcause.inference.dependence import grouping
+from tailcause.inference.influence import Uncertainty, design_effect, groupings, left_out, unit_sums
 from tailcause.nuisance.allowance import slope_allowance
 from tailcause.nuisance.overlap import Overlap
 from tailcause.nuisance.regression import conditional_mean
@@ -24,6 +25,8 @@ from tailcause.nuisance.treatment import TreatmentLaw
 
 MOST_CUTS = 16
 NEWTON_STEPS = 50
+MOST_UNITS = 20_000
+"""More independent rows than this are summed in as many lots, which moves an error by about 0.5%."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,8 @@ class OutcomeModel:
             fit = conditional_mean(law.fitter, scores, "the outcome", treatment=law.values)
             size = np.abs(scores - fit.theta[:, 0] - law.values * fit.theta[:, 1])
             means.append(fit.theta)
-            sizes.append(conditional_mean(law.fitter, size, "the outcome's spread", treatment=law.values).theta)
+            splines = replace(law.fitter, splines_only=True)
+            sizes.append(conditional_mean(splines, size, "the outcome's spread", treatment=law.values).theta)
             biases.append(slope_allowance(fit, law, overlap, law.values))
         mean, size = (np.mean(each, axis=0).cumsum(axis=1).T for each in (means, sizes))
         kept = {"outcome_learners": fit.members, "treatment_learners": law.fit.members}
@@ -67,6 +71,16 @@ class OutcomeModel:
         return ndtr((cuts - self.mean[arm, :, None]) / spread[:, None])
 
 
+@dataclass(frozen=True)
+class Errors:
+    """Of k weighted means within one arm."""
+
+    shares: Array
+    """(units, k): each unit's contribution."""
+    allowance: Array
+    """(lots, k), whose cross product is the covariance that the contributions cannot show."""
+
+
 class Arm:
     """`rows` index the sample, from the arm's largest outcome down. `y` and `weights`, which sum to 1, follow them."""
 
@@ -74,49 +88,55 @@ class Arm:
         self.sample = sample = overlap.sample
         assert sample.arms is not None
         self.name = f"{sample.treatments[0]} = {sample.arms[arm]}"
-        rows = np.flatnonzero(sample.treated == arm)
+        n, rows = len(sample.y), np.flatnonzero(sample.treated == arm)
         self.rows = rows = rows[np.argsort(-sample.y[rows], kind="stable")]
         self.y, clusters, scores = sample.y[rows], among(sample.clusters, rows), model.scores[rows]
         self.n_units = len(rows) if clusters is None else int(clusters.max()) + 1
-        start = (sample.weights * overlap.tilt * overlap.balancing_weights(np.ones(len(sample.y), dtype=bool)))[rows]
-        self._population = sample.weights * overlap.share / len(sample.y)
-        chances = model.chances(arm, len(rows))
-        self._chances = chances - self._population @ chances
+        start = (sample.weights * overlap.tilt * overlap.balancing_weights(np.ones(n, dtype=bool)))[rows]
+        population, chances = sample.weights * overlap.share / n, model.chances(arm, len(rows))
+        chances -= population @ chances
+        own = chances[rows]
 
         # A ridge of one independent row's worth leaves alone the functions that hardly vary, or that no row can match.
         noise = design_effect(scores - model.mean[arm, rows], clusters, among(sample.crossed, rows))
         ridge = noise * (start @ start) / start.sum() ** 2
-        self.weights = weights = _calibrated(start, self._chances[rows], ridge)
-        self._own = own = self._chances[rows] - weights @ self._chances[rows]
+        self.weights = weights = _calibrated(start, own, ridge)
+        own -= weights @ own
         self._pull = (own * weights[:, None]) @ np.linalg.inv((own.T * weights) @ own + ridge * np.eye(own.shape[1]))
         leverage = unit_sums(weights + np.einsum("ij,ij->i", self._pull, own), clusters)
-        self._residual_weights = weights * np.sqrt(left_out(leverage if clusters is None else leverage[clusters]))
+        inflation = np.sqrt(left_out(leverage if clusters is None else leverage[clusters]))
+
+        lots, cells = np.arange(n) % MOST_UNITS, groupings(sample.clusters, sample.crossed)[-1]
+        units = lots if cells is None else cells
+        first = np.unique(units, return_index=True)[1]
+        self._groupings = among(sample.clusters, first), among(sample.crossed, first)
+        self._observed = grouping(units[rows], len(first), weights * inflation)
+        self._modelled = grouping(units, len(first), population) @ chances - self._observed @ own
 
         scarce = (overlap.propensity < 0.5) == arm
-        self._unmatched = float(np.average(overlap.shortfall * scarce, weights=sample.weights * overlap.tilt))
+        unmatched = np.average(overlap.shortfall * scarce, weights=sample.weights * overlap.tilt)
+        self._unmatched = grouping(lots[rows], min(n, MOST_UNITS), unmatched * np.sqrt(weights))
         self._shift = model.bias / np.sqrt(2) * weights * scores
 
-    def contributions(self, values: Array) -> Array:
-        """(n, k): each row's share in the error of the weighted means of `values` (rows, k), functions of y."""
-        values = values - self.weights @ values
-        slopes = self._pull.T @ values
-        every = self._population[:, None] * (self._chances @ slopes)
-        every[self.rows] += self._residual_weights[:, None] * (values - self._own @ slopes)
-        return every
+    def errors(self, values: Array) -> Errors:
+        """Of the weighted means of `values` (rows, k), which are functions of y.
 
-    def allowance(self, values: Array) -> Array:
-        """(k, k): the covariance that `contributions` cannot show, by the rules for an average effect.
-
-        The part of the population with no counterpart in this arm may be out by the spread of the values. A shift δ in
-        the normal scores z moves the mean of a value by δ cov(value, z), by Stein's lemma; each arm bears half of δ².
+        A row contributes its weight times the residual of its value on G, and its part of the population times the fit.
+        The allowance follows the rules for an average effect. The part of the population with no counterpart in this
+        arm may be out by the spread of the values. A shift δ in the normal scores z moves the mean of a value by
+        δ cov(value, z), by Stein's lemma, and each arm bears half of δ².
         """
         values = values - self.weights @ values
-        shift = self._shift @ values
-        return self._unmatched**2 * (values.T * self.weights) @ values + np.outer(shift, shift)
+        shares = self._observed @ values + self._modelled @ (self._pull.T @ values)
+        return Errors(shares, np.vstack([self._shift @ values, self._unmatched @ values]))
 
-    def uncertainty(self, values: Array) -> Uncertainty:
-        spread = Uncertainty.of(self.contributions(values), self.sample.clusters, self.sample.crossed)
-        return Uncertainty(spread.covariance + self.allowance(values), spread.dof)
+    def covariance(self, shares: Array) -> Uncertainty:
+        """Of the units' contributions, to means in either arm."""
+        return Uncertainty.of(shares, *self._groupings)
+
+    def uncertainty(self, errors: Errors) -> Uncertainty:
+        spread = self.covariance(errors.shares)
+        return Uncertainty(spread.covariance + errors.allowance.T @ errors.allowance, spread.dof)
 
 
 def _calibrated(start: Array, features: Array, ridge: float) -> Array:

@@ -65,10 +65,9 @@ def contrast(
 
 def _correlations(arms: list[Arm], estimates: list[list[Estimate]]) -> Uncertainty:
     """Of all the estimates, each in its own standard errors."""
-    sample, values = arms[0].sample, [np.column_stack([each.influence for each in own]) for own in estimates]
-    contributions = np.hstack([arm.contributions(own) for arm, own in zip(arms, values, strict=True)])
-    spread = Uncertainty.of(contributions, sample.clusters, sample.crossed)
-    covariance = spread.covariance + block_diag(*(arm.allowance(own) for arm, own in zip(arms, values, strict=True)))
+    shares = np.hstack([each.errors.shares for own in estimates for each in own])
+    allowances = (np.hstack([each.errors.allowance for each in own]) for own in estimates)
+    covariance = arms[0].covariance(shares).covariance + block_diag(*(each.T @ each for each in allowances))
     size = np.sqrt(covariance.diagonal()) + 1e-150
     correlation = covariance / size / size[:, None]
     np.fill_diagonal(correlation, 1)

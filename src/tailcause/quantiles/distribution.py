@@ -15,7 +15,7 @@ from tailcause.extremes.densities import from_gumbel
 from tailcause.extremes.likelihood import SHAPE
 from tailcause.extremes.screening import too_tied
 from tailcause.inference.influence import Uncertainty, unit_sums
-from tailcause.quantiles.balance import Arm
+from tailcause.quantiles.balance import Arm, Errors
 from tailcause.quantiles.tail import LOG_RATE, Tail, fit_tail
 from tailcause.results.text import number
 
@@ -37,8 +37,8 @@ class Estimate:
     moved: Callable[[float], float]
     se: float
     dof: float
-    influence: Array
-    """Values for the arm's rows whose weighted mean is in proportion to the error."""
+    errors: Errors
+    """Of a weighted mean whose error is in proportion to the estimate's."""
     extrapolated: bool = False
 
 
@@ -61,14 +61,14 @@ class Side:
         if not self._within(p, self.reached[self._count(FEWEST_BEYOND) - 1]) and not self.heaped:
             raise self._refusal(p, "quantile")
         # Woodruff's (1952) interval, which inverts that of the distribution function and so needs no density.
-        beyond = np.clip((p - self.reached) / self.weights + 1, 0, 1)[:: self.sign]
-        spread = self.arm.uncertainty(beyond[:, None])
+        beyond = np.clip((p - self.reached) / self.weights + 1, 0, 1)
+        spread = self.arm.uncertainty(errors := self._errors(beyond[:, None]))
         step = spread.se.item() / (2 * np.sqrt(p * (1 - p)))
 
         def moved(z: float) -> float:
             return self._observed(np.sin(np.clip(np.arcsin(np.sqrt(p)) - self.sign * z * step, 0, np.pi / 2)) ** 2)
 
-        return Estimate(moved, (moved(2) - moved(-2)) / 4, spread.dof.item(), self.sign * beyond)
+        return Estimate(moved, (moved(2) - moved(-2)) / 4, spread.dof.item(), errors)
 
     def shortfall(self, p: float) -> Estimate:
         """The mean beyond the quantile q, as q + E[(Y - q)+] / p (Rockafellar and Uryasev 2002), which allows ties."""
@@ -120,10 +120,14 @@ class Side:
             return None
         outermost = self.arm.rows[:: self.sign][: self.n_join]
         units = unit_sums(self.weights[: self.n_join], among(self.arm.sample.clusters, outermost))
-        return fit_tail(self.values, self.weights, self.n_join, units @ units / self.rate, counts, self._uncertainty)
+        return fit_tail(self.values, self.weights, self.n_join, units @ units / self.rate, counts, self.uncertainty)
 
-    def _uncertainty(self, values: Array) -> Uncertainty:
-        return self.arm.uncertainty(values[:: self.sign])
+    def uncertainty(self, values: Array) -> Uncertainty:
+        return self.arm.uncertainty(self._errors(values))
+
+    def _errors(self, values: Array) -> Errors:
+        """`values` (rows, k) follow this side's order and sign."""
+        return self.arm.errors(self.sign * values[:: self.sign])
 
     def _count(self, size: int) -> int:
         """How many of the outermost rows have about this effective size, (Σw)² / Σw²; or all of them."""
@@ -153,20 +157,18 @@ class Side:
         The shape's error grows as 1 + ξ, so a step is even in log(1 + ξ), and goes further toward a heavier tail. As
         that allows for the skew, a tail's degrees of freedom are only those of passing the join.
         """
-        influence = influence[:: self.sign]
-        covariance = self.arm.uncertainty(influence).covariance
-        steps = NUDGE * np.sqrt(covariance.diagonal()) + 1e-150
+        parts = self.uncertainty(influence)
+        steps = NUDGE * parts.se + 1e-150
         gradient = np.array([function(step) - function(-step) for step in np.diag(steps)]) / (2 * steps)
-        spread = self.arm.uncertainty(along := influence @ gradient[:, None])
-        direction = covariance @ gradient / (spread.se.item() or 1)
+        spread = self.arm.uncertainty(errors := self._errors(influence @ gradient[:, None]))
+        direction = parts.covariance @ gradient / (spread.se.item() or 1)
         bend = direction[SHAPE] / max(1 + tail.theta[SHAPE], 0.5) if tail else 0.0
-        dof = (self.arm.uncertainty(influence[:, [LOG_RATE]]) if tail else spread).dof.item()
 
         def moved(z: float) -> float:
             with np.errstate(over="ignore", invalid="ignore"):
                 return self.sign * function(direction * from_gumbel(self.sign * z, bend))
 
-        return Estimate(moved, spread.se.item(), dof, self.sign * along[:, 0])
+        return Estimate(moved, spread.se.item(), parts.dof[LOG_RATE], errors)
 
     def _refusal(self, p: float, what: str) -> InputError:
         middle = self.values[int(np.searchsorted(self.reached, MOST_SHARE))]
