@@ -1,4 +1,4 @@
-"""Designs with known quantiles. In each, X is uniform on (0, 1) and the chance of treatment is 0.25 + 0.5 X²."""
+"""Designs with known quantiles. In each, X is uniform on (0, 1)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,11 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special, stats
 
-NODES = (np.arange(1_000) + 0.5) / 1_000
-
-
-def propensity(x: Any) -> Any:
-    return 0.25 + 0.5 * x**2
+SCORES = np.linspace(-6, 6, 601)
+NODES, NODE_WEIGHTS = special.ndtr(SCORES), stats.norm.pdf(SCORES)
 
 
 @dataclass(frozen=True)
@@ -21,20 +18,23 @@ class Design:
     treated: Callable[[Any], Any]
     zeros: tuple[float, float] = (0.0, 0.0)
     """The share of each arm that is set to 0."""
+    propensity: Callable[[Any], Any] = lambda x: 0.25 + 0.5 * x**2
 
     def draw(self, n: int, seed: int, n_clusters: int = 0) -> dict[str, Any]:
         """With clusters, X and the treatment are the cluster's, and its rows' normal scores correlate at 0.3."""
         rng, unit = np.random.default_rng(seed), np.arange(n) % (n_clusters or n)
         x = rng.random(n)[unit]
-        t, shared = rng.random(n)[unit] < propensity(x), rng.normal(size=n)[unit]
+        t, shared = rng.random(n)[unit] < self.propensity(x), rng.normal(size=n)[unit]
         rank = special.ndtr(np.sqrt(0.3) * shared + np.sqrt(0.7) * rng.normal(size=n))
         y = np.where(t, self.treated(x).ppf(rank), self.control(x).ppf(rank))
         y[rng.random(n) < np.take(self.zeros, t * 1)] = 0
         return {"Y": y, "T": t, "X": x} | ({"clusters": unit} if n_clusters else {})
 
-    def truth(self, quantiles: Any, tilt: Any = None, shortfall: bool = False) -> Any:
-        """(2, quantiles): each arm's level in the population that `tilt`, a function of the propensity, picks."""
-        weights = None if tilt is None else tilt(propensity(NODES))
+    @np.errstate(over="ignore")
+    def truth(self, quantiles: Any, estimand: str = "ate", shortfall: bool = False) -> Any:
+        """(2, quantiles): each arm's level in the population of the estimand."""
+        e = self.propensity(NODES)
+        weights = NODE_WEIGHTS * {"ate": 1, "att": e, "atc": 1 - e, "overlap": e * (1 - e)}[estimand]
 
         def level(law: Any, zeros: float, quantile: float) -> float:
             def above(y: float) -> float:
@@ -62,4 +62,9 @@ DESIGNS = {
     "tail removed": Design(lambda x: stats.lomax(2, scale=1 + x), lambda x: stats.expon(scale=1 + x)),
     "mostly zero": Design(lambda x: stats.lomax(3, scale=1 + x), lambda x: stats.lomax(3, scale=2 + x), (0.9, 0.85)),
     "counts": Design(lambda x: stats.nbinom(2, 1 / (3 + 2 * x)), lambda x: stats.nbinom(2, 1 / (4 + 3 * x))),
+    "tail confounded": Design(
+        lambda x: stats.norm(2 * special.ndtri(x), 1.4),
+        lambda x: stats.norm(1 + 2 * special.ndtri(x), 1.4),
+        propensity=lambda x: special.expit(special.ndtri(x)),
+    ),
 }
