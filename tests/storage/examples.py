@@ -48,6 +48,7 @@ EXAMPLES = {
     ),
     "curve": lambda: tc.dose_response("wild", "dose", COVARIATES, data=table(), grid=[1, 2, 3]),
     "cate": _cate,
+    "quantiles": lambda: tc.quantile_effects("y", "dam", COVARIATES, data=table(300), quantiles=[0.5, 0.999]),
     "gev": _gev,
     "gev-by": lambda: tc.fit_gev("y", data=table(), by="region"),
     "gpd": lambda: tc.fit_gpd(_values(), threshold=12),

@@ -95,7 +95,7 @@ class Run:
 
 @dataclass(frozen=True, kw_only=True)
 class Fit(Run):
-    """What the three estimators take."""
+    """What the estimators take."""
 
     outcome: Annotated[str, option("The outcome.", "COL")]
     treatment: Annotated[str, option("The treatment or dose.", "COL")]

@@ -53,7 +53,7 @@ def quantile_effects(
     Each of `Y`, `T`, `X`, `clusters`, `sample_weight` and `by` is values, or column names in `data`.
     Returns a `QuantileEffects`, or with `by` a `GroupedResult` of them.
 
-    quantiles: probabilities between 0 and 1, answered in the order given. Beyond an arm's last ten values, at either
+    quantiles: probabilities between 0 and 1, answered in the order given. Beyond an arm's last 15 values, at either
         end, a generalised Pareto tail continues it.
     target: "quantile", or "expected_shortfall", the mean beyond the quantile.
     tail: whether an expected shortfall is the mean above ("upper") or below ("lower"). It is needed below the median.
