@@ -32,7 +32,7 @@ TABLE["region"], TABLE["site"] = np.repeat(["north", "south"], 500), np.arange(1
         ({"T": np.arange(1000) < 6}, "only 6 rows"),
         ({"T": np.arange(1000) < 30, "quantiles": 0.99}, "0.99 has too few values behind it.* 30 rows"),
         ({"Y": RNG.poisson(0.3, 1000), "quantiles": 0.9999}, "too few values behind it.* different values"),
-        ({"Y": Y - 1, "comparison": "ratio", "quantiles": [0.9, 0.5]}, "at 0.5, because its base may be zero"),
+        ({"Y": Y * (Y > 2), "comparison": "ratio", "quantiles": [0.9, 0.5]}, "at 0.5, because its base may be zero"),
         ({"Y": np.where(T, -Y, Y), "comparison": "ratio"}, "zero or negative"),
         ({"Y": RNG.pareto(0.5, 1000), "target": "expected_shortfall"}, "has no mean"),
         ({"X": T + 0.3 * RNG.normal(size=1000)}, "too little overlap"),
@@ -50,7 +50,7 @@ def test_a_refusal_names_its_cause(changes, cause):
         ({"quantiles": 0.9999}, {"beyond_data"}),
         ({"Y": np.minimum(Y, 6), "quantiles": 0.9999}, {"heap_at_end"}),
         ({"Y": np.r_[1e9, Y[1:]], "quantiles": 0.99}, {"isolated_extremes"}),
-        ({"Y": Y**2.2, "target": "expected_shortfall"}, {"unbounded_effect"}),
+        ({"Y": Y**1.7, "target": "expected_shortfall"}, {"unbounded_effect"}),
         ({"clusters": np.arange(1000) // 100, "quantiles": 0.5}, {"few_clusters"}),
     ],
 )

@@ -44,7 +44,9 @@ def assemble(overlap: Overlap, model: OutcomeModel, settings: dict[str, Any]) ->
                 tails.append(_tail_line(side, side.tail))
                 findings += _isolated(side, side.tail)
                 unseen |= here & (chances < side.rate / side.n_join)
-            elif side.heaped and side.values[0] and (shortfall or chances[here].min() < side.reached[side.n_at_end - 1]):
+            elif (
+                side.heaped and side.values[0] and (shortfall or chances[here].min() < side.reached[side.n_at_end - 1])
+            ):
                 end = {"n_tied": side.n_at_end, "value": sign * side.values[0], "upper": sign > 0}
                 findings.append(finding("heap_at_end", outcome=sample.outcome, arm=arm.name, **end))
     if unseen.any():
