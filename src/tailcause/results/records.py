@@ -32,6 +32,7 @@ RECORDS = {
     "cate answer": "heterogeneous.result.Answer",
     "arms": "heterogeneous.arms_result.ArmsResult",
     "arms answer": "heterogeneous.arms_result.ArmsAnswer",
+    "quantile effects": "quantiles.result.QuantileEffects",
     "gev": "extremes.fitted.GevFit",
     "gpd": "extremes.fitted.GpdFit",
     "hill": "extremes.hill.Hill",

@@ -55,7 +55,7 @@ class Model:
         return self.shift + theta @ self.matrix.T
 
     def law(self, theta: Array, t: Array | float) -> Law:
-        """The distribution of each row's standardised outcome at the standardised treatment `t`, and an exposure of 1."""
+        """The distribution of each row's standardised outcome at the standardised `t`, for an exposure of 1."""
         loss = self.problem.family_loss
         return loss.law(theta, t, self.problem.constants)
 
