@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from tailcause.cli.flags import names, numbers, option
 from tailcause.errors import InputError
+lazy from tailcause.data.options import refuse_unused
 
 PANEL = "Further analyses"
 
@@ -30,9 +31,7 @@ class Analyses:
     shares: list[float]
 
     @classmethod
-    def of(cls, groups: str | None, projection: str | None, sensitivity: str | None, *, by: Any) -> "Analyses":
-        from tailcause.data.options import refuse_unused
-
+    def of(cls, groups: str | None, projection: str | None, sensitivity: str | None, *, by: Any) -> Analyses:
         if by:
             refuse_unused("with --by", **{"--groups": groups, "--projection": projection, "--sensitivity": sensitivity})
         return cls(names(groups), names(projection), [] if sensitivity is None else _shares(sensitivity))

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from tailcause.cli import analyses
 from tailcause.cli.flags import DESIGN, Fit, Source, option
+lazy from tailcause.heterogeneous import estimator
 
 
 def cate(
@@ -20,8 +21,6 @@ def cate(
     sensitivity: analyses.Sensitivity = None,
 ) -> Any:
     """Who gains how much from a yes/no treatment, when some rows are wild."""
-    from tailcause.heterogeneous import estimator
-
     asked = analyses.Analyses.of(groups, projection, sensitivity, by=fit.by)
     arguments = fit.read(source, *asked.columns)
     result = estimator.cate(**arguments, method=method, control=control, trim=trim, published=published)

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from tailcause.cli.flags import Fit, Source, names, numbers, option
 from tailcause.errors import InputError
+lazy from tailcause.dose.estimator import dose_response
 
 SMOOTHING, SERIES = "The curve", "Time series"
 
@@ -37,8 +38,6 @@ def curve(
     buffer: Annotated[int | None, option("Rows kept clear around each fold.", "N", SERIES)] = None,
 ) -> Any:
     """The outcome at each dose (or two or three doses, with commas), when some rows are wild."""
-    from tailcause.dose.estimator import dose_response
-
     return dose_response(
         **fit.read(source, time),
         grid=_points(grid, len(names(fit.treatment))),

@@ -5,19 +5,19 @@ from itertools import count
 from pathlib import Path
 from typing import Annotated
 
+lazy import numpy as np
+lazy import pandas as pd
+
 from tailcause.cli.flags import option
 from tailcause.cli.output import printable
+lazy import tailcause as tc
+lazy from tailcause.cli.compile_cache import keep_compiled_programs
 
 
 def demo(
     report: Annotated[str | None, option("Where to write the report; a new file here if left out.", "FILE")] = None,
 ) -> None:
     """Run each method on simulated data whose answer is known, and write a report."""
-    import numpy as np
-    import pandas as pd
-
-    import tailcause as tc
-    from tailcause.cli.compile_cache import keep_compiled_programs
 
     def show(title: str, answer: str, truth: str) -> None:
         lines = [textwrap.fill(text, 100, initial_indent="  ", subsequent_indent="  ") for text in (answer, truth)]

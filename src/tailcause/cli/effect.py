@@ -5,6 +5,8 @@ from typing import Annotated, Any
 from tailcause.cli import analyses
 from tailcause.cli.flags import FITTING, Fit, Source, names, numbers, option
 from tailcause.errors import InputError
+lazy from tailcause.cli.compile_cache import keep_compiled_programs
+lazy from tailcause.structural.estimator import structural_dml
 
 TARGET, CONSTANTS = "What to estimate", "Constants to fix; each is learned if left out"
 
@@ -50,9 +52,6 @@ def effect(
     if periods is not None and target is None:
         raise InputError("--period needs a target. Add --target return_level or --target expected_shortfall.")
     arguments = fit.read(source, exposure, *asked.columns)
-
-    from tailcause.cli.compile_cache import keep_compiled_programs
-    from tailcause.structural.estimator import structural_dml
 
     keep_compiled_programs()
     result = structural_dml(

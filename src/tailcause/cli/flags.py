@@ -3,14 +3,13 @@
 import csv
 import sys
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+lazy import pandas as pd
 
 from tailcause.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from tailcause.data.files import read_table
 
 READING, DESIGN, FITTING, OUTPUT = "Reading the file", "Design of the study", "Fitting", "Output"
 
@@ -52,10 +51,8 @@ class Source:
     notes: list[str] = field(default_factory=list, init=False)
     """What the reader passed over. They describe the file, so they stay out of the result."""
 
-    def read(self, *columns: str | None, categorical: list[str] | None = None) -> "pd.DataFrame":
+    def read(self, *columns: str | None, categorical: list[str] | None = None) -> pd.DataFrame:
         """These columns, under the names given. None is skipped."""
-        from tailcause.data.files import read_table
-
         if self.file == "-" and sys.stdin.isatty():
             raise InputError("FILE is -, but nothing is piped in. Give a file, or pipe one into the command.")
         table = read_table(

@@ -6,13 +6,14 @@ import re
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tailcause.cli.flags import Output
 from tailcause.errors import InputError
-
-if TYPE_CHECKING:
-    from tailcause.results.base import Result
+lazy from tailcause.data.rows import NUMBERING
+lazy from tailcause.report.page import write_report
+lazy from tailcause.results.base import Result
+lazy from tailcause.results.writing import atomic, check_writable, write_csv
 
 WRITTEN = ("report", "plot", "csv", "save", "rows")
 PLOT_FORMATS = (".png", ".svg", ".pdf")
@@ -27,8 +28,6 @@ def printable(text: str) -> str:
 
 def print_notes(notes: list[str], said: str) -> None:
     """How the file was read. How its rows are numbered is told only after something that names a row."""
-    from tailcause.data.rows import NUMBERING
-
     for note in notes:
         if not note.startswith(NUMBERING) or re.search(r"\brows? \d", said):
             print(printable(note), file=sys.stderr)
@@ -36,8 +35,6 @@ def print_notes(notes: list[str], said: str) -> None:
 
 def check_paths(given: dict[str, Any]) -> None:
     """Refuse, before the fit is paid for, an output that cannot be written or would destroy another file in use."""
-    from tailcause.results.writing import check_writable
-
     taken: dict[Path, str] = {}
     for flag, path in ((flag, given[flag]) for flag in WRITTEN if given.get(flag) is not None):
         if str(path) == "-":
@@ -59,17 +56,14 @@ def _is_input(target: Path, file: str | None) -> bool:
     return file is not None and (source := Path(file).expanduser()).exists() and target.samefile(source)
 
 
-def emit(result: "Result", output: Output, rows: str | None, notes: list[str]) -> None:
+def emit(result: Result, output: Output, rows: str | None, notes: list[str]) -> None:
     """Write the files, then print the result. A file that cannot be written costs none of the other outputs."""
-    from tailcause.results.writing import atomic, write_csv
 
     def plot(path: str) -> None:
         with atomic(path) as file:
             result.plot().savefig(file, format=Path(path).resolve().suffix[1:].lower(), dpi=200)
 
     def report(path: str) -> None:
-        from tailcause.report.page import write_report
-
         write_report(result, path, command=shlex.join(["tailcause", *sys.argv[1:]]), notes=notes)
 
     def row_table(path: str) -> None:

@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from tailcause.cli.flags import Fit, Source, numbers, option
+lazy from tailcause.quantiles.estimator import quantile_effects
 
 
 def quantiles(
@@ -13,7 +14,5 @@ def quantiles(
     tail: Annotated[str | None, option("The side of an expected shortfall: upper or lower.", "SIDE")] = None,
 ) -> Any:
     """What a yes/no treatment does to the outcome's quantiles, from the median into the far tail."""
-    from tailcause.quantiles.estimator import quantile_effects
-
     asked = numbers(quantiles, "--quantiles")
     return quantile_effects(**fit.read(source), quantiles=asked, target=target, tail=tail)

@@ -8,6 +8,7 @@ from dataclasses import is_dataclass
 from typing import Any
 
 import typer
+lazy from joblib import parallel_config
 
 from tailcause.cli.flags import Output, Source
 from tailcause.cli.output import check_paths, emit, print_notes, printable
@@ -71,8 +72,6 @@ def _cluster(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
-    from joblib import parallel_config
-
     try:
         from distributed import Client
     except ImportError:

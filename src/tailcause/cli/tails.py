@@ -5,6 +5,9 @@ from typing import Annotated, Any
 
 from tailcause.cli.flags import Run, Source, names, numbers, option
 from tailcause.errors import InputError
+lazy import tailcause as tc
+lazy from tailcause.data.options import check_choice, refuse_unused
+lazy from tailcause.extremes.blocks import block_maxima
 
 TAIL, BLOCKS, QUESTIONS = "Where the tail begins", "Taking block maxima first", "Questions for a GEV or GPD fit"
 
@@ -32,8 +35,6 @@ class Blocks:
 
     def maxima(self, column: str, table: Any, by: Any) -> dict[str, Any]:
         """The `values` and `data` to fit."""
-        from tailcause.extremes.blocks import block_maxima
-
         if not _given(self):
             return {"values": column, "data": table}
         options: dict[str, Any] = {"labels": self.block, "size": self.block_size, "start_month": self.start_month}
@@ -55,8 +56,6 @@ class Questions:
     draws: Annotated[int | None, option("Draws for a bootstrap or fiducial interval.", "N", QUESTIONS)] = None
 
     def add_to(self, fit: Any, shortfall: bool) -> Any:
-        from tailcause.data.options import refuse_unused
-
         how, answers = {"interval": self.interval, "n_draws": self.draws}, []
         if periods := numbers(self.periods, "--periods"):
             per_period = 1 if self.observations_per_period is None else self.observations_per_period
@@ -101,9 +100,6 @@ def tails(
     fit: Annotated[str, option("diagnostics, gev, gumbel, gpd, hill or causal.", "NAME")] = "diagnostics",
 ) -> Any:
     """How heavy is this tail, and how rare is that value?"""
-    import tailcause as tc
-    from tailcause.data.options import check_choice, refuse_unused
-
     check_choice("--fit", fit, APPLIES)
     unused = {name: value for name, value in _given(choices, blocks, questions).items() if name not in APPLIES[fit]}
     fitting = [kind for kind, flags in APPLIES.items() if unused and flags >= unused.keys()]

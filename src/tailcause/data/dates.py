@@ -96,7 +96,7 @@ class Times:
     """Days from 1970 in a climate model's calendar of 360 days, whose months `local` stretches to their real length."""
 
     @classmethod
-    def of(cls, dates: pd.Series) -> "Times":
+    def of(cls, dates: pd.Series) -> Times:
         local = dates.dt.tz_localize(None).dt.as_unit("us")
         if dates.dt.tz is None:
             return cls(local)

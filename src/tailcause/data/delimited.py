@@ -42,7 +42,7 @@ def read_text(
         sample, n_lines = piece if not sample or sample.isascii() and not piece.isascii() else sample, lines
     code_page = encoding or _code_page(sample)
 
-    def read(names: Sequence[str], verbatim: Sequence[str]) -> tuple["_Text", dict[str, pd.Series | None]]:
+    def read(names: Sequence[str], verbatim: Sequence[str]) -> tuple[_Text, dict[str, pd.Series | None]]:
         with _decoded(file, name, code_page, "strict" if encoding else "replace") as stream:
             text = _Text(stream, wanted, name, spelling)
             check_lines(n_lines, len(text.grid.positions), name)

@@ -104,7 +104,7 @@ def _cells(
         if kind == "Stata":
             return read_stata(file, wanted, name, spelling)
         return read_arrow(file, wanted, name, spelling, parquet=kind == "Parquet")
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # each format's library has errors of its own for a damaged file
         stray = ", or hold a stray cell far from the table" * (kind == "workbook")

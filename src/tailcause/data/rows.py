@@ -59,11 +59,11 @@ class Rows:
     """Whether the labels are the user's own, so that a later Series must carry the same."""
 
     @classmethod
-    def of(cls, n: int, index: pd.Index | None = None) -> "Rows":
+    def of(cls, n: int, index: pd.Index | None = None) -> Rows:
         """All of `n` rows."""
         return cls(np.arange(n) if index is None else labels_of(index), np.arange(n), index is not None)
 
-    def keep(self, mask: Array) -> "Rows":
+    def keep(self, mask: Array) -> Rows:
         """Only those of the kept rows that `mask`, or a list of positions, picks."""
         return Rows(self.labels, self.kept[mask], self.indexed)
 

@@ -10,6 +10,7 @@ from typing import IO
 
 import pandas as pd
 from python_calamine import CalamineWorkbook, SheetTypeEnum
+lazy from openpyxl import load_workbook
 
 from tailcause.data.frames import name_key
 from tailcause.data.grids import HEAD, Grid, Row, find_header
@@ -90,8 +91,6 @@ def _dense_book(file: IO[bytes]) -> tuple[list[str], Callable[[str], Iterator[Ro
 
 
 def _sparse_book(file: IO[bytes]) -> tuple[list[str], Callable[[str], Iterator[Row]]]:
-    from openpyxl import load_workbook
-
     book = load_workbook(file, read_only=True, data_only=True)
 
     def rows(title: str) -> Iterator[Row]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pandas.io.stata import StataReader
+lazy from pyarrow.parquet import ParquetFile
 
 from tailcause.data.frames import find_column
 from tailcause.data.labels import with_labels
@@ -35,8 +36,6 @@ def _check_rows(rows: int, columns: int, name: str) -> None:
 
 
 def read_arrow(file: IO[bytes], wanted: Sequence[str], name: str, spelling: Spelling, parquet: bool) -> Cells:
-    from pyarrow.parquet import ParquetFile
-
     import_module("pandas.core.arrays.arrow.extension_types")  # or a period would be read as a whole number
     reader = ParquetFile(file, pre_buffer=False) if parquet else pa.ipc.open_file(file)
     schema = reader.schema_arrow if parquet else reader.schema

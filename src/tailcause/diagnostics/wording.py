@@ -5,7 +5,7 @@ values, so neither may be renamed. docs/findings.md lists the codes.
 """
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from tailcause.data.columns import plural
 from tailcause.diagnostics import quantile_wording, tail_wording
@@ -15,7 +15,7 @@ from tailcause.results.text import number, p_text
 
 finding = result_wording.Wording(result_wording.finding, tail_wording.finding, quantile_wording.finding)
 
-Effect: TypeAlias = tuple[float, float]
+type Effect = tuple[float, float]
 """An estimate and its standard error."""
 
 

@@ -30,7 +30,7 @@ class Adjusted:
     """(n, factors): a row's covariates shift its outcome at dose t by loadings @ dose_factors(t)."""
 
     @classmethod
-    def of(cls, fit: Fit, problem: Regression, sampled_x: Array, offset: Offset | None) -> "Adjusted":
+    def of(cls, fit: Fit, problem: Regression, sampled_x: Array, offset: Offset | None) -> Adjusted:
         """`sampled_x` is x with whatever is not a random draw, such as the calendar, held constant."""
         basis, design = fit.basis, fit.ridge.design
         split = basis.n_dose_columns

@@ -1,14 +1,13 @@
 """The SHIFT paper's workflow: read the tail of the residuals, and see which method it favours."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tailcause._types import Array
-
-if TYPE_CHECKING:
-    from tailcause.extremes.diagnostics import TailDiagnostics
+lazy from tailcause.extremes.causal import causal_tail_coefficient
+lazy from tailcause.extremes.diagnostics import TailDiagnostics, tail_diagnostics
+lazy from tailcause.extremes.hill import hill
 
 HEAVY_ALPHA = 3.0
 LINKED = 0.6
@@ -16,7 +15,7 @@ LINKED = 0.6
 
 @dataclass(frozen=True)
 class TailAdvice:
-    diagnostics: "TailDiagnostics"
+    diagnostics: TailDiagnostics
     """Of the residuals' absolute values."""
     hill_alpha: float
     shape: float
@@ -28,10 +27,6 @@ class TailAdvice:
 
 def tail_advice(residuals: Array, dose: Array) -> TailAdvice:
     """For several doses (n, k) the coefficient is the largest of theirs."""
-    from tailcause.extremes.causal import causal_tail_coefficient
-    from tailcause.extremes.diagnostics import tail_diagnostics
-    from tailcause.extremes.hill import hill
-
     size = np.abs(residuals)
     diagnostics = tail_diagnostics(size)
     alpha, shape = 1 / max(hill(size[size > 0]).estimate, 1e-9), diagnostics.shape

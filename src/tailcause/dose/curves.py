@@ -85,7 +85,7 @@ class Curve:
     joint: Joint = field(repr=False, metadata=INTERNAL)
 
     @classmethod
-    def of(cls, repeats: list[Estimates], doses: Array, heaps: Array, reached: Array, level: float) -> "Curve":
+    def of(cls, repeats: list[Estimates], doses: Array, heaps: Array, reached: Array, level: float) -> Curve:
         """`doses` are the points of the estimates, which start with the grid points marked in `reached`."""
         (values, spread), *slopes = (
             pool_repeats(np.array([each.values[order] for each in repeats]), [each.spreads[order] for each in repeats])

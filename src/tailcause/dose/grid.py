@@ -32,7 +32,7 @@ class Grid:
     """Whether the points are the user's."""
 
     @classmethod
-    def of(cls, grid: Any, dose: Array, names: tuple[str, ...]) -> "Grid":
+    def of(cls, grid: Any, dose: Array, names: tuple[str, ...]) -> Grid:
         points = _default_points(dose) if grid is None else snapped(as_points(grid, names, "grid"), dose)
         notes = why_unsupported(points, dose)
         if (notes != "").all():
@@ -72,7 +72,7 @@ def as_points(values: Any, names: tuple[str, ...], argument: str) -> Array:
             raise InputError(f"{argument} has the columns {quoted(values)}, but needs {quoted(names)}.")
     try:
         points = np.array(values, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{argument} must hold numbers, in the units of {quoted(names)}.") from None
     if points.ndim < 2 and (k == 1 or points.size == k):
         points = points.reshape(-1, k)

@@ -38,7 +38,7 @@ class Nuisances:
     findings: list[Finding]
 
     @classmethod
-    def of(cls, sample: Sample, study: Study, options: Options) -> "Nuisances":
+    def of(cls, sample: Sample, study: Study, options: Options) -> Nuisances:
         problem, estimand = study.problem, estimand_of(options.estimand, sample)
         # The rest of a unit gives away a dose that they share, so such units stay whole even beside their indicators.
         shared = problem.units is not None and constant_within(problem.dose[:, 0], problem.units)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from sklearn.ensemble import HistGradientBoostingRegressor
 
 from tailcause._types import Array
 from tailcause.data.scaling import robust_scale
@@ -102,8 +103,6 @@ def _expected(fitter: CrossFitter, target: Array, learner: Any) -> Array:
     if fitter.x.shape[1] == 0:
         return np.full(len(target), np.average(target, weights=fitter.weights))
     if learner is None:
-        from sklearn.ensemble import HistGradientBoostingRegressor
-
         learner = HistGradientBoostingRegressor()
     return conditional_mean(fitter, target, "a column", learner=learner).theta[:, 0]
 

@@ -30,7 +30,7 @@ class Study:
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, sample: Sample, options: Options) -> "Study":
+    def of(cls, sample: Sample, options: Options) -> Study:
         n, names = len(sample.y), tuple(sample.encoder.sources)
         indicators = tuple(sample.indicators.tolist())
         if sample.time is None:
@@ -65,7 +65,7 @@ class Study:
             return None
         return min(units.count for units in self.groupings)
 
-    def adjusting(self, columns: Array, population: Array | None) -> "Study":
+    def adjusting(self, columns: Array, population: Array | None) -> Study:
         """With further covariates, and for the population in which the rows have these weights."""
         x = np.column_stack([self.problem.x, columns]) if columns.size else self.problem.x
         sampled_x = x if self.sampled_x is self.problem.x else np.column_stack([self.sampled_x, columns])

@@ -27,7 +27,7 @@ class Timeline:
     """The usual time from one row to the next."""
 
     @classmethod
-    def of(cls, sample: Sample) -> tuple["Timeline", Array]:
+    def of(cls, sample: Sample) -> tuple[Timeline, Array]:
         """The timeline, and the order of the sample's rows along it."""
         assert sample.time is not None
         series = np.zeros(len(sample.time), dtype=int) if sample.clusters is None else sample.clusters

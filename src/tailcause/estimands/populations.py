@@ -24,7 +24,7 @@ class Estimand:
     share: Callable[[Array, Array], Array]
     """Of the propensity and the mask of treated rows."""
 
-    def __reduce__(self) -> tuple[Callable[[str], "Estimand"], tuple[str]]:
+    def __reduce__(self) -> tuple[Callable[[str], Estimand], tuple[str]]:
         return _named, (self.name,)  # a lambda cannot be sent to another process
 
 

@@ -24,10 +24,10 @@ class Batch:
     """(rows, width): 0 on padding and 1 elsewhere; None when nothing is padded."""
 
     @classmethod
-    def full(cls, values: Array, maxima: bool) -> "Batch":
+    def full(cls, values: Array, maxima: bool) -> Batch:
         return cls(values, np.full(len(values), values.shape[1]), maxima)
 
-    def take(self, rows: Array) -> "Batch":
+    def take(self, rows: Array) -> Batch:
         weights = None if self.weights is None else self.weights[rows]
         return Batch(self.values[rows], self.counts[rows], self.maxima, weights)
 

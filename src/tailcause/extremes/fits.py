@@ -33,7 +33,7 @@ class Samples:
     def __getitem__(self, row: int) -> Array:
         return self.values[self.starts[row] :][: self.counts[row]]
 
-    def take(self, rows: Array) -> "Samples":
+    def take(self, rows: Array) -> Samples:
         return Samples(self.values, self.starts[rows], self.counts[rows], self.origins[rows], self.totals[rows])
 
     def batches(self, maxima: bool) -> Iterator[tuple[Array, Batch]]:
@@ -65,7 +65,7 @@ class Fits:
     def free(self) -> Array:
         return free_parameters(self.model.maxima, self.model.zero_shape)
 
-    def take(self, rows: Array) -> "Fits":
+    def take(self, rows: Array) -> Fits:
         parts = (self.theta, self.covariance, self.loglik, self.fit_p_value)
         return Fits(self.model, self.samples.take(rows), *(part[rows] for part in parts))
 

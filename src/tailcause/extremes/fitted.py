@@ -66,12 +66,12 @@ class TailFit(Result, TailQuestions):
     """Those added by `including`."""
     fits: Fits = field(metadata=INTERNAL)
 
-    def including(self, *answers: TailEstimate) -> "TailFit":
+    def including(self, *answers: TailEstimate) -> TailFit:
         """This fit with return levels or the like in its summary, table, JSON and report."""
         return replace(self, answers=self.answers + answers, findings=_with_findings(self, answers))
 
     @staticmethod
-    def of(fits: Fits, **shared: Any) -> "TailFit":
+    def of(fits: Fits, **shared: Any) -> TailFit:
         (estimate,), (se,) = fits.natural()
         return (GevFit if fits.model.maxima else GpdFit)(
             **dict(zip(PARAMETERS, estimate.tolist(), strict=True)),
@@ -188,7 +188,7 @@ class GroupedFits(GroupedResult, TailQuestions):
     group_findings: dict[str, tuple[Finding, ...]] = field(metadata=INTERNAL)
     """Of each group that has any. The table's column `warnings` has their texts, joined."""
 
-    def including(self, *answers: TailEstimate) -> "GroupedFits":
+    def including(self, *answers: TailEstimate) -> GroupedFits:
         """These fits with columns for return levels or the like."""
         columns: dict[str, Array] = {}
         for answer in answers:

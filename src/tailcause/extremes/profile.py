@@ -31,7 +31,7 @@ class Peak:
     covariance: Array
     free: Array
 
-    def take(self, rows: Array) -> "Peak":
+    def take(self, rows: Array) -> Peak:
         return Peak(self.batch.take(rows), self.theta[rows], self.loglik[rows], self.covariance[rows], self.free)
 
 

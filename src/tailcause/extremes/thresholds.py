@@ -41,7 +41,7 @@ class Tail:
     n: int
 
     @classmethod
-    def of(cls, x: Array, name: str, threshold: float = np.inf, sign: int = 1) -> "Tail":
+    def of(cls, x: Array, name: str, threshold: float = np.inf, sign: int = 1) -> Tail:
         """Enough of `x` for every default table, and all of it above `threshold`. With `sign` -1, `x` was negated."""
         if len(x) < MIN_SAMPLE:
             seen = plural(len(x), "value")
@@ -73,7 +73,7 @@ class Tail:
         starts = np.searchsorted(self.values, thresholds, side="right")
         return Samples(self.values, starts, len(self.values) - starts, thresholds, np.full(len(starts), self.n))
 
-    def unrounded(self) -> "Tail":
+    def unrounded(self) -> Tail:
         """With ties spread over their rounding cells, if the rounding is coarse."""
         counts = np.unique(self.values[-_first_count(self.n) :], return_counts=True)[1]
         if counts.max() < max(COARSE * counts.sum(), 3):

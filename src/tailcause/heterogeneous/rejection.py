@@ -41,11 +41,11 @@ class Rejection:
     """Each is a robust fit plus its loss's score over the score's mean slope: least squares on it is a Newton step."""
 
     @classmethod
-    def none(cls, y: Array) -> "Rejection":
+    def none(cls, y: Array) -> Rejection:
         return cls(y - y.mean(), np.full(len(y), y.std() or 1.0), np.zeros(len(y), dtype=bool), np.ones(len(y)), y, y)
 
     @classmethod
-    def join(cls, parts: list["Rejection"], arm: Array) -> "Rejection":
+    def join(cls, parts: list[Rejection], arm: Array) -> Rejection:
         place = np.argsort(np.argsort(arm, kind="stable"))
         fields = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(np.concatenate(each)[place] for each in fields))

@@ -23,7 +23,7 @@ class Units:
     """Whether the units follow each other in time, and so are correlated too."""
 
     @classmethod
-    def of(cls, n: int, clusters: Array | None, serial: bool) -> "Units":
+    def of(cls, n: int, clusters: Array | None, serial: bool) -> Units:
         """With `serial`, rows are in time order. Clusters take precedence: each holds a whole series."""
         if serial and clusters is None:
             return cls(np.arange(n) * min(n, MAX_UNITS) // n, True)

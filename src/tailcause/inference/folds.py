@@ -35,11 +35,11 @@ class Folds:
     buffer: int = 0
 
     @classmethod
-    def of(cls, codes: Array) -> "Folds":
+    def of(cls, codes: Array) -> Folds:
         return cls(tuple(np.flatnonzero(codes == fold) for fold in range(codes.max() + 1)))
 
     @classmethod
-    def blocks(cls, n: int, n_folds: int, buffer: int, shift: float = 0.0) -> "Folds":
+    def blocks(cls, n: int, n_folds: int, buffer: int, shift: float = 0.0) -> Folds:
         """Runs of rows in time order. `shift`, from -1/2 to 1/2 of a block, moves the cuts so that repeats differ."""
         cuts = ((np.arange(1, n_folds) + shift) * n / n_folds).astype(int)
         folds = cls(tuple(np.split(np.arange(n), cuts)), buffer)

@@ -50,7 +50,7 @@ class Uncertainty:
         clusters: Array | None = None,
         crossed: Array | None = None,
         leverage: Array | None = None,
-    ) -> "Uncertainty":
+    ) -> Uncertainty:
         """Rows are independent unless they share a cluster, or a code of the second grouping, `crossed`.
 
         With each row's `leverage`, such as its share of a mean, this is the jackknife over units. Without it the units

@@ -11,6 +11,9 @@ from typing import TypeVar
 from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
+lazy from rich.console import Console
+lazy from rich.markup import escape
+lazy from rich.progress import track
 
 Item = TypeVar("Item")
 Out = TypeVar("Out")
@@ -20,7 +23,7 @@ PIPED_UPDATES = 10
 _inside_task = ContextVar("inside_task", default=False)
 
 
-def parallel_map(
+def parallel_map[Item, Out](
     work: Callable[[Item], Out], items: Sequence[Item], *, n_jobs: int | None, progress: str | None = None
 ) -> list[Out]:
     """Apply `work` to each item, on threads by default, and return the answers in order.
@@ -43,7 +46,7 @@ def parallel_map(
         return _collect(pool(delayed(partial(_task, work, item))() for item in items), len(items), progress)
 
 
-def _task(work: Callable[[Item], Out], item: Item) -> Out:
+def _task[Item, Out](work: Callable[[Item], Out], item: Item) -> Out:
     token = _inside_task.set(True)
     try:
         with _native_pools.one_openmp_thread():
@@ -96,14 +99,10 @@ one_blas_thread = _native_pools.one_blas_thread
 """Around a whole fit. NumPy and SciPy each bring a pool of threads, and on small matrices the two starve each other."""
 
 
-def _collect(answers: Iterable[Out], total: int, label: str | None) -> list[Out]:
+def _collect[Out](answers: Iterable[Out], total: int, label: str | None) -> list[Out]:
     """Wait for the answers, with a bar on a terminal and a few plain lines in a pipe or a log."""
     if label is None:
         return list(answers)
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import track
-
     console = Console(stderr=True)
     if console.is_terminal or console.is_jupyter:
         return list(track(answers, description=escape(label), total=total, console=console, transient=True))

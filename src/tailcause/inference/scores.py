@@ -19,7 +19,7 @@ class Score:
     """The variance of each estimate that `psi` cannot show."""
 
     @classmethod
-    def over(cls, values: Array, corrections: Array, weights: Array, tilt: Array, share: Array) -> "Score":
+    def over(cls, values: Array, corrections: Array, weights: Array, tilt: Array, share: Array) -> Score:
         """For the mean of `values` over a population, in which a row has the weight `tilt`, estimated by `share`.
 
         The score is θ + share / tilt × (value - θ) + correction. Within any group set by the covariates, its mean under
@@ -29,7 +29,7 @@ class Score:
         estimate = (weights * tilt) @ (own * values + corrections) / (weights @ share)
         return cls(estimate + own * (values - estimate) + corrections, weights * tilt)
 
-    def log_ratio(self) -> "Score":
+    def log_ratio(self) -> Score:
         """From the columns (difference, base, level), the log of the level over the base, by the delta method.
 
         The difference's allowance may belong to either, so it is laid on the smaller, where it counts for more.

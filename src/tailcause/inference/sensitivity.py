@@ -51,7 +51,7 @@ class BiasBound:
         *,
         se: float,
         interval: tuple[float, float],
-    ) -> "BiasBound":
+    ) -> BiasBound:
         """With no confounder the limits are `interval`, which may allow for more than `psi` shows (repeated splits)."""
         (estimate, riesz, residual), parts = average(np.column_stack([psi, riesz_square, residual_square]), weights)
         bias = float(np.sqrt(riesz) * np.sqrt(residual))

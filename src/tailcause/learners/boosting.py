@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+lazy import lightgbm
 
 from tailcause._types import Array
 from tailcause.learners.functions import Beside, Blend, Chain, Function, Layer, Trees, evaluate
@@ -37,8 +38,6 @@ class Boosting:
     every_row: ClassVar[bool] = False
 
     def fit(self, task: Task, rng: np.random.Generator) -> Iterator[Function]:
-        import lightgbm
-
         inputs, k = Beside((self.base, Chain())), task.factors.shape[1]
         x = evaluate(inputs, task.x)
         start = task.index(x[:, :k])

@@ -42,7 +42,7 @@ class CrossFit:
         """The weight of the learners that have no fixed form."""
         return sum(weight for name, weight in self.members.items() if name != "splines")
 
-    def then(self, layer: Function) -> "CrossFit":
+    def then(self, layer: Function) -> CrossFit:
         return CrossFit(layer(self.theta), tuple(Chain((each, layer)) for each in self.functions), self.members)
 
 

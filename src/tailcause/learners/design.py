@@ -1,7 +1,6 @@
 """The columns of a spline fit, and how they grow: a line in each covariate, then the terms that the scores call for."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -17,7 +16,7 @@ SLACK = 4.0
 """About what the marginal likelihood has already charged a single column, of its cost in the search."""
 STRONG_EVIDENCE = 100.0
 
-Solver: TypeAlias = Callable[[Ridge], Array]
+type Solver = Callable[[Ridge], Array]
 """Fits a ridge, with weights of about 1. Returns each row's weighted score, on the scale of the ridge's outcome."""
 
 

@@ -29,7 +29,7 @@ class Dictionary:
     tables: tuple[Curves, ...]
 
     @classmethod
-    def of(cls, x: Array) -> "Dictionary":
+    def of(cls, x: Array) -> Dictionary:
         ordered, n_cosines = np.sort(x[thinned(len(x), SETUP_ROWS)], axis=0), min(int(2.2 * len(x) ** 0.2), 14)
         variables = Variables.of(ordered)
         return cls(tuple(_table(j, each, variables.take(np.array([j])), n_cosines) for j, each in enumerate(ordered.T)))

@@ -6,6 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import logit
+lazy from sklearn import config_context
+lazy from sklearn.base import clone, is_classifier
 
 from tailcause._types import Array
 from tailcause.data.scaling import robust_scale
@@ -13,6 +15,7 @@ from tailcause.errors import InputError
 from tailcause.learners.crossfit import CrossFit, CrossFitter
 from tailcause.learners.functions import Chain, Curves, Foreign, Function, standardised
 from tailcause.learners.task import Logistic, Squared, Task
+lazy from tailcause.learners.composites import made_to_take_weights, parts
 
 _CHANCES = 1 / (1 + np.exp(-np.linspace(-12, 12, 481)))
 _LOG_ODDS = Curves(0, _CHANCES, logit(_CHANCES)[:, None])
@@ -33,11 +36,6 @@ def fit_estimator(estimator: Any, features: Array, y: Array, weights: Array, rng
 
     An estimator of which some part takes no weights gets rows drawn in proportion to them.
     """
-    from sklearn import config_context
-    from sklearn.base import clone, is_classifier
-
-    from tailcause.learners.composites import made_to_take_weights, parts
-
     model = clone(estimator)
     for part in parts(model):
         if getattr(part, "random_state", 0) is None:

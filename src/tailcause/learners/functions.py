@@ -5,7 +5,7 @@ A function maps rows (n, p) to outputs (n, d). It holds all that it needs: none 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -13,8 +13,8 @@ from scipy.special import expit
 from tailcause._types import Array
 from tailcause.errors import InputError
 
-Function: TypeAlias = Callable[[Array], Array]
-Monomial: TypeAlias = tuple[tuple[int, ...], Any]
+type Function = Callable[[Array], Array]
+type Monomial = tuple[tuple[int, ...], Any]
 """The columns that are multiplied, and the coefficient of their product: a number, or one for each output."""
 
 BLOCK = 4096

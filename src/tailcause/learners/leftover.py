@@ -5,6 +5,7 @@ are alike in their covariates have like residuals.
 """
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 from tailcause._types import Array
 from tailcause.learners.task import Task
@@ -37,8 +38,6 @@ def _agreement(scores: Array, places: Array, groups: Array | None) -> float:
 
     This is Zheng's (1996) test with a nearest-neighbour kernel. Rows of one group share their noise anyway.
     """
-    from scipy.spatial import KDTree
-
     near = KDTree(places).query(places, NEIGHBOURS + 1, eps=0.5)[1][:, 1:]
     scores = np.clip(scores, -3 * scores.std(axis=0), 3 * scores.std(axis=0))
     scores = scores - scores.mean(axis=0)

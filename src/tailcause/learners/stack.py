@@ -6,6 +6,7 @@ This is stacking (Breiman 1996). Only the members' weights, and how long each tr
 from functools import partial
 
 import numpy as np
+lazy from scipy.optimize import nnls
 
 from tailcause._types import Array
 from tailcause.learners.boosting import Boosting
@@ -53,8 +54,6 @@ def has_pattern(fitter: CrossFitter, task: Task) -> bool:
 
 def blend(task: Task, members: list[CrossFit]) -> CrossFit:
     """The mixture of the members, with weights that are not negative and sum to 1, that has the least held-out loss."""
-    from scipy.optimize import nnls
-
     used = np.flatnonzero(task.weights)[: 10 * CHECKED_ROWS]
     part = task.take(used)
     indices = np.column_stack([part.index(member.theta[used]) for member in members])

@@ -29,7 +29,7 @@ class Loss(Protocol):
     def quadratic(self) -> bool:
         """Whether one Newton step solves it."""
 
-    def take(self, rows: Array) -> "Loss": ...
+    def take(self, rows: Array) -> Loss: ...
 
     def values(self, index: Array) -> Array: ...
 
@@ -50,7 +50,7 @@ class Squared:
     def start(self) -> Array:
         return np.full(len(self.y), np.average(self.y, weights=self.precision))
 
-    def take(self, rows: Array) -> "Squared":
+    def take(self, rows: Array) -> Squared:
         return Squared(self.y[rows], None if self.precision is None else self.precision[rows])
 
     def values(self, index: Array) -> Array:
@@ -73,7 +73,7 @@ class Logistic:
     def start(self) -> Array:
         return np.full(len(self.y), np.log((self.y.sum() + 0.5) / (len(self.y) - self.y.sum() + 0.5)))
 
-    def take(self, rows: Array) -> "Logistic":
+    def take(self, rows: Array) -> Logistic:
         return Logistic(self.y[rows])
 
     def values(self, index: Array) -> Array:
@@ -99,7 +99,7 @@ class Relative:
     def start(self) -> Array:
         return np.full(len(self.y), np.log(self.y.mean()))
 
-    def take(self, rows: Array) -> "Relative":
+    def take(self, rows: Array) -> Relative:
         return Relative(self.y[rows])
 
     def values(self, index: Array) -> Array:
@@ -123,7 +123,7 @@ class Task:
     """Codes from 0 for rows that share their noise."""
     factors: Array
 
-    def take(self, rows: Array) -> "Task":
+    def take(self, rows: Array) -> Task:
         return replace(
             self,
             x=self.x[rows],
@@ -133,7 +133,7 @@ class Task:
             factors=self.factors[rows],
         )
 
-    def at_most(self, count: int) -> "Task":
+    def at_most(self, count: int) -> Task:
         """On some of the rows that have weight."""
         rows = np.flatnonzero(self.weights)
         return self.take(rows[thinned(len(rows), count)])

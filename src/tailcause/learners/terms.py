@@ -28,11 +28,11 @@ class Term:
     """Whether it goes unshrunk."""
 
     @classmethod
-    def of(cls, multiplier: int, atoms: Iterable[int], free: bool = False) -> "Term":
+    def of(cls, multiplier: int, atoms: Iterable[int], free: bool = False) -> Term:
         products = tuple((int(atom), ONE, ONE) for atom in atoms)
         return cls(multiplier, products, (1.0,) * len(products), free)
 
-    def within(self, terms: list["Term"]) -> bool:
+    def within(self, terms: list[Term]) -> bool:
         """Whether one of `terms` already holds these columns unshrunk."""
         return any(t.free and t.multiplier == self.multiplier and set(self.products) <= set(t.products) for t in terms)
 

@@ -28,7 +28,7 @@ class Variables:
     """(v, 1 + N_SHAPES, N_SHAPES): turns a constant and the raw shapes into centred, orthonormal ones."""
 
     @classmethod
-    def of(cls, values: Array) -> "Variables":
+    def of(cls, values: Array) -> Variables:
         centre, spread = robust_scale(values)
         ordered = np.sort((values - centre) / spread, axis=0)
         n, v = ordered.shape
@@ -59,7 +59,7 @@ class Variables:
         whitening[:] = np.linalg.inv(root).transpose(0, 2, 1)[:, :, 1:]
         return variables
 
-    def take(self, columns: Array) -> "Variables":
+    def take(self, columns: Array) -> Variables:
         return Variables(*(getattr(self, field.name)[columns] for field in fields(self)))
 
     def standard(self, values: Array) -> Array:

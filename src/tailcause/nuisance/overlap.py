@@ -53,7 +53,7 @@ class Overlap:
         names: Sequence[str] = (),
         *,
         stated: bool = False,
-    ) -> "Overlap":
+    ) -> Overlap:
         share, n = float(np.average(law.values, weights=sample.weights)), len(law.values)
         # In a large arm even a small chance gives counterparts. With equal arms this is 5 / (√n log n), the bound of
         # Gruber, Phillips, Lee and van der Laan (2022).

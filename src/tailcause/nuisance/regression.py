@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit
+lazy from scipy.optimize import minimize
 
 from tailcause._types import Array
 from tailcause.data.thinning import thinned
@@ -62,8 +63,6 @@ def calibration(log_odds: Array, y: Array, weights: Array) -> Function:
     Where chances level off short of 0 and 1, a sum of terms runs on, and would give a few rows far more weight than
     they have. The first such row to take the unlikely value raises `low` or `high`.
     """
-    from scipy.optimize import minimize
-
     log_odds, y, weights = (each[thinned(len(y), MOST_ROWS)] for each in (log_odds, y, weights))
     shares = np.array([weights @ y, weights @ (1 - y)]) / weights.sum()
     weights = weights * weights.sum() / (weights @ weights)

@@ -42,7 +42,7 @@ class OutcomeModel:
     diagnostics: dict[str, Any]
 
     @classmethod
-    def of(cls, laws: list[TreatmentLaw], overlap: Overlap) -> "OutcomeModel":
+    def of(cls, laws: list[TreatmentLaw], overlap: Overlap) -> OutcomeModel:
         """The mean over repeated splits."""
         sample, n = overlap.sample, len(overlap.propensity)
         scores = np.empty(n)

@@ -22,7 +22,7 @@ class Picture:
     description: str
 
     @classmethod
-    def of(cls, figure: Plot, description: str, *, phone: bool) -> "Picture":
+    def of(cls, figure: Plot, description: str, *, phone: bool) -> Picture:
         wide = _address(figure)
         return cls(wide, _address(_restacked(figure)) if phone else None, description)
 

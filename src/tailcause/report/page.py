@@ -36,7 +36,7 @@ class Table:
     hidden: int
 
     @classmethod
-    def of(cls, table: pd.DataFrame, most: int = LINES_SHOWN) -> "Table":
+    def of(cls, table: pd.DataFrame, most: int = LINES_SHOWN) -> Table:
         cells = table_cells(table.head(most))
         numeric = [all(map(_NUMBER.fullmatch, column)) for _, column in cells.items()]
         headings = [HEADINGS.get(str(name), str(name)) for name in table.columns]

@@ -4,21 +4,22 @@ import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields, is_dataclass
 from os import PathLike
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from tailcause._types import Array
 from tailcause.results.finding import Finding
 from tailcause.results.plain import plain
 from tailcause.results.text import table_cells
 from tailcause.results.writing import write_csv
+lazy from tailcause.report.page import notebook_view, write_report
+lazy from tailcause.report.plots import draw
+lazy from tailcause.results.storage import save
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-INTERNAL = {"internal": True}
+INTERNAL: dict[str, bool] = {"internal": True}
 """Field metadata: saved with the result, but left out of `to_dict()` and `--json`."""
 
 
@@ -124,25 +125,17 @@ class Result(ABC):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a file that `tailcause.load` reads back."""
-        from tailcause.results.storage import save
-
         save(self, path)
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """The main plot, as a Matplotlib figure that pyplot does not track."""
-        from tailcause.report.plots import draw
-
         return draw(self)
 
     def report(self, path: str | PathLike[str]) -> None:
         """Write one self-contained HTML page."""
-        from tailcause.report.page import write_report
-
         write_report(self, path)
 
     def _repr_html_(self) -> str:
-        from tailcause.report.page import notebook_view
-
         return notebook_view(self)
 
     def __repr__(self) -> str:

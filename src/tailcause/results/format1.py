@@ -5,7 +5,7 @@ renamed or removed is dealt with in `CHANGES`, in the function for its record.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from tailcause.learners.predictor import Predictor
 from tailcause.results.finding import uncoded
 from tailcause.results.format1_predictors import effect_function, theta_function
 
-Fields: TypeAlias = dict[str, Any]
+type Fields = dict[str, Any]
 
 PARTS = frozenset(
     {

@@ -6,7 +6,7 @@ The constants are those of tailcause 0.1.0, which did not save them. They never 
 import math
 from collections.abc import Iterator, Sequence
 from itertools import combinations, product
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +29,7 @@ from tailcause.learners.functions import (
     standardised,
 )
 
-Part: TypeAlias = dict[str, Any]
+type Part = dict[str, Any]
 
 REACH, MAX_DEGREE = 4.0, 6
 TABLE_POINTS = 129

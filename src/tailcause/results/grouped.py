@@ -109,7 +109,7 @@ class Partition:
         return tuple(value_text(key) for key in self.keys)
 
     @classmethod
-    def of(cls, by: Columns) -> "Partition":
+    def of(cls, by: Columns) -> Partition:
         if not by.series:
             raise InputError("by is empty. Give the column that names each row's group.")
         names = tuple(str(series.name) for series in by.series)

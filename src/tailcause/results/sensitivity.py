@@ -41,7 +41,7 @@ class Sensitivity(Result):
     @classmethod
     def of(
         cls, bound: BiasBound, outcome: float, treatment: float, correlation: float, null: float, level: float
-    ) -> "Sensitivity":
+    ) -> Sensitivity:
         stated = strength(outcome, treatment, correlation)
         return cls(
             estimate=bound.estimate,

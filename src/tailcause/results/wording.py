@@ -24,7 +24,7 @@ def _plain(value: Any) -> Any:
 class Wording:
     """The sentence for each code, beginning with those of `others`. Call it with a code and values for a `Finding`."""
 
-    def __init__(self, *others: "Wording") -> None:
+    def __init__(self, *others: Wording) -> None:
         self.sentences: dict[str, Callable[..., str]] = {k: v for other in others for k, v in other.sentences.items()}
 
     def sentence(self, words: Callable[..., str]) -> Callable[..., str]:

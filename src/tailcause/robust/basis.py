@@ -42,7 +42,7 @@ class Doses:
     """Values of the first dose that many rows share. Each gets a column of its own."""
 
     @classmethod
-    def of(cls, dose: Array) -> "Doses":
+    def of(cls, dose: Array) -> Doses:
         (n, k), heaps = dose.shape, heaps_of(dose)
         # The constant and the line already tell two levels apart.
         return cls(Variables.of(dose), min(3 * int(2.2 * n**0.2) // max(k, 1), 36), heaps[2 * (len(heaps) > 1) :])
@@ -83,7 +83,7 @@ class Basis:
     groups: Array
 
     @classmethod
-    def of(cls, doses: Doses, design: Design) -> "Basis":
+    def of(cls, doses: Doses, design: Design) -> Basis:
         """The terms that were found, not yet centred."""
         factor_of = np.array([term.multiplier for term in design.terms for _ in term.products], dtype=int)
         if not design.terms:
@@ -96,7 +96,7 @@ class Basis:
     def n_dose_columns(self) -> int:
         return len(self.doses.groups)
 
-    def centred(self, x: Array, weights: Array) -> "Basis":
+    def centred(self, x: Array, weights: Array) -> Basis:
         means = sum(weights[rows] @ self.features(x[rows]) for rows in chunks(len(x))) / weights.sum()
         return replace(self, features=Chain((self.features, Layer(1.0, -means))))
 

@@ -38,11 +38,11 @@ class Regression:
     @classmethod
     def of(
         cls, y: Array, x: Array, dose: Array | None = None, weights: Array | None = None, units: Array | None = None
-    ) -> "Regression":
+    ) -> Regression:
         weights = np.ones(len(y)) if weights is None else weights / weights.mean()
         return cls(y, x, x[:, :0] if dose is None else dose, weights, units)
 
-    def search_rows(self) -> "Regression":
+    def search_rows(self) -> Regression:
         n = len(self.y)
         count = min(SEARCH_ROWS, max(6_000, 1_500_000 // (self.x.shape[1] + 1)))
         if n <= count:
@@ -68,7 +68,7 @@ class Fit:
     """The unit of the outcome inside `ridge`."""
 
     @classmethod
-    def of(cls, basis: Basis, ridge: Ridge, residuals: Array, centre: float, spread: float) -> "Fit":
+    def of(cls, basis: Basis, ridge: Ridge, residuals: Array, centre: float, spread: float) -> Fit:
         coefficients = ridge.coefficients * spread
         coefficients[0] += centre
         return cls(basis, coefficients, residuals * spread, ridge, spread)
@@ -81,7 +81,7 @@ class Fit:
         """Leave-one-out residuals."""
         return self.ridge.held_out(self.residuals)
 
-    def refit(self, y: Array, weights: Array, units: Array | None = None) -> "Fit":
+    def refit(self, y: Array, weights: Array, units: Array | None = None) -> Fit:
         """Weighted least squares of any outcome on the same terms, with the smoothing chosen anew."""
         centre = float(np.average(y, weights=weights))
         spread = float(np.sqrt(np.average(np.square(y - centre), weights=weights))) or 1.0

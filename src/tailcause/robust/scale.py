@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.special import ndtri
+lazy from scipy.ndimage import maximum_filter1d, median_filter
 
 from tailcause._types import Array
 from tailcause.learners.ridge import Ridge
@@ -108,8 +109,6 @@ class NoiseModel:
 
 def _rolling_drift(size: Array, kept: Array, window: int) -> Array:
     """The rolling MAD of the kept rows over their overall MAD, drawn toward 1 so that a flat run cannot reach zero."""
-    from scipy.ndimage import maximum_filter1d, median_filter
-
     rows = np.flatnonzero(kept)
     rolling = median_filter(size[rows], size=min(window, len(rows)), mode="reflect")
     # At the edge of a stormy stretch the median still reads calm, so the wider of the neighbouring windows counts.

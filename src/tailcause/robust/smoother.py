@@ -41,7 +41,7 @@ class Cells:
     variables: Variables
 
     @classmethod
-    def of(cls, dose: Array, variables: Variables) -> "Cells":
+    def of(cls, dose: Array, variables: Variables) -> Cells:
         n, k = dose.shape
         bins = int(np.clip((n / 8) ** (1 / k), *{1: (60, 200), 2: (9, 24), 3: (6, 9)}[k]))
         position, heaps = variables.place(dose), heaps_of(dose)

@@ -1,7 +1,7 @@
 """What a check is given, and what it gives."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from tailcause._types import Array
 from tailcause.data.sample import Sample
@@ -12,7 +12,7 @@ from tailcause.structural.parametric import Split
 from tailcause.structural.series import Series
 from tailcause.structural.targets import TargetSet
 
-Checked: TypeAlias = tuple[dict[str, Any], Finding | None]
+type Checked = tuple[dict[str, Any], Finding | None]
 """A check's diagnostics, and its finding if the estimate may mislead."""
 
 ALARM = 5e-4

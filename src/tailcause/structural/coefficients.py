@@ -29,12 +29,12 @@ class Coefficients:
     covariates: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, problem: Problem, psi: Array, covariates: tuple[int, ...] = ()) -> "Coefficients":
+    def of(cls, problem: Problem, psi: Array, covariates: tuple[int, ...] = ()) -> Coefficients:
         estimate, contributions = average(psi, problem.weights)
         return cls(estimate, problem.uncertainty(contributions), covariates)
 
     @classmethod
-    def of_series(cls, problem: Problem, series: Series, solution: Solution) -> "Coefficients":
+    def of_series(cls, problem: Problem, series: Series, solution: Solution) -> Coefficients:
         """A covariate has a slope if α holds it as one straight line, and in no other term."""
         design, share, entries = solution.design, problem.weights / problem.weights.sum(), list(series)
         bent = covariates_of([term for j, term in entries if j == 0 and term[0] != LINEAR])

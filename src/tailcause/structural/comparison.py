@@ -47,7 +47,7 @@ def compare_effects(
         try:
             model = chosen if effect == chosen.effect else model_of(effect)
             lines.append({"effect": effect, **_line(model, chosen, series, x, outside, targets_of)})
-        except (InputError, FitError, np.linalg.LinAlgError):
+        except InputError, FitError, np.linalg.LinAlgError:
             continue
     if len(lines) < 2:
         return None

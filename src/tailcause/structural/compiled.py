@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.families.settings import pinned
 
-Loss: TypeAlias = Callable[[Any, Any, Any, Any], Any]
+type Loss = Callable[[Any, Any, Any, Any], Any]
 """A hashable function of one row: (theta, y, t, constants) -> a number."""
 
 BLOCK = 2048

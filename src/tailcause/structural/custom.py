@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import numpy as np
+lazy from scipy.optimize import minimize
 
 from tailcause._types import Array
 from tailcause.data.options import check_number
@@ -92,15 +93,13 @@ def _check_dimension(loss_fn: Callable[..., Any], d: int) -> None:
     try:
         with pinned(x64=False):
             reach = jax.grad(loss_fn, 2)(0.7, 0.6, np.linspace(0.1, 0.3, MAX_THETA + 1, dtype=np.float32))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return  # it insists on the length that it was given
     if len(used := np.flatnonzero(np.nan_to_num(reach))) and d <= used[-1] < MAX_THETA:
         raise InputError(f"loss_fn reads theta[{used[-1]}], but theta_dim is {d}. Pass theta_dim={used[-1] + 1}.")
 
 
 def _best_constant(problem: Problem) -> Array:
-    from scipy.optimize import minimize
-
     def total(theta: Array) -> float:
         with np.errstate(over="ignore", invalid="ignore"):
             value = np.average(problem.values(np.tile(theta, (len(problem.y), 1))), weights=problem.weights)

@@ -56,7 +56,7 @@ class ThetaFit:
     network: Network | None = None
 
     @classmethod
-    def of(cls, series: dict[tuple[int, tuple[int, int, int]], float], d: int) -> "ThetaFit":
+    def of(cls, series: dict[tuple[int, tuple[int, int, int]], float], d: int) -> ThetaFit:
         place = {term: k for k, term in enumerate(dict.fromkeys(term for _, term in series))}
         coefficients = np.zeros((len(place), d))
         for (j, term), value in series.items():

@@ -87,7 +87,7 @@ class Problem:
     offset: Array | float = 0.0
     """The log of each row's exposure. The loss adds it to the first index, so θ is per unit of exposure."""
 
-    def take(self, rows: Array) -> "Problem":
+    def take(self, rows: Array) -> Problem:
         clusters, crossed = among(self.clusters, rows), among(self.crossed, rows)
         y, t, weights = self.y[rows], self.t[rows], self.weights[rows]
         offset = self.offset[rows] if isinstance(self.offset, np.ndarray) else self.offset
@@ -141,7 +141,7 @@ class Problem:
         """Where θ holds the constant of one of a family's indices, unless that is fixed."""
         return self.loss.index.index(index) if isinstance(self.loss, FamilyLoss) and index in self.loss.index else None
 
-    def likelihood(self) -> "Problem":
+    def likelihood(self) -> Problem:
         """With a family's exact likelihood in place of its bounded loss."""
         return replace(self, constants=np.append(self.constants[:-1], NO_POWER))
 

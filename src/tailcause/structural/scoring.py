@@ -22,7 +22,7 @@ class Step:
     information: Array
 
     @classmethod
-    def fisher(cls, problem: Problem, theta: Array, k: int = 0) -> "Step":
+    def fisher(cls, problem: Problem, theta: Array, k: int = 0) -> Step:
         """Fisher scoring, for the index whose constant is coordinate `k` of θ."""
         gradient, hessian = problem.derivatives(theta)
         roots = problem.root_information(theta)[:, k]
@@ -31,7 +31,7 @@ class Step:
         return cls(-gradient[:, k] / information, information)
 
     @classmethod
-    def residual(cls, problem: Problem, theta: Array) -> "Step":
+    def residual(cls, problem: Problem, theta: Array) -> Step:
         """For a location. Unlike a robust score, it does not fade where the fit misses a region by several scales."""
         loss = problem.family_loss
         law = loss.law(theta, problem.t, problem.constants)

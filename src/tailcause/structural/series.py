@@ -1,7 +1,5 @@
 """The fit in which each coordinate of θ is a short sum of terms: the small-sample answer, and the learners' start."""
 
-from typing import TypeAlias
-
 import numpy as np
 
 from tailcause._types import Array
@@ -10,9 +8,9 @@ from tailcause.structural.newton import Design, Objective, Solution, minimise
 from tailcause.structural.problem import FamilyLoss, Problem
 from tailcause.structural.terms import CONSTANT, Term, evaluate
 
-Entry: TypeAlias = tuple[int, Term]
+type Entry = tuple[int, Term]
 """A coordinate of θ and a term that adds to it."""
-Series: TypeAlias = dict[Entry, float]
+type Series = dict[Entry, float]
 """The coefficient of each entry."""
 
 ADJUST_BELOW = 200

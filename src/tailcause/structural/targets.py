@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from tailcause.nuisance.overlap import Overlap
 from tailcause.structural.compiled import row_values
 from tailcause.structural.model import Model
 
-Part: TypeAlias = Callable[[Array, Array], Array]
+type Part = Callable[[Array, Array], Array]
 """(standardised θ, standardised T) -> each row's value in the user's units, less `Target.origin`."""
 
 TAIL_TARGETS = ("return_level", "exceedance", "expected_shortfall")
@@ -61,7 +61,7 @@ class TargetSet:
     """Beside a slope in a yes/no treatment, one more target for the level under each arm."""
     level_of: str = ""
 
-    def over(self, overlap: Overlap | None) -> "TargetSet":
+    def over(self, overlap: Overlap | None) -> TargetSet:
         targets, arms = (tuple(replace(each, overlap=overlap) for each in part) for part in (self.targets, self.arms))
         return replace(self, targets=targets, arms=arms)
 

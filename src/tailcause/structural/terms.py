@@ -5,14 +5,12 @@ the number one. Degree -1 is covariate a as it is. Degree k > 0 is the Chebyshev
 which cannot run away at the edge of the data.
 """
 
-from typing import TypeAlias
-
 import numpy as np
 
 from tailcause._types import Array
 from tailcause.learners.functions import Beside, Chain, Function, Layer, Monomial, chebyshev, polynomial
 
-Term: TypeAlias = tuple[int, int, int]
+type Term = tuple[int, int, int]
 
 CONSTANT: Term = (0, -1, -1)
 LINEAR = -1
