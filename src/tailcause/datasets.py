@@ -49,7 +49,7 @@ def maxima(kind: str, n: int = 2000, seed: int = 0) -> SimpleNamespace:
     scale = scale * (1 + widening * T)
     shape = 0.2 if kind == "frechet" else 0.0
 
-    def from_gumbel(g: Array) -> Array:
+    def from_gumbel(g: Array | float) -> Array | float:
         return np.expm1(shape * g) / shape if shape else g
 
     Y = alpha + beta * T + scale * from_gumbel(rng.gumbel(size=n))

@@ -115,7 +115,7 @@ class Grid:
         kept = np.flatnonzero(keep)
         places, end = self._seen + 1 + kept, len(kept)
         after_gap = np.diff(places, prepend=self._footer[-1] if self._footer else self._last) > 1
-        while end > (self.n_rows == 0) and self._is_footer(row(kept[end - 1]), after_gap[end - 1]):
+        while end > (self.n_rows == 0) and self._is_footer(row(int(kept[end - 1])), bool(after_gap[end - 1])):
             end -= 1
         if end:
             self.n_rows += len(self._footer) + end

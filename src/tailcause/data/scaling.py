@@ -1,5 +1,7 @@
 """A centre and a spread that wild values do not move."""
 
+from typing import Any
+
 import numpy as np
 
 from tailcause._types import Array
@@ -7,7 +9,7 @@ from tailcause._types import Array
 MAD_TO_SD = 1.482602218505602
 
 
-def robust_scale(values: Array) -> tuple[Array, Array]:
+def robust_scale(values: Array) -> tuple[Any, Any]:
     """The median and a positive spread of each column: scalars for (n,), and (p,) for (n, p).
 
     The spread is the normal-consistent MAD. Where over a third of the values tie at the median, as in a dummy or an

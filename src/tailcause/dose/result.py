@@ -169,14 +169,15 @@ class DoseResponse(Result):
         """One curve in a clause."""
         points, (values, errors, margins) = self.points, joint.on_grid(np.isfinite(self.estimate), self.level)
         known = np.flatnonzero(self.supported if self.supported.sum() > 1 else np.isfinite(values))
-        low, high = known[values[known].argmin()], known[values[known].argmax()]
+        low, high = int(known[values[known].argmin()]), int(known[values[known].argmax()])
 
         def at(i: int) -> str:
             return f"{number(values[i], errors[i])} at {self.dose_text(points[i])}"
 
         if len(known) == 1:
             ends = mean_range(self.observed.outcome)
-            limits = interval(*np.clip(values[low] + margins[low] * np.r_[-1, 1], *ends), self.level)
+            lower, upper = np.clip(values[low] + margins[low] * np.r_[-1, 1], *ends)
+            limits = interval(lower, upper, self.level)
             return f"{what} is {at(low)} ({limits})"
         if len(self.treatments) > 1 and len(known) > 2:
             return f"over the grid, {what} is lowest, {at(low)}, and highest, {at(high)}"

@@ -115,7 +115,9 @@ def hill_of(tail: Tail, name: str, k: int | None, level: float, notes: tuple[str
     if estimates[chosen - 1] == 0:
         tied = f"The {chosen + 1:,} largest values of {name} are all tied at {value_text(positive[0])}"
         raise InputError(f"{tied}, so they show no power law. Use a larger k, or check for a cap.")
-    shown = np.union1d(np.rint(np.geomspace(2, min(max(tail.widest, chosen), ks[-1]), PATH_POINTS)).astype(int), chosen)
+    shown = np.union1d(
+        np.rint(np.geomspace(2, min(max(tail.widest, chosen), int(ks[-1])), PATH_POINTS)).astype(int), chosen
+    )
     estimate = estimates[shown - 1]
     # For a Pareto tail, k times the estimate over the truth is exactly gamma with shape k.
     lower, upper = (estimate * shown / gammaincinv(shown, 0.5 + side * level / 2) for side in (1, -1))

@@ -18,7 +18,7 @@ def free_parameters(maxima: bool, zero_shape: bool = False) -> Array:
 
 def gumbel_variate(probability: Array | float, maxima: bool) -> Array:
     """The shape-0 model's quantile at an exceedance probability."""
-    return -np.log(-np.log1p(-probability) if maxima else probability)
+    return np.asarray(-np.log(-np.log1p(-probability) if maxima else probability))
 
 
 def _quantile_start(batch: Batch) -> Array:

@@ -71,7 +71,7 @@ class Layer:
     activation: str = "identity"
 
     def __call__(self, x: Array) -> Array:
-        product = x @ self.weights if np.ndim(self.weights) == 2 else x * self.weights
+        product = np.matmul(x, self.weights) if np.ndim(self.weights) == 2 else x * self.weights
         return ACTIVATIONS[self.activation](product + self.bias)
 
 

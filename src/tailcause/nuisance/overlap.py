@@ -162,7 +162,7 @@ class Overlap:
         name, values = self.names[column], sample.x[:, column]
         seen: dict[str, Any] = {"limits": self.limits, "site": self._site(column)}
         if not self.population.all():
-            describe = np.mean if np.isin(values, (0, 1)).all() else lambda v: np.quantile(v, [0.025, 0.975])
+            describe: Any = np.mean if np.isin(values, (0, 1)).all() else lambda v: np.quantile(v, [0.025, 0.975])
             seen |= {"n_trimmed": (~self.population).sum(), "n_left": self.population.sum(), "covariate": name}
             return [], [finding("trimmed", left=describe(values[self.population]), every=describe(values), **seen)]
         if self.unmatched <= NOTABLE:

@@ -100,7 +100,7 @@ def _about_lines(table: pd.DataFrame) -> Iterator[Finding]:
 
 def _isolated(side: Side, tail: Tail) -> Iterator[Finding]:
     arm, count = side.arm, tail.n_exceedances
-    top = Samples(side.values[count - 1 :: -1], *np.array([[0], [count]]), np.zeros(1), np.array([len(arm.y)]))
+    top = Samples(side.values[count - 1 :: -1], np.array([0]), np.array([count]), np.zeros(1), np.array([len(arm.y)]))
     if apart := int(isolated_above(top, np.array([tail.threshold]))[0]):
         rows = arm.rows[:: side.sign][:apart]
         labels = arm.sample.rows.labels[arm.sample.rows.kept[rows]]

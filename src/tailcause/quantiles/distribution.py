@@ -116,7 +116,7 @@ class Side:
         fewest = max(self._count(FEWEST_EXCEEDANCES), self.n_join + 1)
         counts = [count for halvings in range(most.bit_length()) if (count := most >> halvings) >= fewest]
         ties = np.unique(self.values[:most], return_counts=True)[1]
-        if not counts or self.heaped or too_tied(np.array(len(ties)), ties.max() / most):
+        if not counts or self.heaped or too_tied(np.array(len(ties)), np.array(ties.max() / most)):
             return None
         outermost = self.arm.rows[:: self.sign][: self.n_join]
         units = unit_sums(self.weights[: self.n_join], among(self.arm.sample.clusters, outermost))

@@ -31,7 +31,7 @@ class QuantileEffects(Result):
 
     outcome: str
     treatment: str
-    arms: tuple[str, str]
+    arms: tuple[str, ...]
     """The labels of the control and the treated level."""
     target: str
     tail: str | None

@@ -29,7 +29,7 @@ def heaps_of(dose: Array) -> Array:
     if len(values) <= FEW_LEVELS:
         return values
     second, first = np.sort(counts)[-2:]
-    return values[counts == first] if first >= max(0.1 * len(dose), 2 * second, 10) else np.empty(0)
+    return values[counts == first] if first >= max(0.1 * len(dose), 2.0 * int(second), 10) else np.empty(0)
 
 
 @dataclass(frozen=True)

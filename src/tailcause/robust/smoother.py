@@ -97,7 +97,7 @@ class Smoother:
         self.squares = np.square(there - here[:, None]).sum(axis=2)
         self.is_heap = np.isin(cells.centres[:, 0], cells.heaps)
         self.squares[:, self.is_heap] = np.inf
-        nearest = min(2 * len(cells.exponents), len(there) - 1 - self.is_heap.sum())
+        nearest = min(2 * len(cells.exponents), len(there) - 1 - int(self.is_heap.sum()))
         self.narrowest = np.partition(self.squares, nearest, axis=1)[:, nearest, None] / 4
         offsets = (variables.standard(cells.centres) - variables.standard(points)[:, None]).transpose(2, 0, 1)
         ladder = np.cumprod([np.ones_like(offsets), *[offsets] * cells.exponents.max()], axis=0)

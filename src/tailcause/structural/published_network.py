@@ -100,7 +100,7 @@ def train(
     with pinned(x64=False), jax.default_device(jax.devices(None if n >= LARGE else "cpu")[0]):
         state = _fresh(_initial(widths, x.shape[1], rng))
         for _ in range(checks):
-            for draw in rows[rng.integers(len(rows), size=(calls, STEPS, batch))]:
+            for draw in np.asarray(rows[rng.integers(len(rows), size=(calls, STEPS, batch))]):
                 settings = (constants, gain, bias_gain, np.float32(lr), memory)
                 state = _steps(problem.loss, widths, state, [a.take(draw, axis=0) for a in data], settings)
             network = Network(np.array(state[1]), widths, gain, bias_gain)

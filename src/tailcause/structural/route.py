@@ -82,7 +82,7 @@ def choose_route(fit: Model, p: int, options: dict[str, Any]) -> Route:
 def _supports_network(problem: Problem) -> bool:
     clusters = min((g.max() + 1 for g in (problem.clusters, problem.crossed) if g is not None), default=np.inf)
     varied = len(problem.t) - np.unique(problem.t, return_counts=True)[1].max()
-    return informative_rows(problem) >= SHORT and varied >= SMALLER_ARM and clusters >= CLUSTERS
+    return bool(informative_rows(problem) >= SHORT and varied >= SMALLER_ARM and clusters >= CLUSTERS)
 
 
 def _training(default: Training, options: dict[str, Any]) -> Training:
