@@ -42,6 +42,12 @@ def read(text, columns=None, **options):
         ("x,y\n1,2\nx,y\n3,4\n,\nTotal,6\nSource: the harbour office\n", [2, 4]),
         ("x,y\nmean,1\nhigh,2\nmean,3\n", [1, 2, 3]),
         ('x,y\n"two\nlines, with a comma",1\nb,2\n', [1, 2]),
+        ("x,y\nTotal,1\nmen,2\nTotal,3\n", [1, 2, 3]),
+        ("x,y\na,1\nb,2\nSubtotal,3\nTotal (all sites),3\n", [1, 2]),
+        ("x,y\na,1\nTotal Energies,2\n", [1, 2]),
+        ("x,y\n1,2\nNA,NA\n,\n3,4\n", [2, np.nan, 4]),
+        ('y\n1\nNA\n""\n\n4\nNA\n', [1, np.nan, np.nan, 4, np.nan]),
+        ("y\n1 200\n2 300\n", [1200, 2300]),
         ("x,y\r1,2\r3,4\r", [2, 4]),
     ],
 )
@@ -99,6 +105,9 @@ def test_an_open_date_order_names_its_flag_and_the_flag_or_the_file_settles_it()
         ('x,y\n"a,1\nb,2\nc,3\n', "quotation mark on line 2"),
         ("x;y\n1;1,5\n2;2,5\n3;3.5\n", "'3.5' in row 3"),
         ("x y z\n1 2 3\n4   6\n", "Line 3 .* has 2 cells"),
+        ("x,y\nTotal,3\na,1\nb,2\n", "'total' at the start of line 2"),
+        ("x,y\na,1\nSubtotal,1\nb,2\nSubtotal,2\n", "'subtotal' at the start of line 3"),
+        ("y\tz\na\t1\tNA\nb\t2\tNA\n", "Line 2 .* has 3 cells"),
         ("x,y\n1,$5\n2,€5\n", "mixes units"),
         (b"\x89PNG\r\n\x1a\n\x00\x00", "not a table"),
         (gzip.compress(b"x,y\n1,2\n", mtime=0)[:-6], "cannot be unpacked"),
@@ -130,7 +139,7 @@ def test_rows_are_numbered_from_one_or_named_by_a_column():
     text = "Harbour gauge\n\nsite,y\n007,1\n\n07,-9999\n"
     table = read(text, ["y"], missing=[-9999])
     assert table["y"].isna().to_dict() == {1: False, 2: True}
-    assert "row 1 is line 4, and 1 empty line" in table.attrs["notes"][0]
+    assert "row 1 is line 4" in table.attrs["notes"][0] and "1 empty line" in table.attrs["notes"][1]
     assert list(read(text, ["y"], label="Site").index) == ["007", "07"]
     assert list(read(text, categorical=["y"])["y"].cat.categories) == ["-9999", "1"]
 

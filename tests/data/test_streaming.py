@@ -41,6 +41,27 @@ def test_the_row_names_of_r_do_not_shift_the_columns(mark):
     assert read(text, ["flow", "site"]).to_dict("list") == {"flow": [1.5, 2.5], "site": ["a b", "c"]}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"flow" "note"\n"1" 1.5 NA\n"2" 2.5 NA\n',
+        '"flow"\n"1" 1.5\n"2" 2.5\n',
+        '"flow"\n"Elbe" 1.5\n"Oder" 2.5\n',
+        '# Daily means\n"flow"\t"t"\n"1"\t1.5\t0\n"2"\t2.5\t1\n',
+    ],
+)
+def test_row_names_beside_an_empty_column_a_lone_column_or_a_title(text):
+    assert read(text, ["flow"])["flow"].tolist() == [1.5, 2.5]
+
+
+def test_a_stray_cell_far_below_a_lone_column_is_no_value():
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for cell, value in {"A1": "y", "A2": 1.5, "A4": 2.5, "A9000": 700}.items():
+        book.active[cell] = value
+    book.save(file)
+    assert read(file.getvalue(), ["y"])["y"].tolist() == [1.5, 2.5]
+
+
 def test_a_separator_at_the_end_of_each_row_is_no_row_name():
     assert read("id\tflow\n1\t1.5\t\n2\t2.5\t\n", ["flow"])["flow"].tolist() == [1.5, 2.5]
 

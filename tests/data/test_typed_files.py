@@ -122,3 +122,23 @@ def test_too_many_rows_are_refused_in_every_format(monkeypatch):
     for file in (saved(TABLE.to_parquet), saved(TABLE.to_feather), stata(), saved(TABLE.to_csv), saved(TABLE.to_excel)):
         with pytest.raises(tc.InputError, match="limit"):
             tc.read_table(file, ["y"])
+
+
+def test_a_databases_decimals_are_numbers_even_if_whole():
+    whole, cents = [Decimal(120), Decimal(7)], [Decimal("0.07"), Decimal("1.10")]
+    table = tc.read_table(saved(pd.DataFrame({"whole": whole, "cents": cents}).to_parquet))
+    assert table.to_dict("list") == {"whole": [120, 7], "cents": [0.07, 1.1]}
+
+
+def test_statas_yearly_dates_are_years():
+    years = pd.DataFrame({"x": [1, 2], "year": pd.to_datetime(["1999", "2000"])})
+    file = saved(years.to_stata, write_index=False, convert_dates={"year": "ty"})
+    assert tc.read_table(file, ["year"])["year"].tolist() == [1999, 2000]
+
+
+def test_spellings_of_a_category_are_merged_in_its_order():
+    levels = pd.Categorical(["low", "Low ", "low", "high", None], ["low", "Low ", "high"], ordered=True)
+    write = pd.DataFrame({"g": levels}).to_parquet
+    merged = tc.read_table(saved(write))["g"].cat
+    assert (list(merged.categories), merged.codes.tolist(), merged.ordered) == (["low", "high"], [0, 0, 0, 1, -1], True)
+    assert tc.read_table(saved(write), exact_levels=True)["g"].nunique() == 3

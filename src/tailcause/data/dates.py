@@ -150,7 +150,7 @@ def parse_dates(texts: pd.Series, order: Callable[[Iterable[str]], bool | None] 
     is_360_day = ((month == 2) & (day == 30)).any() and not (day == 31).any()
     into = (86_400 * (day - 1) + seconds) * ((last - first) / 30 if is_360_day else 1)
     local = first.astype("M8[D]") + np.round(1e6 * np.nan_to_num(into)).astype(np.int64).astype("m8[us]")
-    local[~(into < 86_400 * (last - first))] = np.datetime64("NaT")
+    local[~(into < 86_400 * (last - first))] = np.datetime64("NaT", "us")
     return Times(
         pd.Series(local[codes], texts.index, name=texts.name),
         None if np.isnan(east).all() else east[codes],

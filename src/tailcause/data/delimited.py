@@ -21,7 +21,7 @@ from pyarrow import csv as arrow_csv
 from tailcause._types import Array
 from tailcause.data.columns import is_text
 from tailcause.data.frames import name_key
-from tailcause.data.grids import HEAD, Grid, Row, filled, find_header
+from tailcause.data.grids import HEAD, Grid, Row, find_header, width_of
 from tailcause.data.limits import MAX_LINE, check_lines
 from tailcause.data.spelling import USUAL_BLANKS, Cells, Plain, Spelling, text_series
 from tailcause.data.unpacking import PIECE, pieces
@@ -105,12 +105,17 @@ def _split(lines: Iterator[str] | list[str], delimiter: str) -> Any:
 def _delimiter(lines: list[str], wanted: Sequence[str]) -> str:
     """Each line is split alone here: under a wrong delimiter, a quotation might never close."""
 
+    def rows(mark: str) -> list[Row]:
+        return [next(_split([line], mark), []) for line in lines]
+
     @cache
     def score(mark: str) -> tuple[int, int]:
-        return find_header([next(_split([line], mark), []) for line in lines], wanted)[0]
+        return find_header(rows(mark), wanted)[0]
 
     text = "".join(lines)
     best = max([_ONE_COLUMN, *(mark for mark in "\t;|," if mark in text)], key=score)
+    if best == _ONE_COLUMN and text.startswith('"') and _has_row_names(rows(" "), lines, " "):
+        return " "
     # Titles and names hold spaces too, so spaces part the columns only when nothing else does.
     return " " if score(best)[1] <= 1 < score(" ")[1] and score(" ")[0] > score(best)[0] else best
 
@@ -121,9 +126,11 @@ def _has_row_names(head: list[Row], lines: list[str], delimiter: str) -> bool:
     if not names or len(names) != len(set(names)) or {len(row) for row in head[1:] if row} != {len(head[0]) + 1}:
         return False
     quoted, numbered = all(line.startswith('"') for line in lines[:2]), all(name.isdigit() for name in names)
-    if not any(filled(row[-1:]) for row in head[1:]):
+    if not any(width_of(row[-1:]) for row in head[1:]):
         return False  # only a separator at the end of each row
-    return quoted and (numbered or len(head[0]) > 1) or numbered and delimiter != ","
+    if len(head[0]) == 1:  # or else the delimiter may be part of a cell, as in 1,5 or 1 200
+        return quoted and (numbered or delimiter == " ") or numbered and delimiter not in ", "
+    return quoted or numbered and delimiter != ","
 
 
 def _holds_rows(cell: str, delimiter: str, width: int) -> bool:
@@ -178,8 +185,9 @@ class _Text:
         self._delimiter = _delimiter([line.rstrip("\n") for line in lines], wanted)
         head, starts = self._rows("".join(lines))
         self.notes = []
-        if _has_row_names(head, lines, self._delimiter):
-            head[0] = ["", *head[0]]
+        at = find_header(head, wanted)[1] if wanted else 0
+        if head and _has_row_names(head[at:], lines[starts[at] - 1 :], self._delimiter):
+            head[at] = ["", *head[at]]
             self.notes.append("The header is one cell short, so each line's first cell was taken for R's row name.")
         try:
             self.grid = Grid(head, wanted, name, "line")
@@ -294,7 +302,7 @@ class _Text:
         """A short row lacks its last cells. Between spaces, though, there is no telling which cell it lacks."""
         width = len(self.grid.header)
         for row, start in zip(rows, starts, strict=True):
-            too_long = len(row) > width and filled(row[width:]) and not row[0].startswith("# ")
+            too_long = len(row) > width and width_of(row[width:]) and not row[0].startswith("# ")
             if too_long or (self._delimiter == " " and 0 < len(row) < width):
                 raise InputError(
                     f"Line {start:,} of {self._name} has {len(row):,} cells, but the header has {width:,}. Give every "

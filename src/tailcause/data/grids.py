@@ -16,17 +16,18 @@ from tailcause.errors import InputError
 HEAD = 500
 """The header is looked for among this many rows."""
 _NUMERIC = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?", re.IGNORECASE)
-_TOTAL = re.compile(r"(grand )?totals?:?|(sum|mean|average):?")
+_SUM = r"(grand |sub[- ]?)?totals?(:|\s*[(,].*| (for|of|all) .*)?"
+_TOTAL = re.compile(rf"{_SUM}|(sum|mean|average):?")
 _WIDTH_CODE = re.compile(r"\d+[sdn]")  # the line that the US Geological Survey puts under its headers
 
 Row = Sequence[Any]
 
 
-def filled(row: Row) -> list[str]:
+def _filled(row: Row) -> list[str]:
     return [text for cell in row if (text := str(cell).strip()) and text.lower() not in BLANKS]
 
 
-def _width(row: Row) -> int:
+def width_of(row: Row) -> int:
     return next((i for i in range(len(row), 0, -1) if str(row[i - 1]).strip()), 0)
 
 
@@ -40,7 +41,7 @@ def _lead(row: Row) -> str:
 
 
 def _is_words(row: Row) -> bool:
-    return any(re.search(r"[^\W\d]", text) and not _NUMERIC.fullmatch(text) for text in filled(row))
+    return any(re.search(r"[^\W\d]", text) and not _NUMERIC.fullmatch(text) for text in _filled(row))
 
 
 def find_header(head: Sequence[Row], wanted: Sequence[str]) -> tuple[tuple[int, int], int]:
@@ -50,26 +51,26 @@ def find_header(head: Sequence[Row], wanted: Sequence[str]) -> tuple[tuple[int, 
     name. Where no row holds any, it is the first row of words that is as wide as most.
     """
     keys = {name_key(name) for name in wanted}
-    widths = Counter(width for row in head if (width := _width(row)))
+    widths = Counter(width for row in head if (width := width_of(row)))
     usual = max(widths, key=lambda width: (widths[width], width), default=1)
     found = []
     for row in head if keys else ():
         found.append(len(keys.intersection(map(name_key, _names(row)))))
-        if found[-1] == len(keys) and _is_words(row) and _width(row) >= usual:
+        if found[-1] == len(keys) and _is_words(row) and width_of(row) >= usual:
             break
     if most := max(found, default=0):
         rivals = (i for i, count in enumerate(found) if count == most)
-        best = max(rivals, key=lambda i: (_is_words(head[i]), min(_width(head[i]), usual)))
-        return (most, _width(head[best])), best
-    at = next((i for i, row in enumerate(head) if _width(row) >= usual), 0)
-    return (0, _width(head[at]) if head and _is_words(head[at]) else 0), at
+        best = max(rivals, key=lambda i: (_is_words(head[i]), min(width_of(head[i]), usual)))
+        return (most, width_of(head[best])), best
+    at = next((i for i, row in enumerate(head) if width_of(row) >= usual), 0)
+    return (0, width_of(head[at]) if head and _is_words(head[at]) else 0), at
 
 
 class Grid:
     """Where the wanted columns are, and which rows are data. `unit` is what the user's program calls a row."""
 
     def __init__(self, head: Sequence[Row], wanted: Sequence[str], name: str, unit: str) -> None:
-        if not any(map(_width, head)):
+        if not any(map(width_of, head)):
             raise InputError(f"{name} is empty.")
         self.name, self.unit = name, unit
         self.at = find_header(head, wanted)[1]
@@ -82,10 +83,12 @@ class Grid:
         self.positions = {column: places[find_column(named, column)] for column in wanted or named}
         self.n_rows = 0
         """Of data so far, without the totals and notes at the end."""
-        self._is_wide = _width(self.header) > 1
+        self._is_wide = width_of(self.header) > 1
         self._seen, self._first, self._last = self.at + 1, 0, 0
         self._footer: list[int] = []
         self._totals: Counter[str] = Counter()
+        self._sums: dict[str, int] = {}
+        """Where each word for a sum first starts a row."""
 
     @property
     def doubtful(self) -> str:
@@ -96,9 +99,9 @@ class Grid:
     def is_data(self, row: Row) -> bool:
         """Whether a row is anything but empty, a comment or the header again."""
         lead = _lead(row)
-        if lead in BLANKS:
-            return bool(filled(row))
-        if lead.startswith("#") and (len(row) != len(self.header) or lead.startswith("# ") and _width(row) == 1):
+        if lead in BLANKS:  # NA is a missing value, which keeps its place; so is a lone cell that is written as ""
+            return bool(lead) or self.unit == "line" and len(row) == len(self.header) == 1
+        if lead.startswith("#") and (len(row) != len(self.header) or lead.startswith("# ") and width_of(row) == 1):
             return False
         return row != self.header and not all(_WIDTH_CODE.fullmatch(str(cell)) for cell in row)
 
@@ -112,10 +115,12 @@ class Grid:
             keep[i] = self.is_data(cells := row(i))
             if _TOTAL.fullmatch(lead := _lead(cells)):
                 self._totals[lead] += 1
+                if re.fullmatch(_SUM, lead):
+                    self._sums.setdefault(lead, self._seen + 1 + i)
         kept = np.flatnonzero(keep)
         places, end = self._seen + 1 + kept, len(kept)
-        after_gap = np.diff(places, prepend=self._footer[-1] if self._footer else self._last) > 1
-        while end > (self.n_rows == 0) and self._is_footer(row(int(kept[end - 1])), bool(after_gap[end - 1])):
+        gaps = np.diff(places, prepend=self._footer[-1] if self._footer else self._last) - 1
+        while end > (self.n_rows == 0) and self._is_footer(row(int(kept[end - 1])), int(gaps[end - 1])):
             end -= 1
         if end:
             self.n_rows += len(self._footer) + end
@@ -124,21 +129,30 @@ class Grid:
         self._seen += count
         return kept
 
-    def _is_footer(self, row: Row, after_gap: bool) -> bool:
+    def _is_footer(self, row: Row, gap: int) -> bool:
         lead = _lead(row)
         if _TOTAL.fullmatch(lead):
             return self._totals[lead] <= 1  # a word that recurs is a level
-        alone = self._is_wide and sum(bool(str(cell).strip()) for cell in row) == 1
+        if not self._is_wide:
+            return gap >= HEAD  # a stray cell; after a shorter gap, the empty cells may be missing values
+        alone = sum(bool(str(cell).strip()) for cell in row) == 1
         is_prose = not lead[:2].strip("-.,").isdigit() and (" " in lead or len(row) < len(self.header))
-        return alone and (after_gap or is_prose)
+        return alone and (gap > 0 or is_prose)
 
     def notes(self) -> list[str]:
         """What was passed over, once every row has been taken."""
         if not self.n_rows:
             raise InputError(f"{self.name} has a header but no rows below it.")
         unit, gaps = self.unit, self._last - self._first + 1 - self.n_rows
-        uncounted = f", and {plural(gaps, f'empty {unit}')} among the data went uncounted" if gaps else ""
-        notes = [f"{NUMBERING} from the first below the header: row 1 is {unit} {self._first:,}{uncounted}."]
+        for word, place in self._sums.items():
+            if place <= self._last and self.n_rows > 1 and (self._totals[word] == 1 or word.startswith("sub")):
+                raise InputError(
+                    f"{self.name} has {word[:60]!r} at the start of {unit} {place:,}, among the data, where a sum "
+                    "would pass for an extreme. Delete the rows of totals, or rename this one if it is an observation."
+                )
+        notes = [f"{NUMBERING} from the first below the header: row 1 is {unit} {self._first:,}."]
+        if gaps:
+            notes.append(f"Passed over {plural(gaps, f'empty {unit}')} among the data. For a missing value, write NA.")
         if self._footer:
             left_out = plural(len(self._footer), unit)
             notes.insert(0, f"Left out {left_out} of totals or notes at the end, from {unit} {self._footer[0]:,}.")

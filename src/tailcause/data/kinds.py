@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from tailcause.data.columns import as_text, factorized, interpret, is_text
 from tailcause.data.dates import compact_dates, looks_like_dates, parse_dates
+from tailcause.data.labels import label_numbers
 from tailcause.data.rows import Rows, value_text
 from tailcause.data.spelling import CODE, FLOAT, Cells, Plain, Spelling
 from tailcause.errors import InputError
@@ -17,7 +18,8 @@ EXACT = 2**53
 def typed_column(column: pd.Series, cells: Cells, exact_levels: bool) -> pd.Series:
     missing = cells.spelling.missing
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.cat.remove_categories([each for each in column.cat.categories if value_text(each) in missing])
+        column = column.cat.remove_categories([each for each in column.cat.categories if value_text(each) in missing])
+        return column if exact_levels else _merged_categories(column, cells.notes)
     if column.dtype == np.int64 and not missing:
         return compact_dates(column)
     if isinstance(column.dtype, pd.DatetimeTZDtype) or column.dtype.kind in "iu" and (column.abs() > EXACT).any():
@@ -111,6 +113,18 @@ def _on_one_scale(values: pd.Series, written: pd.Series, counts: pd.Series, note
         f"Column {values.name!r} has {written[row]!r} in row {row} and {values[other]:g} in row {other}, which could "
         f"be {values[other]:g}% or {100 * values[other]:g}%. Write every number of the column in one way."
     )
+
+
+def _merged_categories(column: pd.Series, notes: list[str]) -> pd.Series:
+    """The levels that remain keep their order."""
+    levels, codes = column.cat.categories, column.cat.codes
+    if levels.inferred_type != "string" or label_numbers(column.dtype) is not None:
+        return column
+    counts = pd.Series(np.bincount(codes.astype(int) + 1, minlength=len(levels) + 1)[1:])
+    usual = _merged(as_text(pd.Series(levels, name=column.name)), counts, notes)
+    places, kept = pd.factorize(usual)
+    merged = pd.Categorical.from_codes(np.append(places, -1)[codes], kept.astype(str), column.cat.ordered)
+    return pd.Series(merged, column.index, name=column.name)
 
 
 def _merged(text: pd.Series, counts: pd.Series, notes: list[str]) -> pd.Series:

@@ -1,6 +1,7 @@
 """Formats that declare each column's type: Parquet, Arrow and Stata. Only the wanted columns are read."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from typing import IO
@@ -69,6 +70,11 @@ def _series(column: pa.ChunkedArray) -> pd.Series:
         column = column.cast(pa.large_string())
     elif pa.types.is_dictionary(column.type) and pa.types.is_string_view(column.type.value_type):
         column = column.cast(pa.dictionary(pa.int64(), pa.large_string(), column.type.ordered))
+    elif pa.types.is_decimal(column.type):  # by way of text, which rounds to the nearest float
+        text = column.cast(pa.string())
+        column = text.cast(pa.float64())
+        with suppress(pa.ArrowInvalid):
+            column = text.cast(pa.int64())
     types = _TEXT | (_EXACT if column.null_count else {})
     return column.to_pandas(date_as_object=False, types_mapper=types.get)
 
@@ -77,12 +83,15 @@ def read_stata(file: IO[bytes], wanted: Sequence[str], name: str, spelling: Spel
     with StataReader(file, convert_categoricals=False) as reader:
         names = list(reader.variable_labels())
         sources = _sources(names, wanted)
-        # pandas has no public way to ask for the number of rows, or for the set of labels that a variable uses.
+        # pandas has no public way to ask for the number of rows, or for a variable's format and set of labels.
         n_rows, sets = reader._nobs, dict(zip(names, reader._lbllist, strict=True))
+        forms = dict(zip(names, reader._fmtlist, strict=True))
         _check_rows(n_rows, len(sources), name)
         step, stored = max(STATA_CELLS // len(names), 1), list(dict.fromkeys(sources.values()))
         table = pd.concat([reader.read(step, columns=stored) for _ in range(0, n_rows, step)], ignore_index=True)
         labels = reader.value_labels()
+    # A year is stored and shown as its number. As a date, it would make a trend one per day.
+    table = table.assign(**{each: table[each].dt.year for each in stored if forms[each].startswith("%ty")})
     notes: list[str] = []
     columns = {
         column: with_labels(table[source].rename(column), labels.get(sets[source], {}), spelling.missing, notes)
