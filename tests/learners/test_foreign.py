@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit
 from sklearn import config_context
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor, StackingRegressor
+from sklearn.ensemble import AdaBoostRegressor, RandomForestClassifier, RandomForestRegressor, StackingRegressor
 from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import GammaRegressor, Lasso, LogisticRegression, PoissonRegressor, Ridge
 from sklearn.model_selection import GridSearchCV, KFold
@@ -24,6 +24,8 @@ COMPOSITES = {
     "candidate without weights": GridSearchCV(Pipeline([("m", Ridge())]), {"m": [Ridge(), KNeighborsRegressor(1400)]}),
     "selection": make_pipeline(SelectFromModel(Ridge(), max_features=1, threshold=-np.inf), Ridge()),
     "stack of pipelines": StackingRegressor([("a", make_pipeline(Ridge()))]),
+    "pipeline in a booster that resamples": AdaBoostRegressor(make_pipeline(Ridge()), n_estimators=1),
+    "score without weights": GridSearchCV(Lasso(), {"alpha": [100, 1e-6]}, scoring=lambda fit, x, y: fit.score(x, y)),
     "transformed outcome": TransformedTargetRegressor(Ridge()),
 }
 
@@ -72,6 +74,11 @@ def test_a_learner_for_counts_costs_or_answers_gets_the_values_that_it_can_take(
         return
     ours, theirs = (tc.dose_response(y, t, x, method=method, learner=each).contrast(0, 1) for each in (None, learner))
     assert abs(ours.estimate - theirs.estimate) < 1.5 * ours.se
+
+
+def test_a_learner_for_counts_is_named_when_it_cannot_learn_an_effect():
+    with pytest.raises(tc.InputError, match="PoissonRegressor could not be fitted to .* values from -"):
+        tc.cate(*trial(300), effect_learner=PoissonRegressor())
 
 
 def test_a_learner_for_counts_can_model_a_dose():

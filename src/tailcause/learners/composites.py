@@ -20,7 +20,7 @@ def parts(whole: Any) -> Iterator[Any]:
 class _WeightedPipeline(Pipeline):
     """A search weights its scores only if the weights come under the plain name."""
 
-    def fit(self, X: Array, y: Array, sample_weight: Array) -> Pipeline:
+    def fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> Pipeline:
         return super().fit(X, y, **{f"{self.steps[-1][0]}__sample_weight": sample_weight})
 
 
@@ -31,6 +31,8 @@ def made_to_take_weights(model: Any) -> bool:
     others = [part for part in learning if type(part) is not Pipeline and not hasattr(part, "refit")]
     if not all(has_fit_parameter(part, "sample_weight") for part in others):
         return False
+    if any(callable(getattr(part, "scoring", None)) for part in learning):
+        return False  # a search would choose by a score that may ignore them
     for pipeline in pipelines:
         pipeline.__class__ = _WeightedPipeline
     return True

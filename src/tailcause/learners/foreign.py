@@ -46,13 +46,23 @@ def fit_estimator(estimator: Any, features: Array, y: Array, weights: Array, rng
             "Pass a regressor."
         )
     y = y.astype(int) if classifier else y
+    try:
+        return Foreign(classifier, _weighted_fit(model, features, y, weights, rng))
+    except ValueError as error:
+        raise InputError(
+            f"{type(model).__name__} could not be fitted to {len(y):,} values from {y.min():.3g} to {y.max():.3g}: "
+            f"{str(error).strip().rstrip('.')}. Change its settings, or pass another learner."
+        ) from error
+
+
+def _weighted_fit(model: Any, features: Array, y: Array, weights: Array, rng: np.random.Generator) -> Any:
     if np.ptp(weights) == 0:
-        return Foreign(classifier, model.fit(features, y))
+        return model.fit(features, y)
     if made_to_take_weights(model):
         with config_context(enable_metadata_routing=False):
-            return Foreign(classifier, model.fit(features, y, sample_weight=weights / weights.mean()))
+            return model.fit(features, y, sample_weight=weights / weights.mean())
     rows = np.searchsorted(np.cumsum(weights), (np.arange(len(y)) + rng.random()) * weights.mean()).clip(max=len(y) - 1)
-    return Foreign(classifier, model.fit(features[rows], y[rows]))
+    return model.fit(features[rows], y[rows])
 
 
 @dataclass(frozen=True)
