@@ -20,6 +20,15 @@ Sensitivity = Annotated[
         PANEL,
     ),
 ]
+Benchmark = Annotated[
+    str | None,
+    option("Bound it under a confounder as strong as each of these covariates; a+b is two together.", "COL,COL", PANEL),
+]
+
+
+def benchmarks(text: str | None, covariates: list[str] | None) -> list[list[str]] | None:
+    """A covariate's own name may hold a plus sign."""
+    return [[item] if item in (covariates or ()) else item.split("+") for item in names(text)] or None
 
 
 @dataclass(frozen=True)

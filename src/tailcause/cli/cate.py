@@ -19,9 +19,11 @@ def cate(
     groups: analyses.Groups = None,
     projection: analyses.Projection = None,
     sensitivity: analyses.Sensitivity = None,
+    benchmark: analyses.Benchmark = None,
 ) -> Any:
     """Who gains how much from a yes/no treatment, when some rows are wild."""
     asked = analyses.Analyses.of(groups, projection, sensitivity, by=fit.by)
     arguments = fit.read(source, *asked.columns)
+    arguments["benchmark"] = analyses.benchmarks(benchmark, arguments["X"])
     result = estimator.cate(**arguments, method=method, control=control, trim=trim, published=published)
     return asked.add_to(result, arguments["data"])

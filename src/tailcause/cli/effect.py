@@ -45,6 +45,7 @@ def effect(
     groups: analyses.Groups = None,
     projection: analyses.Projection = None,
     sensitivity: analyses.Sensitivity = None,
+    benchmark: analyses.Benchmark = None,
 ) -> Any:
     """How a treatment moves a maximum, or its return level."""
     asked = analyses.Analyses.of(groups, projection, sensitivity, by=fit.by)
@@ -72,5 +73,6 @@ def effect(
         precision=precision,
         model=model,
         published=published,
+        benchmark=analyses.benchmarks(benchmark, arguments["X"]),
     )
     return asked.add_to(result, arguments["data"])

@@ -151,6 +151,9 @@ class Output:
     report: Annotated[str | None, option("Write one self-contained HTML page.", "FILE", OUTPUT)] = None
     plot: Annotated[str | None, option("Write the plot as .png, .svg or .pdf.", "FILE", OUTPUT)] = None
     csv: Annotated[str | None, option("Write the table of estimates.", "FILE", OUTPUT)] = None
+    balance: Annotated[
+        str | None, option("Write the covariates' balance: a table as .csv, or else a plot.", "FILE", OUTPUT)
+    ] = None
     save: Annotated[str | None, option("Save the result, for show or tailcause.load.", "FILE", OUTPUT)] = None
 
 

@@ -5,6 +5,8 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +15,10 @@ from tailcause.errors import InputError
 lazy from tailcause.data.rows import NUMBERING
 lazy from tailcause.report.page import write_report
 lazy from tailcause.results.base import Result
+lazy from tailcause.results.causal import CausalResult
 lazy from tailcause.results.writing import atomic, check_writable, write_csv
 
-WRITTEN = ("report", "plot", "csv", "save", "rows")
+WRITTEN = ("report", "plot", "csv", "save", "rows", "balance")
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -46,8 +49,10 @@ def check_paths(given: dict[str, Any]) -> None:
             raise InputError(f"--{taken[target]} and --{flag} both name {path}. Give each its own file.")
         if flag == "plot" and target.suffix.lower() not in PLOT_FORMATS:
             raise InputError(f"--plot is {path}, but must end in {', '.join(PLOT_FORMATS)}.")
-        if flag == "rows" and given.get("by"):
-            raise InputError("--rows does not apply with --by. Leave it out.")
+        if flag == "balance" and target.suffix.lower() not in (".csv", *PLOT_FORMATS):
+            raise InputError(f"--balance is {path}, but must end in .csv, {', '.join(PLOT_FORMATS)}.")
+        if flag in ("rows", "balance") and given.get("by"):
+            raise InputError(f"--{flag} does not apply with --by. Leave it out.")
 
 
 def _is_input(target: Path, file: str | None) -> bool:
@@ -56,12 +61,19 @@ def _is_input(target: Path, file: str | None) -> bool:
     return file is not None and (source := Path(file).expanduser()).exists() and target.samefile(source)
 
 
+def _plot(result: Result, path: str) -> None:
+    with atomic(path) as file:
+        result.plot().savefig(file, format=Path(path).resolve().suffix[1:].lower(), dpi=200)
+
+
 def emit(result: Result, output: Output, rows: str | None, notes: list[str]) -> None:
     """Write the files, then print the result. A file that cannot be written costs none of the other outputs."""
 
-    def plot(path: str) -> None:
-        with atomic(path) as file:
-            result.plot().savefig(file, format=Path(path).resolve().suffix[1:].lower(), dpi=200)
+    def balance(path: str) -> None:
+        if not isinstance(result, CausalResult):
+            raise InputError("--balance applies only to one fit of an effect. Leave it out.")
+        found = result.balance()
+        found.to_csv(path) if Path(path).resolve().suffix.lower() == ".csv" else _plot(found, path)
 
     def report(path: str) -> None:
         write_report(result, path, command=shlex.join(["tailcause", *sys.argv[1:]]), notes=notes)
@@ -70,9 +82,10 @@ def emit(result: Result, output: Output, rows: str | None, notes: list[str]) -> 
         write_csv(result.row_frame(), path)  # type: ignore[attr-defined]  # only the estimators have the flag
 
     text = json.dumps(result.to_dict(), allow_nan=False) if output.json else printable(result.summary())
-    paths = (output.save, output.csv, rows, output.plot, output.report)
+    paths = (output.save, output.csv, rows, output.plot, output.report, output.balance)
     written, faults = [], []
-    for path, write in zip(paths, (result.save, result.to_csv, row_table, plot, report), strict=True):
+    writers: list[Callable[[str], None]] = [result.save, result.to_csv, row_table, partial(_plot, result)]
+    for path, write in zip(paths, (*writers, report, balance), strict=True):
         try:
             if path:
                 write(path)

@@ -1,10 +1,11 @@
 """From the fitted curves to the result: in the user's row order, with its diagnostics and findings."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
+from tailcause._types import Array
 from tailcause.data.sample import Sample
 from tailcause.data.yes_no import mean_range
 from tailcause.dose import cautions
@@ -19,6 +20,8 @@ from tailcause.dose.result import DoseResponse, Observed
 from tailcause.dose.study import Study
 from tailcause.dose.timeline import as_given
 from tailcause.nuisance.allowance import allowance_findings
+from tailcause.nuisance.balance import under_overlap, with_doses
+from tailcause.results.balance import Balance
 
 
 def assemble(
@@ -78,6 +81,7 @@ def assemble(
         n_doubtful=int(doubtful.sum()) if first.decision.errors.any() and first.decision.matters else 0,
         but_errors=None if first.but_errors is first.inliers else pooled("but_errors").joint,
         observed=Observed(sample.rows, sample.t, sample.y, adjusted, residuals, time),
+        covariate_balance=_balance(sample, study, nuisances, options, ~first.outliers | (options.method != "shift")),
         diagnostics=_diagnostics(analyses, study, smoothing, nuisances, options),
         findings=(
             *cautions.about_gathering(first, study, sample, events),
@@ -90,6 +94,14 @@ def assemble(
         notes=(*sample.notes, *study.notes, *nuisances.notes),
         settings=names | options.settings() | ({"grid": grid.squeeze().tolist()} if points.given else {}),
     )
+
+
+def _balance(sample: Sample, study: Study, nuisances: Nuisances, options: Options, kept: Array) -> Balance | None:
+    if nuisances.overlap is not None:
+        return under_overlap(nuisances.overlap, kept, used=not options.published)
+    names = (*sample.encoder.names, *study.covariate_names[len(sample.encoder.names) :])
+    ordered = replace(sample, t=study.problem.dose, x=nuisances.fitters[0].x, weights=study.problem.weights)
+    return with_doses(ordered, nuisances.ratio * kept, used=not options.published, names=names)
 
 
 def _slope_se(analysis: Analysis, smoothing: Smoothing) -> float:

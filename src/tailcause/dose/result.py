@@ -17,7 +17,8 @@ from tailcause.dose.curves import Contrast, Curve, Joint
 from tailcause.dose.grid import as_points, snapped, why_unsupported
 from tailcause.errors import InputError
 from tailcause.estimands.populations import ESTIMANDS
-from tailcause.results.base import INTERNAL, Result
+from tailcause.results.base import INTERNAL
+from tailcause.results.causal import CausalResult
 from tailcause.results.comparison import check_ratio, is_ratio, level_table
 from tailcause.results.text import both_readings, interval, learners_text, number, outliers_lead, outliers_title
 
@@ -52,7 +53,7 @@ class Observed:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class DoseResponse(Result):
+class DoseResponse(CausalResult):
     """The average outcome if every row were given each dose of `grid`.
 
     `estimate` and the arrays beside it are the curve of `method`. They are NaN at grid points that

@@ -29,6 +29,7 @@ from tailcause.learners.crossfit import CrossFit, CrossFitter
 from tailcause.learners.functions import Beside, Layer, mean_of
 from tailcause.learners.predictor import Predictor
 from tailcause.nuisance.allowance import slope_allowance
+from tailcause.nuisance.balance import between_arms
 from tailcause.nuisance.overlap import Overlap
 from tailcause.nuisance.plan import Plan
 from tailcause.nuisance.regression import conditional_mean
@@ -157,6 +158,7 @@ def several_arms(sample: Sample, learners: Learners, plan: Plan, settings: dict[
     decision = decide(
         rejection.residuals, rejection.scale, wild, sample.t, balance.sum(axis=1), units=sample.clusters, noun="answer"
     )
+    kept = ~wild if method == "shift" else every
     notes, findings = zip(*(overlap.describe() for overlap in arms.overlaps), strict=True)
     return ArmsResult(
         **{name: value for name, value in vars(chosen.answer).items() if name != "predictor"},
@@ -185,6 +187,7 @@ def several_arms(sample: Sample, learners: Learners, plan: Plan, settings: dict[
             "outcome_learners": chosen.fits[0].members,
             "treatment_learners": law.fit.members,
         },
+        covariate_balance=between_arms(sample, sample.weights * arms.balance(kept).sum(axis=1), "ate"),
         findings=distinct([*_about_rejection(sample, rejection, decision, method), *sum(findings, [])]),
         notes=(
             *sample.notes,

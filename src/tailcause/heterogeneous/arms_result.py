@@ -9,7 +9,8 @@ import pandas as pd
 from tailcause._types import Array
 from tailcause.heterogeneous.result import UNADJUSTED
 from tailcause.learners.predictor import Predictor
-from tailcause.results.base import INTERNAL, Result
+from tailcause.results.base import INTERNAL
+from tailcause.results.causal import CausalResult
 from tailcause.results.scores import Scores
 from tailcause.results.text import interval, learners_text, number, p_text
 
@@ -45,7 +46,7 @@ class ArmsAnswer(Contrasts):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class ArmsResult(Contrasts, Result):
+class ArmsResult(Contrasts, CausalResult):
     """Arrays have one entry, or one column, for each of `arms`, which leaves out the control."""
 
     plot_module: ClassVar[str] = "arms"

@@ -14,6 +14,7 @@ from tailcause.heterogeneous.result import Answer, CateResult
 from tailcause.heterogeneous.variation import find_variation, profile
 from tailcause.heterogeneous.verdict import COUNTED, judge, rejection_findings, wildest
 from tailcause.nuisance.allowance import allowance_findings
+from tailcause.nuisance.balance import under_overlap
 from tailcause.results.comparison import COLUMNS
 from tailcause.results.scores import Scores
 from tailcause.robust.decision import NEGLIGIBLE, Decision
@@ -26,13 +27,12 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
     balance = overlap.balancing_weights(every) * sample.weights * overlap.tilt
     decision = judge(pipeline, balance)
     mean = pipeline.estimate(Outcome(sample.y, every), level)
-    least = float(sample.y.min()) if sample.y.min() >= 0 else -np.inf
     found = {"mean": mean, "shift": mean}
     if rejection.outliers.any():
-        inliers = Outcome(rejection.inlier_outcome, ~rejection.outliers, least)
+        inliers = Outcome(rejection.inlier_outcome, ~rejection.outliers, pipeline.least)
         found["shift"] = pipeline.estimate(inliers, level, None if method == "shift" else mean)
     if method == "huber":
-        found["huber"] = pipeline.estimate(Outcome(rejection.huber_outcome, every, least), level)
+        found["huber"] = pipeline.estimate(Outcome(rejection.huber_outcome, every, pipeline.least), level)
     if method == "mean" and decision.real_tail and decision.errors.any():
         found["without errors"] = pipeline.estimate(Outcome(sample.y, ~decision.errors), level, mean)
     chosen, but_errors = found[method], found.get("without errors")
@@ -95,6 +95,7 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
         residuals=rows.expand(rejection.residuals / rejection.scale),
         rejected=wildest(pipeline, rejection.outliers),
         diagnostics=diagnostics | {"repeat_estimates": chosen.repeats},
+        covariate_balance=under_overlap(overlap, chosen.used),
         findings=tuple(findings),
         notes=(*sample.notes, *notes),
         settings=settings,

@@ -1,6 +1,7 @@
 """`cate`: who gains how much from a yes/no treatment, when some rows are wild."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from tailcause.heterogeneous.pipeline import Pipeline
 from tailcause.heterogeneous.xlearner import Learners
 from tailcause.inference.parallel import one_blas_thread
 from tailcause.learners.foreign import check_learner
+from tailcause.nuisance.benchmarks import columns_of, strengths
 from tailcause.nuisance.plan import Plan
 from tailcause.results.comparison import is_ratio
 from tailcause.results.grouped import fit_by
@@ -41,6 +43,7 @@ def cate(
     propensity_learner: Any = None,
     trim: float | None = None,
     published: bool = False,
+    benchmark: Any = None,
     treated: Any = None,
     control: Any = None,
     clusters: Any = None,
@@ -69,6 +72,7 @@ def cate(
     trim: leave out of the average the rows whose chance of treatment is below this or above 1 minus this. Without it
         no row is left out, and data in which much of the sample has no counterpart are refused; 0 fits those too.
     published: the source's recipe, which is the Huber X-learner on five folds with no trimming.
+    benchmark: covariates, by name, with which the sensitivity analysis compares a missed confounder.
     treated: the level of `T` that counts as treated.
     control: the level of `T` that every other is compared with.
     n_folds: by default 5, or 10 with few clusters. Under 400 rows, the splines leave out one row at a time.
@@ -96,7 +100,7 @@ def cate(
         "control": control,
         "seed": seed,
     }
-    settings |= {"level": level, "n_folds": n_folds, "n_repeats": n_repeats}
+    settings |= {"level": level, "n_folds": n_folds, "n_repeats": n_repeats, "benchmark": benchmark}
     rows = {"Y": Y, "T": T, "X": X, "data": data, "clusters": clusters, "sample_weight": sample_weight}
     if by is not None:
         return fit_by(cate, by, rows, settings | learners | {"n_jobs": n_jobs, "progress": progress})
@@ -119,14 +123,19 @@ def cate(
     settings |= {name: repr(given) for name, given in learners.items() if given is not None} | named
     settings |= {"covariates": tuple(covariate.name for covariate in sample.encoder.covariates)}
     arms, sample = sample.arms, with_units(_without_absurd_covariates(sample), sample.y, keep_indicators=False)
+    masks = columns_of(benchmark, sample)
+    settings["benchmark"] = tuple(masks) or None
     if not sample.binary:
+        refuse_unused("to three or more arms, which have no sensitivity bound", benchmark=benchmark)
         two_only = {"estimand": estimand != "ate" or None, "published": published or None, "trim": settings["trim"]}
         refuse_unused(
             "to three or more arms, which are compared over everyone", **two_only, effect_learner=effect_learner
         )
         return several_arms(sample, chosen, plan, settings | {"control": arms[0]})
     pipeline = Pipeline(sample, estimand_of(estimand, sample), chosen, plan, huber=method == "huber", trim=trim)
-    return assemble(pipeline, method, level, settings | {"treated": arms[1], "control": None})
+    result = assemble(pipeline, method, level, settings | {"treated": arms[1], "control": None})
+    measure = partial(strengths, masks, pipeline.laws, pipeline.overlap, partial(pipeline.residuals, method))
+    return result.benchmarked(partial(measure, propensity_learner)) if masks else result
 
 
 def _is_names(value: Any) -> bool:

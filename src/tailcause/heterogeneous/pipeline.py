@@ -75,6 +75,7 @@ class Pipeline:
         elif trim is None:
             self.overlap.refuse_unidentified(" or trim=0.05 (--trim 0.05) to leave the others out")
         self.clusters, self.crossed = among(sample.clusters, population), among(sample.crossed, population)
+        self.least = float(sample.y.min()) if sample.y.min() >= 0 else -np.inf
         self.two_valued = bool(np.isfinite(mean_range(sample.y)).all())
         self.rejection = judge_arms(sample, treated * 1, self.laws[0].fitter, huber=huber)
 
@@ -126,6 +127,13 @@ class Pipeline:
         psi = np.array([score.psi[:, 0] for score in scores])
         repeats = np.exp(np.average(psi, axis=1, weights=scores[0].weights))
         return replace(found, answer=replace(found.answer, **line), psi=psi.mean(axis=0), repeats=repeats)
+
+    def residuals(self, method: str, law: TreatmentLaw) -> list[tuple[Array, Array]]:
+        """For a benchmark: of the outcome that `method` is left with, given the covariates of the law's fitter."""
+        rejection, used = self.rejection, ~self.rejection.outliers | (method != "shift")
+        values = {"mean": self.sample.y, "shift": rejection.inlier_outcome, "huber": rejection.huber_outcome}[method]
+        fit = outcome_model(law, Outcome(values, used, self.least), self.learners)[0]
+        return [(used * (values - expected(fit, self.treated)), self.sample.weights * self.overlap.tilt * used)]
 
     def _infer(self, scores: list[Score], used: Array) -> tuple[Array, Uncertainty]:
         shares = scores[0].weights / scores[0].weights.sum()

@@ -8,7 +8,9 @@ variance of the Riesz representer, moves an average effect by at most
 The first two factors are the confounder's *strength*; the last is estimated from the data.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,31 @@ def strength(outcome: Any, treatment: Any, correlation: float) -> Any:
 def equal_share(needed: float, correlation: float) -> float:
     """The share that, explained on both sides, gives the strength `needed`: the robustness value."""
     return 2 * needed / (needed + float(np.sqrt(needed**2 + 4 * correlation**2)))
+
+
+def shares_like(outcome_r2: float, treatment_r2: float, times: float) -> tuple[float, float]:
+    """The shares of a confounder `times` as strong as a covariate with these partial R², each at most 1.
+
+    These are the bounds of Cinelli and Hazlett (2020, section 4.4). The outcome's has the factor η², because holding
+    the treatment fixed ties the confounder to the covariate, and so hides some of the covariate's strength.
+    """
+    treatment = times * treatment_r2 / (1 - treatment_r2)
+    if treatment >= 1:
+        return float(outcome_r2 > 0), 1.0
+    tie = treatment * treatment_r2 / (1 - times * treatment_r2)
+    eta_square = (times**0.5 + tie**0.5) ** 2 / (1 - tie)
+    return min(eta_square * outcome_r2 / (1 - outcome_r2), 1.0), treatment
+
+
+def least(holds: Callable[[float], bool], most: float) -> float:
+    """The number from 0 to `most` at which `holds` turns true, by bisection."""
+    if holds(0.0):
+        return 0.0
+    low, high = 0.0, most
+    for _ in range(50):
+        middle = (low + high) / 2
+        low, high = (low, middle) if holds(middle) else (middle, high)
+    return high
 
 
 @dataclass(frozen=True)
@@ -67,14 +94,10 @@ class BiasBound:
         margin = self.reach[side > 0] * float(np.sqrt(max(mix @ self.covariance @ mix, 0))) if sampling else 0.0
         return self.estimate + side * (strength * self.bias + margin)
 
-    def strength_to_reach(self, null: float, *, sampling: bool) -> float:
-        """The least strength at which the bounds take in `null`."""
+    def reaches(self, null: float, strength: float, *, sampling: bool) -> bool:
         side = 1 if null > self.estimate else -1
-        weak, strong = 0.0, abs(self.estimate - null) / self.bias
-        if side * (self.limit(0.0, side, sampling=sampling) - null) >= 0:
-            return 0.0
-        for _ in range(50):  # the limit is convex in the strength, so it crosses once
-            middle = (weak + strong) / 2
-            reached = side * (self.limit(middle, side, sampling=sampling) - null) >= 0
-            weak, strong = (weak, middle) if reached else (middle, strong)
-        return strong
+        return side * (self.limit(strength, side, sampling=sampling) - null) >= 0
+
+    def strength_to_reach(self, null: float, *, sampling: bool) -> float:
+        """The least strength at which the bounds take in `null`. A limit is convex in it, and so crosses once."""
+        return least(partial(self.reaches, null, sampling=sampling), abs(self.estimate - null) / self.bias)

@@ -11,6 +11,7 @@ from tailcause.diagnostics.wording import finding
 from tailcause.extremes.fits import Samples
 from tailcause.extremes.likelihood import LOG_SCALE, SHAPE
 from tailcause.extremes.screening import isolated_above
+from tailcause.nuisance.balance import between_arms
 from tailcause.nuisance.overlap import Overlap
 from tailcause.quantiles.balance import Arm, OutcomeModel
 from tailcause.quantiles.contrast import ROLES, contrast
@@ -72,6 +73,7 @@ def assemble(overlap: Overlap, model: OutcomeModel, settings: dict[str, Any]) ->
         weights=weights,
         propensity=overlap.propensity,
         diagnostics=facts | {"unmatched_share": overlap.unmatched} | model.diagnostics,
+        covariate_balance=between_arms(sample, weights, settings["estimand"]),
         findings=tuple(findings),
         notes=(*sample.notes, *notes),
         settings=settings,

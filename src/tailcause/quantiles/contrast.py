@@ -90,6 +90,6 @@ def _check_ratio(arms: list[Arm], quantiles: Array, values: Array, limits: Array
         why = "its base may be zero" if j < k else "it may be zero or negative, and then has no logarithm"
         raise InputError(
             f"There is no ratio at {value_text(quantiles[j % k])}, because {why}: in the arm {arms[j // k].name}, "
-            f"{outcome} is {number(values[j])} there ({interval(limits[0, j], limits[1, j], level)}). Use comparison='difference', "
-            "or quantiles at which both arms are clear of zero and on one side of it."
+            f"{outcome} is {number(values[j])} there ({interval(limits[0, j], limits[1, j], level)}). Use "
+            "comparison='difference', or quantiles at which both arms are clear of zero and on one side of it."
         )

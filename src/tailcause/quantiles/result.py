@@ -9,7 +9,8 @@ import pandas as pd
 from tailcause._types import Array
 from tailcause.data.rows import Rows, value_text
 from tailcause.estimands.populations import ESTIMANDS
-from tailcause.results.base import INTERNAL, Result
+from tailcause.results.base import INTERNAL
+from tailcause.results.causal import CausalResult
 from tailcause.results.text import interval, learners_text, number
 
 LINES_TOLD = 3
@@ -20,7 +21,7 @@ def _column(name: str, meaning: str) -> property:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class QuantileEffects(Result):
+class QuantileEffects(CausalResult):
     """Both arms' quantiles or expected shortfalls, and their contrast. `estimate` and its like follow `quantiles`."""
 
     plot_module: ClassVar[str] = "quantiles"

@@ -15,6 +15,7 @@ from tailcause.report.layout import Picture
 from tailcause.report.plots import draw
 from tailcause.results.base import Result
 from tailcause.results.plain import plain
+from tailcause.results.sensitivity import Sensitivity
 from tailcause.results.text import cell, table_cells
 from tailcause.results.writing import atomic
 
@@ -50,6 +51,12 @@ def write_report(
     page = _PAGES.get_template("page.html").render(
         **_shared(result, phone=True),
         notes=[*result.notes, *notes],
+        balance=_shared(balance, phone=True) if (balance := getattr(result, "covariate_balance", None)) else None,
+        bounds=[
+            Picture.of(draw(each), f"Plot. {each.headline()}", phone=True)
+            for each in getattr(result, "analyses", {}).values()
+            if isinstance(each, Sensitivity)
+        ],
         rows={title: Table.of(table, ROWS_SHOWN) for title, table in result.notable_rows().items() if len(table)},
         tail=_tail(result),
         estimates=Table.of(frame) if len(frame := result.to_frame()) > 1 else None,

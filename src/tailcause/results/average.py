@@ -1,5 +1,6 @@
 """An average effect with its per-row scores, and the analyses that follow from those alone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -7,18 +8,19 @@ import pandas as pd
 
 from tailcause._types import Array
 from tailcause.data.frames import resolve
-from tailcause.data.options import check_number
+from tailcause.data.options import check_number, refuse_unused
 from tailcause.errors import InputError
 from tailcause.inference.sensitivity import BiasBound
 from tailcause.results.base import INTERNAL, Result
 from tailcause.results.breakdown import Breakdown, by_group, by_projection
+from tailcause.results.causal import CausalResult
 from tailcause.results.finding import distinct
 from tailcause.results.scores import Scores
 from tailcause.results.sensitivity import Sensitivity
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class AverageEffect(Result):
+class AverageEffect(CausalResult):
     """An effect averaged over the rows."""
 
     outcome: str
@@ -35,6 +37,8 @@ class AverageEffect(Result):
     """Or "ratio": the estimate is then one level over another, its p-value tests 1, and `psi_values` are of its log."""
     levels: pd.DataFrame | None = None
     """For two arms or a contrast, the level under each treatment, with intervals."""
+    benchmarks: pd.DataFrame | None = None
+    """For each of the fit's `benchmark`, its partial R² with the outcome and with the treatment."""
     analyses: dict[str, Result] = field(default_factory=dict)
     """Further analyses that the summary, the JSON and the report show; see `including`."""
 
@@ -54,12 +58,19 @@ class AverageEffect(Result):
         return by_projection(self.psi_values, self.scores, self.level, covariates, data)
 
     def sensitivity(
-        self, outcome_share: float = 0.03, treatment_share: float = 0.03, *, correlation: float = 1.0, null: float = 0.0
+        self,
+        outcome_share: float = 0.03,
+        treatment_share: float = 0.03,
+        *,
+        correlation: float = 1.0,
+        null: float = 0.0,
+        times: float | None = None,
     ) -> Sensitivity:
         """Bounds on the effect if a confounder was missed, and how strong it would have to be to move it to `null`.
 
         The confounder explains `outcome_share` of the outcome's residual variance and `treatment_share` of the
         variance of the treatment's weights. `correlation` is how well those two parts line up; 1 is the worst case.
+        For a fit with `benchmark`, there are also bounds under a confounder `times` as strong as each; 1 by default.
         """
         self._refuse_ratio("sensitivity", ": a confounder that moves the difference to 0 moves the ratio to 1")
         for name, share in (("outcome_share", outcome_share), ("treatment_share", treatment_share)):
@@ -68,12 +79,24 @@ class AverageEffect(Result):
         if correlation != 1:
             check_number("correlation", correlation, above=0, below=1)
         check_number("null", null)
+        if self.benchmarks is None:
+            refuse_unused("to a fit without benchmark=, which names the covariates to compare with", times=times)
+        elif times is not None:
+            check_number("times", times, above=0)
         if (bound := self._bias_bound()) is None:
             raise InputError(
                 "This fit has no omitted-variable bound, which needs an average of a regression with residual noise. "
                 "Fit an effect on the mean or the location of the outcome."
             )
-        return Sensitivity.of(bound, outcome_share, treatment_share, correlation, null, self.level)
+        found = Sensitivity.of(bound, outcome_share, treatment_share, correlation, null, self.level)
+        return found if self.benchmarks is None else found.against(bound, self.benchmarks, times or 1.0)
+
+    def benchmarked(self, measure: Callable[[], pd.DataFrame]) -> Self:
+        """A copy that holds and shows the `benchmarks`, which are measured only if there is a bound to set them in."""
+        self._refuse_ratio("benchmark")
+        self.sensitivity()
+        found = replace(self, benchmarks=measure())
+        return found.including(sensitivity=found.sensitivity())
 
     def including(self, **analyses: Result) -> Self:
         """A copy whose summary, JSON, file and report also show these: `r.including(age=r.group_effects(age))`."""

@@ -101,6 +101,10 @@ class Result(ABC):
     def to_frame(self) -> pd.DataFrame:
         """The estimates as a table."""
 
+    def remarks(self) -> list[str]:
+        """Sentences that follow the details in the summary, for what the page gives a section of its own."""
+        return []
+
     def notable_rows(self) -> dict[str, pd.DataFrame]:
         """Influential or rejected rows by label, under a title each."""
         return {}
@@ -113,7 +117,8 @@ class Result(ABC):
         """The answer, its tables, what was done to the data, and any warnings."""
         parts = [part if isinstance(part, str) else table_cells(part).to_string(index=False) for part in self.details()]
         notes = ["\n".join(self.notes)] if self.notes else []
-        return "\n\n".join([self.headline(), *parts, *notes, *(f"Warning: {text}" for text in self.warnings)])
+        warnings = [f"Warning: {text}" for text in self.warnings]
+        return "\n\n".join([self.headline(), *parts, *self.remarks(), *notes, *warnings])
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain JSON values, with None for what is not a finite number."""

@@ -22,6 +22,7 @@ RECORDS = {
     "scores": "results.scores.Scores",
     "breakdown": "results.breakdown.Breakdown",
     "sensitivity": "results.sensitivity.Sensitivity",
+    "balance": "results.balance.Balance",
     "grouped": "results.grouped.GroupedResult",
     "structural": "structural.result.StructuralResult",
     "dose": "dose.result.DoseResponse",

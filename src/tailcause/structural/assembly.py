@@ -15,7 +15,9 @@ from tailcause.inference.scores import Score, infer
 from tailcause.learners.functions import Chain, Layer, mean_of, standardised
 from tailcause.learners.predictor import Predictor
 from tailcause.nuisance.allowance import allowance_findings
+from tailcause.nuisance.balance import under_overlap, with_residual
 from tailcause.nuisance.overlap import Overlap
+from tailcause.results.balance import Balance
 from tailcause.results.comparison import check_ratio, lines, within
 from tailcause.results.finding import Finding
 from tailcause.results.scores import Scores
@@ -113,11 +115,18 @@ def build_result(
         residuals=None if chances is None else _residuals(chances, maxima),
         residual_scale="Gumbel" if maxima else "normal",
         predictor=Predictor(sample.encoder, Chain((standardised(*x_scale), mean, Layer(model.matrix.T, model.shift)))),
+        covariate_balance=_balance(fitted, used=form == "network" and not published),
         diagnostics=diagnostics,
         findings=(*findings, *allowance_findings(bias, se), *checked),
         notes=sample.notes + notes,
         settings=settings,
     )
+
+
+def _balance(fitted: Fitted, *, used: bool) -> Balance | None:
+    if fitted.overlap is None:
+        return with_residual(fitted.sample, fitted.split.treatment, used=used)
+    return under_overlap(fitted.overlap, used=used)
 
 
 def _scores(fitted: Fitted, repeats: list[Influence], allowance: float) -> list[Score]:

@@ -19,11 +19,13 @@ from tailcause.families.family import Family
 from tailcause.families.registry import FAMILIES, get_family
 from tailcause.inference.parallel import one_blas_thread
 from tailcause.learners.foreign import check_learner
+from tailcause.nuisance.benchmarks import columns_of
 from tailcause.nuisance.overlap import Overlap, dose_findings
 from tailcause.nuisance.treatment import fit_treatment, pooled
 from tailcause.results.comparison import is_ratio
 from tailcause.results.grouped import fit_by
 from tailcause.structural.assembly import build_result
+from tailcause.structural.benchmarks import family_strengths
 from tailcause.structural.checked import Fitted
 from tailcause.structural.comparison import compare_effects
 from tailcause.structural.custom import custom_model
@@ -69,6 +71,7 @@ def structural_dml(
     hidden_dims: Sequence[int] | None = None,
     epochs: int | None = None,
     lr: float | None = None,
+    benchmark: Any = None,
     clusters: Any = None,
     sample_weight: Any = None,
     by: Any = None,
@@ -102,6 +105,7 @@ def structural_dml(
         treatment_learner: A scikit-learn classifier for a yes/no treatment, or regressor for a dose.
         hidden_dims, epochs, lr: These put the published network, so set, in the place of the stack.
         published: Run the published recipe as written, for comparison.
+        benchmark: Covariates, by name, with which the sensitivity analysis compares a missed confounder.
         by: A column of groups. One fit is made for each, and a `GroupedResult` is returned.
         fixed: A family's constant to hold, such as `scale=1.0`, `shape`, `df`, `overdispersion` or `precision`.
 
@@ -138,7 +142,9 @@ def structural_dml(
         options["family"] = chosen.name
     else:
         refuse_unused("with loss_fn", family=family, minima=minima or None, effect=effect != "both" or None, **given)
-        refuse_unused("with loss_fn", exposure=exposure)
+        refuse_unused("with loss_fn", exposure=exposure, benchmark=benchmark)
+    masks = columns_of(benchmark, sample)
+    options["benchmark"] = tuple(masks) or None
     x_scale = robust_scale(sample.x)
     x = sample.x - x_scale[0]
     x /= x_scale[1]
@@ -188,6 +194,8 @@ def structural_dml(
         findings=findings,
         settings=settings,
     )
+    if masks:
+        result = result.benchmarked(lambda: family_strengths(masks, fitted, laws, form, treatment_learner))
     if published:
         return result
     answered = (lambda each: targets_of(each).over(overlap)) if form != "network" and target_fn is None else None
