@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 import tailcause as tc
-from tailcause.cli import app
+from tailcause.cli.app import app
 
 RNG = np.random.default_rng(0)
 Y, T = RNG.lognormal(size=1000), np.arange(1000) % 2
