@@ -112,6 +112,9 @@ class Fit(Run):
     comparison: Annotated[str, option("Compare two levels by their difference or ratio.", "NAME", DESIGN)] = (
         "difference"
     )
+    absorb: Annotated[
+        str | None, option("Give each level of these its own baseline: stations, years.", "COL,COL", DESIGN)
+    ] = None
     clusters: Annotated[
         str | None, option("Groups of related rows, such as stations; one column or two.", "COL,COL", DESIGN)
     ] = None
@@ -131,10 +134,13 @@ class Fit(Run):
             "Y": self.outcome,
             "T": _one_or_more(self.treatment) or "",
             "X": covariates or None,
-            "data": source.read(*columns, *names(self.by), *more, categorical=names(self.categorical)),
+            "data": source.read(
+                *columns, *names(self.absorb), *names(self.by), *more, categorical=names(self.categorical)
+            ),
             "treated": self.treated,
             "estimand": self.estimand,
             "comparison": self.comparison,
+            "absorb": _one_or_more(self.absorb),
             "clusters": _one_or_more(self.clusters),
             "sample_weight": self.sample_weight,
             "n_folds": self.folds,

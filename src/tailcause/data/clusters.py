@@ -88,11 +88,12 @@ def nested_columns(x: Array, clusters: Array) -> Array:
     return np.array(list(owners) if 2 * len(set(owners.values())) > clusters.max() else [], dtype=int)
 
 
-def shared_doses(y: Array, t: Array, x: Array, clusters: Array | None) -> Array | None:
+def shared_doses(y: Array, t: Array, x: Array, clusters: Array | None, units: Array | None = None) -> Array | None:
     """Codes for the values of `t`, if rows of different clusters that share one share their residuals too.
 
     Stations in one year get one global temperature and the same weather. The sign of it is that the residuals of one
     dose agree, about a curve flexible enough to hold any smooth effect. A heap, such as dose zero, is not such a group.
+    Without clusters, `units` that have their own baselines are set against one another.
     """
     dose = pd.factorize(t)[0]
     sizes = np.bincount(dose)
@@ -101,7 +102,7 @@ def shared_doses(y: Array, t: Array, x: Array, clusters: Array | None) -> Array 
     if len(shared) < FEWEST_DOSES:
         return None
     rows = np.flatnonzero(np.isin(dose, shared[:MAX_DOSES]))[: max(MAX_CELLS // (x.shape[1] + 100), 10 * x.shape[1])]
-    unit = rows if clusters is None else clusters[rows]
+    unit = next((codes[rows] for codes in (clusters, units) if codes is not None), rows)
     if _agreement(y[rows], t[rows], x[rows], unit) > SHARED:
         return None
     return pd.factorize(np.where(heap[dose], -1 - (np.arange(len(t)) if clusters is None else clusters), dose))[0]

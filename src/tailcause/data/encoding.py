@@ -1,7 +1,7 @@
 """Covariates turned into numbers, in the same way at fit and at prediction."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -34,10 +34,12 @@ class Covariate:
     is_date: bool = False
     span: Span = ()
     """Of the numbers at the fit, by which a code for a missing value is known among new ones."""
+    coded: bool = False
+    """Whether a category makes one column, of its levels' positions, which `Summaries` then replace."""
 
     @property
     def names(self) -> list[str]:
-        names = [f"{self.name}={level}" for level in self.levels[1:]] if self.levels else [self.name]
+        names = [f"{self.name}={level}" for level in self.levels[1:]] if self.levels and not self.coded else [self.name]
         return [*names, f"{self.name} is blank"] if self.marks_blanks else names
 
     def read(self, series: pd.Series, rows: Rows) -> Array:
@@ -55,7 +57,7 @@ class Covariate:
 
     def encode(self, values: Array) -> Iterator[Array]:
         blank = np.isnan(values)
-        if self.levels:
+        if self.levels and not self.coded:
             yield from (values == code for code in range(1, len(self.levels)))
         else:
             yield np.where(blank, self.fill, values) if blank.any() else values
@@ -73,8 +75,12 @@ class Summaries:
     """Their positions among the encoded columns."""
     matrix: Array
     """(1 + indicators, names): the values where every indicator is 0, and what each adds."""
+    coded: bool = False
+    """Whether there is instead one column of codes, which pick the rows of `matrix`."""
 
     def __call__(self, x: Array) -> Array:
+        if self.coded:
+            return self.matrix[x[:, self.indicators[0]].astype(int)]
         return self.matrix[0] + x[:, self.indicators] @ self.matrix[1:]
 
 
@@ -101,6 +107,12 @@ class Encoder:
         own = [covariate.name for covariate in self.covariates for _ in covariate.names]
         return (*self._shown(own), *(each.source for each in self.summaries for _ in each.names))
 
+    @property
+    def coded(self) -> list[int]:
+        """The encoded columns that hold a category's codes."""
+        own = [each.coded and name == each.name for each in self.covariates for name in each.names]
+        return [place for place, j in enumerate(self.used) if own[j]]
+
     def _shown(self, every: list[str]) -> list[str]:
         return [every[j] for j in np.delete(np.array(self.used, dtype=int), list(self.replaced))]
 
@@ -112,7 +124,7 @@ class Encoder:
     def transform(self, X: Any) -> Array:
         """New rows as an (m, p) matrix. A table is matched by name, and an array by position."""
         if not self.covariates:
-            return np.empty((1 if X is None else len(as_frame(X) if is_frame(X) else X), 0))
+            return self.summarised(np.empty((1 if X is None else len(as_frame(X) if is_frame(X) else X), 0)))
         given = self._match(X)
         rows = Rows.of(len(given.series[0]), given.index)
         check_size(len(rows.kept), len(self.used))
@@ -143,14 +155,20 @@ class Encoder:
         return given
 
 
-def fit_encoder(given: Columns, rows: Rows) -> tuple[Encoder, Array, list[str]]:
-    """Learn the encoding from the kept rows. Returns it, the (n, p) matrix, and notes on what was done."""
+def fit_encoder(
+    given: Columns, rows: Rows, keep_codes: Callable[[Array], bool] = lambda _: False
+) -> tuple[Encoder, Array, list[str]]:
+    """Learn the encoding from the kept rows. Returns it, the (n, p) matrix, and notes on what was done.
+
+    `keep_codes` says from a category's codes whether it is to be `coded`.
+    """
     n = len(rows.kept)
     names = [str(series.name) for series in given.series]
     if len(set(names)) < len(names):
         given = _without_repeats(given)
     notes: list[str] = []
     learnt = [_learn(series if n == len(series) else series.iloc[rows.kept], rows, notes) for series in given.series]
+    learnt = [(_sized(covariate, values, keep_codes), values) for covariate, values in learnt]
     encoder = Encoder(tuple(covariate for covariate, _ in learnt), by_name=given.named)
     width = sum(len(covariate.names) for covariate in encoder.covariates)
     check_size(n, width)
@@ -217,19 +235,29 @@ def _learn(series: pd.Series, rows: Rows, notes: list[str]) -> tuple[Covariate, 
 
 
 def _check_levels(name: str, counts: pd.Series) -> None:
-    numbers = " It is stored as text: if it measures something, convert it, as pandas.to_numeric does."
-    hint = numbers if len(counts) >= 8 and pd.to_numeric(counts.index[:100], errors="coerce").notna().all() else ""
     if len(counts) >= 8 and 2 * len(counts) > counts.sum():
         raise InputError(
             f"Covariate {name!r} looks like an identifier or free text: it has {len(counts):,} different values in "
             f"{counts.sum():,} rows, such as {counts.index[-1][:60]!r}. Leave it out, or group it into a few levels."
-            + hint
+            + _text_hint(counts.index)
         )
-    if len(counts) > MAX_LEVELS:
+
+
+def _sized(covariate: Covariate, values: Array, keep_codes: Callable[[Array], bool]) -> Covariate:
+    if covariate.levels and keep_codes(np.nan_to_num(values).astype(int)):
+        return replace(covariate, coded=True)
+    if len(covariate.levels) > MAX_LEVELS:
         raise InputError(
-            f"Covariate {name!r} has {len(counts):,} levels; the limit is {MAX_LEVELS:,}. "
-            "Merge the rare levels, or give it as clusters if it names groups of related rows." + hint
+            f"Covariate {covariate.name!r} has {len(covariate.levels):,} levels; the limit is {MAX_LEVELS:,} where "
+            "they have few rows each. Merge the rare levels, or give it as absorb for a baseline in each."
+            + _text_hint(covariate.levels)
         )
+    return covariate
+
+
+def _text_hint(levels: Sequence[str]) -> str:
+    numbers = pd.to_numeric(pd.Index(levels[:100]), errors="coerce").notna().all()
+    return " It is stored as text: if it measures something, convert it, as pandas.to_numeric does." if numbers else ""
 
 
 def _notes(encoder: Encoder, learnt: list[tuple[Covariate, Array]]) -> list[str]:

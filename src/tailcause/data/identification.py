@@ -156,5 +156,10 @@ def _refuse(name: str, covariates: list[str], how: str) -> NoReturn:
     raise InputError(
         f"The treatment {name!r} is wholly decided by the {noun} {quoted(covariates)} ({how}), so no two rows are "
         f"alike but for the treatment, and its effect cannot be told apart. Leave {pronoun} out if it only restates "
-        "the treatment; if it is a confounder, these data cannot give the effect."
+        "the treatment; if it is a confounder, these data cannot give the effect"
+        + (
+            "."
+            if "linear combination" in how or "equal" in how or "the same in all" in how
+            else ", unless the outcome is known to be linear in it, as structural_dml with model='constant' assumes."
+        )
     )

@@ -1,7 +1,7 @@
 """The one way into every estimator: whatever the user holds, checked and turned into arrays."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from tailcause._types import Array
 from tailcause.data import clusters as grouping
+from tailcause.data.absorbing import absorbed_codes, has_many_levels
 from tailcause.data.codes import without_codes
 from tailcause.data.columns import is_text, numbers, plural, refuse_cell, times_of
 from tailcause.data.dates import DAYS_PER_YEAR
@@ -57,6 +58,12 @@ class Sample:
     exposure: Array | None = None
     """(n,): the time or size at risk, all above 0."""
     exposure_name: str | None = None
+    absorbed: dict[str, Array] = field(default_factory=dict)
+    """Codes from 0 for each column whose levels the caller has given a baseline each."""
+    decided: bool = False
+    """Whether the covariates decide the treatment, so that only a stated model can give its effect."""
+    inflation: float = 1.0
+    """The factor that makes up a variance for the baselines that were fitted to all rows."""
 
     @cached_property
     def treated(self) -> Array:
@@ -90,14 +97,20 @@ def prepare(
     sample_weight: Any = None,
     time: Any = None,
     exposure: Any = None,
+    absorb: Any = None,
+    stated: bool = False,
     treated: Any = None,
     control: Any = None,
     several_arms: bool = False,
     max_treatments: int = 1,
     min_rows: int = 10,
 ) -> Sample:
-    """Make every check that does not depend on the estimator. Each argument is values, or names in `data`."""
+    """Make every check that does not depend on the estimator. Each argument is values, or names in `data`.
+
+    A model that is `stated` to be linear in the covariates may go on though they decide the treatment.
+    """
     optional = {"X": X, "clusters": clusters, "sample_weight": sample_weight, "time": time, "exposure": exposure}
+    optional["absorb"] = absorb
     given, rows = _gather({"Y": Y, "T": T, **{k: v for k, v in optional.items() if v is not None}}, data)
     outcome, doses = given["Y"].only(), given["T"].series
     covariates = given.get("X", Columns("X", [], None, True))
@@ -117,6 +130,8 @@ def prepare(
     if exposure is not None:
         values, unusable = read_exposure(given["exposure"].only(), y, rows, codes)
         at_risk, faults = [values], faults + unusable
+    absorbed = {} if absorb is None else absorbed_codes(given["absorb"])
+    faults += [(f"a blank {name}", levels < 0) for name, levels in absorbed.items()]
     weights = np.ones(len(y))
     if sample_weight is not None:
         weights = _weights(given["sample_weight"].only(), rows, ~np.any([mask for _, mask in faults], axis=0))
@@ -129,45 +144,30 @@ def prepare(
             "has an effect on it. Use an outcome that varies."
         )
 
-    if len(doses) > 1:
-        refuse_unused("to several treatments", treated=treated)
-    names = tuple(str(series.name) for series in doses)
-    arms: tuple[str, ...] | None
-    if control is not None or (several_arms and is_text(read[0]) and read[0].iloc[rows.kept].nunique() > 2):
-        refuse_unused("where a control is compared with every other arm", treated=treated)
-        t, arms = code_arms(read[0], rows.kept, doses[0].dtype, control)
-        notes += [f"{names[0]} = {arms[0]} counts as the control; the option 'control' changes that."] * (
-            control is None
-        )
-        names *= t.shape[1]
-    else:
-        coded = [code_treatment(r, rows.kept, series.dtype, treated) for r, series in zip(read, doses, strict=True)]
-        t, arms = np.column_stack([values for values, _ in coded]), coded[0][1] if len(coded) == 1 else None
-        notes += [
-            f"{name} = {two[1]} counts as treated, against {two[0]}; the option 'treated' changes that."
-            for name, r, (_, two) in zip(names, read, coded, strict=True)
-            if two and (r.dtype != np.float64 or treated is not None)
-        ]
+    t, arms = _coded(read, doses, rows.kept, notes, treated=treated, control=control, several_arms=several_arms)
+    names = tuple(str(series.name) for series in doses) * (t.shape[1] // len(doses))
 
     groupings = []
     if clusters is not None:
         groupings = grouping.cluster_codes(given["clusters"], rows)
         covariates = grouping.naming_as_categories(covariates, given["clusters"], groupings, rows, t)
-    encoder, x, encoding_notes = fit_encoder(covariates, rows)
+    many = partial(has_many_levels, t=t, arms=arms is not None, clusters=groupings)
+    encoder, x, encoding_notes = fit_encoder(covariates, rows, many)
 
-    order = canonical_order(
-        x, *t.T, y, weights, *groupings, *(v[rows.kept] for v in (times, *at_risk) if v is not None)
-    )
+    others = (values[rows.kept] for values in (times, *at_risk, *absorbed.values()) if values is not None)
+    order = canonical_order(x, *t.T, y, weights, *groupings, *others)
     y, t, weights, rows = y[order], t[order], weights[order], rows.keep(order)
     for column in x.T:  # in place, as a wide table is most of a fit's memory
         column[:] = column[order]
     # In a panel of series, the first column tells the series apart, however fine it is.
     groupings = [pd.factorize(g[order])[0] for g in (grouping.coarsest(groupings) if time is None else groupings)]
     first, crossed = (*groupings, None, None)[:2]
-    _check_separate(y, str(outcome.name), t, names, x, encoder, first)
+    absorbed = {name: np.unique(levels[rows.kept], return_inverse=True)[1] for name, levels in absorbed.items()}
+    decided = _check_separate(y, str(outcome.name), t, names, x, encoder, first, stated)
     nested = [grouping.nested_columns(x, each) for each in groupings]
     if crossed is None and len(names) == 1 and (time is None or first is not None):
-        crossed = grouping.shared_doses(y, t[:, 0], x, first)
+        units = [*absorbed.values(), *(x[:, j].astype(int) for j in encoder.coded)]
+        crossed = grouping.shared_doses(y, t[:, 0], x, first, units[0] if units else None)
         if crossed is not None:
             notes.append(
                 f"Rows with the same {names[0]} share their residuals too, as stations in one year do, so the errors "
@@ -190,9 +190,37 @@ def prepare(
         notes=(*notes, *encoding_notes),
         rows=rows,
         encoder=encoder,
+        absorbed=absorbed,
+        decided=decided,
         exposure=at_risk[0][rows.kept] if at_risk else None,
         exposure_name=str(given["exposure"].only().name) if at_risk else None,
     )
+
+
+def _coded(
+    read: list[pd.Series],
+    given: list[pd.Series],
+    kept: Array,
+    notes: list[str],
+    *,
+    treated: Any,
+    control: Any,
+    several_arms: bool,
+) -> tuple[Array, tuple[str, ...] | None]:
+    """The treatments as numbers, and the labels of any arms. A choice that the user may not expect goes in `notes`."""
+    if control is not None or (several_arms and is_text(read[0]) and read[0].iloc[kept].nunique() > 2):
+        refuse_unused("where a control is compared with every other arm", treated=treated)
+        t, arms = code_arms(read[0], kept, given[0].dtype, control)
+        if control is None:
+            notes.append(f"{read[0].name} = {arms[0]} counts as the control; the option 'control' changes that.")
+        return t, arms
+    if len(read) > 1:
+        refuse_unused("to several treatments", treated=treated)
+    coded = [code_treatment(r, kept, series.dtype, treated) for r, series in zip(read, given, strict=True)]
+    for r, (_, two) in zip(read, coded, strict=True):
+        if two and (r.dtype != np.float64 or treated is not None):
+            notes.append(f"{r.name} = {two[1]} counts as treated, against {two[0]}; the option 'treated' changes that.")
+    return np.column_stack([values for values, _ in coded]), coded[0][1] if len(coded) == 1 else None
 
 
 def _gather(arguments: dict[str, Any], data: Any) -> tuple[dict[str, Columns], Rows]:
@@ -241,9 +269,16 @@ def _leave_out(rows: Rows, faults: list[tuple[str, Array]], min_rows: int, codes
 
 
 def _check_separate(
-    y: Array, outcome: str, t: Array, names: tuple[str, ...], x: Array, encoder: Encoder, clusters: Array | None
-) -> None:
-    """The outcome, each treatment and the covariates must be different things."""
+    y: Array,
+    outcome: str,
+    t: Array,
+    names: tuple[str, ...],
+    x: Array,
+    encoder: Encoder,
+    clusters: Array | None,
+    stated: bool,
+) -> bool:
+    """The outcome, each treatment and the covariates must be different things. Returns `Sample.decided`."""
     for j in np.flatnonzero((x[:8] == y[:8, None]).all(axis=0)):
         if np.array_equal(x[:, j], y):
             raise InputError(
@@ -251,10 +286,16 @@ def _check_separate(
                 "Leave it out of the covariates."
             )
     for k, name in enumerate(names):
-        check_not_decided(t[:, k], name, x, encoder, clusters)
+        try:
+            check_not_decided(t[:, k], name, x, encoder, clusters)
+        except InputError:
+            if not stated or linear_combination(t[:, k], x, len(y)) is not None:
+                raise
+            return True
         if k and (involved := linear_combination(t[:, k], np.column_stack([t[:, :k], x]), len(y))) is not None:
             others = dict.fromkeys((*names[:k], *encoder.sources)[j] for j in involved)
             raise InputError(
                 f"The treatment {name!r} is an exact linear combination of {quoted(others)}, so their effects cannot "
                 "be told apart. Leave one of them out."
             )
+    return False

@@ -6,54 +6,120 @@ fixed-effects slope and its clustered error (after Mundlak 1978). The third lets
 unit.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from tailcause._types import Array
+from tailcause.data.absorbing import inflation, names_clusters
 from tailcause.data.encoding import Summaries, is_constant
+from tailcause.data.fixed_effects import FixedEffects
+from tailcause.data.options import quoted
 from tailcause.data.sample import Sample
 from tailcause.data.scaling import robust_scale
+from tailcause.errors import InputError
 
 STEPS = 12
 BOUND = 3.0
 """Residuals count as at most this many spreads, so that a wild value cannot move its unit."""
 UNEQUAL = 1e-3
 """The p-value below which units are taken to differ in spread."""
+FEWEST_VARYING = 8
 SPREAD, LOG_SPREAD = "spread", "log spread"
 
 
-def with_units(sample: Sample, outcome: Array | None, *, keep_indicators: bool) -> Sample:
-    """The sample with its units' spreads as covariates, if they differ, judged on `outcome` (or not at all, if None).
+@dataclass(frozen=True)
+class _Grouping:
+    source: str
+    codes: Array
+    columns: Array
+    """Of `x`: the units' indicators, the one that holds their codes, or none if they are absorbed."""
+    coded: bool = False
 
-    Without `keep_indicators`, their baselines and usual treatments take the indicators' place.
+    def summaries(self, x: Array, values: dict[str, Array]) -> Summaries:
+        """An absorbed unit is no covariate, so a prediction is for the average one."""
+        table, names = np.column_stack(list(values.values())), tuple(f"{self.source}'s {name}" for name in values)
+        if not len(self.columns):
+            table = table[self.codes].mean(axis=0, keepdims=True)
+        elif not self.coded:
+            patterns = x[np.ix_(np.unique(self.codes, return_index=True)[1], self.columns)]
+            table = np.linalg.lstsq(np.insert(patterns, 0, 1, axis=1), table)[0]
+        return Summaries(self.source, names, self.columns, table, self.coded)
+
+
+def _groupings(sample: Sample) -> list[_Grouping]:
+    sources, found = np.array(sample.encoder.sources), []
+    for columns in sample.nested:
+        source = " and ".join(names) if len(names := dict.fromkeys(sources[columns])) <= 2 else "unit"
+        found.append(_Grouping(source, pd.factorize(_pattern(sample.x[:, columns]))[0], columns))
+    found += [_Grouping(str(sources[j]), sample.x[:, j].astype(int), np.array([j]), True) for j in sample.encoder.coded]
+    return found + [_Grouping(name, codes, np.empty(0, dtype=int)) for name, codes in sample.absorbed.items()]
+
+
+def with_units(
+    sample: Sample, outcome: Array, *, stated: bool = False, spreads: bool = True, curved: bool = False
+) -> Sample:
+    """The sample with each unit's baseline, usual treatment and, if they differ, spread in `outcome` as covariates.
+
+    These take the place of indicators and codes. But where the baselines are `stated` to add to the outcome,
+    indicators stay; and the numbers that stand for units which are absorbed, or which name the clusters, become
+    `nested` columns. With `curved`, they serve a curve in the dose, and not only a line.
     """
-    if not sample.nested or outcome is None:
+    groupings, clusters = _groupings(sample), (sample.clusters, sample.crossed)
+    summed = [each for each in groupings if each.coded or not len(each.columns) or not stated]
+    if not (summed or (groupings and spreads)):
         return sample
-    units = [pd.factorize(_pattern(sample.x[:, columns]))[0] for columns in sample.nested]
-    others = np.delete(sample.x, sample.indicators, axis=1)
-    baselines, log_spreads = _robust_fit(outcome, np.column_stack([sample.t, others]), units, sample.weights)
-    doses = {} if keep_indicators else dict(zip(sample.labels, sample.t.T, strict=True))
-    usual = {f"usual {name}": _fixed_effects(t, others, units, sample.weights)[0] for name, t in doses.items()}
-    summaries = []
-    for k, (columns, unit) in enumerate(zip(sample.nested, units, strict=True)):
-        values = {} if keep_indicators else {"baseline": baselines[k]}
-        values |= {name: each[k] for name, each in usual.items()}
-        values |= {SPREAD: np.exp(log_spreads[k]), LOG_SPREAD: log_spreads[k]}
-        if values := {name: each for name, each in values.items() if not is_constant(each)}:
-            sources = dict.fromkeys(np.array(sample.encoder.sources)[columns])
-            source = " and ".join(sources) if len(sources) <= 2 else "unit"
-            patterns = sample.x[np.ix_(np.unique(unit, return_index=True)[1], columns)]
-            matrix = np.linalg.lstsq(np.insert(patterns, 0, 1, axis=1), np.column_stack(list(values.values())))[0]
-            summaries.append(Summaries(source, tuple(f"{source}'s {name}" for name in values), columns, matrix))
-    if not summaries:
-        return sample
-    replaced = () if keep_indicators else tuple(sample.indicators.tolist())
-    encoder = replace(sample.encoder, summaries=tuple(summaries), replaced=replaced)
-    nested = sample.nested if keep_indicators else ()
-    return replace(sample, x=encoder.summarised(sample.x), encoder=encoder, nested=nested)
+    effects, doses = FixedEffects([each.codes for each in groupings]), dict(zip(sample.labels, sample.t.T, strict=True))
+    others = np.delete(sample.x, np.concatenate([each.columns for each in groupings]), axis=1)
+    if curved and summed and sample.arms is None:
+        for name, t in list(doses.items()):
+            position = pd.Series(t).rank(pct=True).to_numpy() - 0.5
+            doses |= {f"{name}, rank to the power {power}": position**power for power in (2, 3)}
+    t = np.column_stack(list(doses.values()))
+    usual, within = effects.regress(t, others, sample.weights)
+    if sample.absorbed or sample.encoder.coded:
+        check_varies_within(sample, within, [each.source for each in groupings])
+    baselines, log_spreads = robust_baselines(outcome, np.column_stack([t, others]), effects, sample.weights)
+
+    kept = np.ones(sample.x.shape[1], dtype=bool)
+    summaries, columns, own, absorbed = [], [], [], dict(sample.absorbed)
+    for each, baseline, means, logs in zip(
+        groupings, *map(effects.split, (baselines, usual)), log_spreads, strict=True
+    ):
+        values = {}
+        if replaced := any(each is other for other in summed):
+            kept[each.columns] = False
+            values = {"baseline": baseline} | {f"usual {name}": v for name, v in zip(doses, means.T, strict=True)}
+        if additive := stated and replaced and (not each.coded or names_clusters(each.codes, clusters)):
+            absorbed[each.source] = each.codes
+        values |= {SPREAD: np.exp(logs), LOG_SPREAD: logs} if spreads else {}
+        if values := {name: v for name, v in values.items() if not is_constant(v)}:
+            summaries.append(each.summaries(sample.x, values))
+            columns += [v[each.codes] for v in values.values()]
+            own += [additive and name not in (SPREAD, LOG_SPREAD) for name in values]
+    place = np.cumsum(kept) - 1
+    nested = [place[each] for each in sample.nested if stated] + [kept.sum() + np.flatnonzero(own)] * any(own)
+    return replace(
+        sample,
+        x=np.column_stack([sample.x[:, kept], *columns]),
+        encoder=replace(sample.encoder, summaries=tuple(summaries), replaced=tuple(np.flatnonzero(~kept).tolist())),
+        nested=tuple(nested),
+        absorbed=absorbed if stated else {},
+        inflation=inflation([each.codes for each in summed], clusters) if summed else 1.0,
+    )
+
+
+def check_varies_within(sample: Sample, within: Array, sources: list[str]) -> None:
+    """`within` is what the units and the covariates leave of each treatment."""
+    for name, t, left in zip(sample.labels, sample.t.T, within.T, strict=False):
+        if left.std() < 1e-4 * t.std() or np.count_nonzero(np.abs(left) > 1e-4 * t.std()) < FEWEST_VARYING:
+            raise InputError(
+                f"With a baseline for each level of {quoted(sources)}, the treatment {name!r} has next to no variation "
+                "left, so its effect cannot be told from theirs. If it was given to whole levels, make that column "
+                "the clusters and leave it out of absorb and the covariates."
+            )
 
 
 def summary_columns(sample: Sample, name: str) -> tuple[int, ...]:
@@ -67,27 +133,10 @@ def _pattern(indicators: Array) -> Array:
     return indicators @ np.random.default_rng(0).integers(2**44, size=indicators.shape[1]).astype(float)
 
 
-def _fixed_effects(y: Array, x: Array, units: list[Array], weights: Array) -> tuple[list[Array], Array]:
-    """Weighted least squares with a level for each unit. Returns the levels for each grouping, and the residuals."""
-    table = np.column_stack([y, x - x.mean(axis=0)])
-    size = table[:, 1:].std(axis=0) + 1e-300
-    table[:, 1:] /= size
-    means = [np.zeros((unit.max() + 1, table.shape[1])) for unit in units]
-    for _ in range(1 if len(units) == 1 else 30):  # crossed groupings are swept out in turn
-        for unit, mean in zip(units, means, strict=True):
-            step = (
-                np.column_stack([np.bincount(unit, weights * c) for c in table.T]) / np.bincount(unit, weights)[:, None]
-            )
-            mean += step
-            table -= step[unit]
-    gram = (table.T * weights) @ table / weights.sum()
-    # The ridge gives no slope to a covariate that is constant within units: their levels hold its part.
-    mix = np.r_[1, -np.linalg.solve(gram[1:, 1:] + 1e-10 * np.eye(len(size)), gram[1:, 0])]
-    return [mean @ mix for mean in means], table @ mix
-
-
-def _robust_fit(y: Array, x: Array, units: list[Array], weights: Array) -> tuple[list[Array], list[Array]]:
-    """Each unit's baseline under a bounded score, and its log spread, which is 0 where they do not clearly differ."""
+def robust_baselines(y: Array, x: Array, effects: FixedEffects, weights: Array) -> tuple[Array, list[Array]]:
+    """Each level's baseline under a bounded score, in the units of `y` but from any origin; and for each grouping its
+    log spreads, which are 0 where they do not clearly differ."""
+    units = effects.groupings
     centre, spread = robust_scale(y)
     y = (y - centre) / spread
     residuals = y - pd.Series(y).groupby(units[0]).transform("median").to_numpy()
@@ -96,11 +145,12 @@ def _robust_fit(y: Array, x: Array, units: list[Array], weights: Array) -> tuple
         relative = np.exp(sum(log[unit] for log, unit in zip(logs, units, strict=True)))
         size = np.abs(residuals) / relative
         size /= max(np.quantile(size, 0.7), size.mean() / 100, 1e-9)
-        baselines, residuals = _fixed_effects(y, x, units, weights / relative**2 / np.maximum(size / BOUND, 1) ** 2)
+        baselines, left = effects.regress(y[:, None], x, weights / relative**2 / np.maximum(size / BOUND, 1) ** 2)
+        residuals = left[:, 0]
         size = np.minimum(size, BOUND)
         for k, unit in enumerate(units):
             logs[k] = _shrunk_means(logs[k][unit] + size / max(size.mean(), 1e-9) - 1, unit)
-    return baselines, logs
+    return spread * baselines[:, 0], logs
 
 
 def _shrunk_means(values: Array, unit: Array) -> Array:

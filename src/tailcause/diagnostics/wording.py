@@ -165,6 +165,23 @@ def poor_overlap(treatment: str, n_rows: int, covariate: str, site: str | None =
 
 
 @finding.sentence
+def additive_identification(treatment: str) -> str:
+    return (
+        f"The covariates decide {treatment}, so no rows are alike but for it. The effect rests wholly on the stated "
+        "model: that the outcome is additive and linear in the covariates. Any bend in it would pass for an effect."
+    )
+
+
+@finding.sentence
+def staggered_adoption(treatment: str, groupings: Sequence[str]) -> str:
+    return (
+        f"Across {' and '.join(groupings)}, {treatment} is adopted at different times and then kept. Two-way fixed "
+        "effects then use rows that are already treated as controls, and mislead, even in sign, if the effect varies "
+        "over time or between adopters. Fit each cohort of adopters apart, against the units not yet treated."
+    )
+
+
+@finding.sentence
 def trimmed(
     n_trimmed: int, n_left: int, limits: Sequence[float], covariate: str, left: Any, every: Any, site: str | None
 ) -> str:

@@ -61,6 +61,7 @@ def assemble(
     time = None if sample.time is None else as_given(sample.time, sample.time_is_date)
     covariates = tuple(dict.fromkeys(sample.encoder.sources))
     names = {"outcome": sample.outcome, "treatments": sample.treatments, "covariates": covariates}
+    names |= {"absorb": tuple(sample.absorbed)} if sample.absorbed else {}
     return DoseResponse(
         outcome=sample.outcome,
         treatments=sample.treatments,

@@ -52,6 +52,7 @@ def dose_response(
     trend: bool = False,
     season: bool | float = False,
     treated: Any = None,
+    absorb: Any = None,
     clusters: Any = None,
     sample_weight: Any = None,
     by: Any = None,
@@ -80,6 +81,7 @@ def dose_response(
         (True for a year, or a length in the units of time) add covariates.
     treated: for a two-valued text treatment, the level coded 1.
     clusters, sample_weight: rows that share their noise (one column or two), and sampling weights.
+    absorb: columns whose levels each get their own baseline, in an additive model that needs no overlap.
     by: fit each group of rows separately.
     n_folds, n_repeats: cross-fit the outcome model. By default that is done only where its splines leave a pattern.
 
@@ -98,6 +100,7 @@ def dose_response(
     options = Options(**chosen)
     options.check(has_time=time is not None, has_clusters=clusters is not None)
     columns = {"Y": Y, "T": T, "X": X, "data": data, "clusters": clusters, "sample_weight": sample_weight, "time": time}
+    columns["absorb"] = absorb
     if by is not None:
         return fit_by(dose_response, by, columns, {**chosen, "grid": grid, "treated": treated})
     sample = prepare(**columns, treated=treated, max_treatments=MAX_DOSES, min_rows=MIN_ROWS)
@@ -109,12 +112,20 @@ def dose_response(
         splitting = {"learner": learner, "n_folds": n_folds, "n_repeats": n_repeats if n_repeats > 1 else None}
         refuse_unused("without covariates, since there is no outcome model to fit", **splitting)
 
-    sample = with_units(sample, sample.y, keep_indicators=True)
+    if sample.absorbed:
+        fitting = {
+            "learner": learner,
+            "published": published or None,
+            "n_folds": n_folds,
+            "n_repeats": n_repeats - 1 or None,
+        }
+        refuse_unused("with absorb, which states its own model", **fitting)
+
+    sample = with_units(sample, sample.y, stated=True, curved=True)
     study, points = Study.of(sample, options), Grid.of(grid, sample.t, sample.treatments)
     nuisances = Nuisances.of(sample, study, options)
-    population = None if nuisances.overlap is None else study.problem.weights * nuisances.overlap.share
-    study = study.adjusting(nuisances.bends(), population)
-    smoothing = _lay_out(study, points.doses[points.reached], nuisances.ratio, options)
+    study = study.adjusting(nuisances.bends(), nuisances.population)
+    smoothing = _lay_out(study, points.doses[points.reached], nuisances.ratio, options, sample.inflation)
     work = partial(analyse_published if published else analyse, study, options, smoothing, nuisances)
     label = "Fitting the curve" if progress else None
     analyses = parallel_map(work, range(n_repeats), n_jobs=n_jobs, progress=label)
@@ -124,7 +135,7 @@ def dose_response(
     return result
 
 
-def _lay_out(study: Study, grid: Array, ratio: Array, options: Options) -> Smoothing:
+def _lay_out(study: Study, grid: Array, ratio: Array, options: Options, inflation: float) -> Smoothing:
     problem = study.problem
     cells = Cells.of(problem.dose, Variables.of(problem.search_rows().dose))
     if cells.discrete:
@@ -141,4 +152,6 @@ def _lay_out(study: Study, grid: Array, ratio: Array, options: Options) -> Smoot
     at_cells, at_points = (Smoother(cells, at, options.bandwidth is not None) for at in (cells.centres, points))
     weights = problem.weights * ratio
     units, bandwidth, baselines = study.groupings, options.bandwidth, bool(problem.indicators)
-    return Smoothing(cells, at_cells, at_points, len(grid), units, problem.shares, weights, bandwidth, baselines)
+    return Smoothing(
+        cells, at_cells, at_points, len(grid), units, problem.shares, weights, bandwidth, baselines, inflation
+    )

@@ -30,6 +30,8 @@ class Smoothing:
     """The user's, in the dose's units."""
     baselines: bool
     """Whether the outcome model gives each unit its own."""
+    inflation: float
+    """Of the variance, for baselines that were fitted beforehand."""
 
     def by_unit_and_cell(self, units: Units, values: Array) -> Array:
         shape = (units.count, len(self.cells.centres))

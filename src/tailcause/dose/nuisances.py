@@ -7,6 +7,7 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.data.clusters import constant_within
 from tailcause.data.sample import Sample
+from tailcause.diagnostics.additive import about_additive
 from tailcause.dose.options import Options
 from tailcause.dose.study import Study
 from tailcause.estimands.populations import estimand_of
@@ -36,6 +37,10 @@ class Nuisances:
     cap: float
     notes: list[str]
     findings: list[Finding]
+    population: Array | None = None
+    """The weights by which the curve is averaged over the rows, if not the sampling weights."""
+    additive: bool = False
+    """Whether levels are absorbed. The outcome's model then speaks alone, with neither weights nor a learner."""
 
     @classmethod
     def of(cls, sample: Sample, study: Study, options: Options) -> Nuisances:
@@ -47,6 +52,12 @@ class Nuisances:
         )
         fitters = _fitters(replace(sample, nested=()) if shared else sample, study, options)
         laws = [fit_treatment(fitters[0], dose, sample.binary) for dose in problem.dose.T]
+        if sample.absorbed:
+            share = estimand.share(np.full(len(problem.y), 0.5), sample.treated)
+            notes, findings = about_additive(
+                replace(sample, absorbed={k: v[study.order] for k, v in sample.absorbed.items()})
+            )
+            return cls(fitters, laws, None, np.ones(len(share)), np.inf, notes, findings, problem.weights * share, True)
         if not sample.binary:
             cap = CAP * max(len(problem.y) / 800, 1) ** 0.25
             findings = dose_findings(laws, sample.treatments, study.covariate_names)
@@ -54,7 +65,9 @@ class Nuisances:
         overlap = Overlap.of(sample, laws[0], estimand, names=study.covariate_names)
         overlap.refuse_unidentified()
         ratio = overlap.tilt * overlap.balancing_weights(np.ones(len(problem.y), dtype=bool))
-        return cls(fitters, laws, overlap, ratio, float(ratio.max()), *overlap.describe())
+        return cls(
+            fitters, laws, overlap, ratio, float(ratio.max()), *overlap.describe(), problem.weights * overlap.share
+        )
 
     @property
     def effective_share(self) -> float:
@@ -67,7 +80,7 @@ class Nuisances:
         With these as covariates, whatever the outcome's model misses along them cannot pass for an effect.
         """
         x, found = self.fitters[0].x, []
-        for law in self.laws:
+        for law in [] if self.additive else self.laws:
             bend = beyond_lines(law.mean - law.mean.mean(), x, 1e-6)
             score = bend * (law.values - law.mean + bend)
             if score.sum() > BENT_Z * np.linalg.norm(score) and bend.std() > 1e-3:

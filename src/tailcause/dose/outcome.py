@@ -39,7 +39,8 @@ class OutcomeModel:
         # Two arms' weights can be large, and would multiply the error of a model that had seen the row. A dose that is
         # not linear in the covariates would follow whatever such a model missed.
         needed = options.cross_fits or bent or nuisances.overlap is not None
-        if fitter.folds is not None and fitter.x.size and (needed or misses_pattern(fitter, first)):
+        possible = fitter.folds is not None and fitter.x.size and not nuisances.additive
+        if possible and (needed or misses_pattern(fitter, first)):
             offset = learner_offset(study, fitter, first.fit, ~first.outliers, self.learner)
             if needed or offset.fit.beyond_splines:
                 self.offset, self.robust = offset, fit_splines(self._less(offset))

@@ -90,7 +90,7 @@ class _Terms:
         own /= np.bincount(units.codes, ridge.weights) + tiny
         # A unit with a baseline of its own fixes that baseline, and hides nothing of its error in the curve by it.
         leverage += np.where(own > OWN_BASELINE, 0, own) if smoothing.baselines else own
-        factor = left_out(leverage)[:, None]
+        factor = left_out(leverage)[:, None] * np.sqrt(smoothing.inflation)
         self.noise = smoothing.by_unit_and_cell(units, weights * local.residuals) * factor
         self.scores = scores * factor
         shares = smoothing.shares / smoothing.shares.sum()

@@ -50,4 +50,6 @@ def estimand_of(name: str, sample: Sample) -> Estimand:
             f"estimand={name!r} needs one treatment with two values, so that there are treated rows and controls. "
             "Leave estimand out."
         )
+    if name == "overlap" and sample.absorbed:
+        raise InputError("estimand='overlap' rests on a chance of treatment, which absorb does not model. Use another.")
     return ESTIMANDS[name]

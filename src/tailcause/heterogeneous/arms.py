@@ -14,6 +14,7 @@ from tailcause._types import Array
 from tailcause.data.arms import check_arms
 from tailcause.data.sample import Sample
 from tailcause.data.yes_no import mean_range
+from tailcause.diagnostics.additive import about_additive
 from tailcause.diagnostics.wording import finding
 from tailcause.errors import InputError
 from tailcause.estimands.populations import ESTIMANDS
@@ -34,6 +35,7 @@ from tailcause.nuisance.overlap import Overlap
 from tailcause.nuisance.plan import Plan
 from tailcause.nuisance.regression import conditional_mean
 from tailcause.nuisance.treatment import TreatmentLaw, fit_treatment, pooled
+from tailcause.nuisance.within import Within
 from tailcause.results.comparison import COLUMNS, check_ratio, level_table, lines, log_ratio_slopes, within
 from tailcause.results.finding import Finding, distinct
 from tailcause.results.scores import Scores
@@ -57,23 +59,30 @@ class Arms:
         self.names = [f"{sample.treatments[0]} = {arm}" for arm in sample.arms]
         self.smallest = check_arms(sample, np.ones(len(sample.y), dtype=bool))
         self.member = np.eye(len(sample.arms))[sample.arm]
-        self.laws = [self._laws(fitter) for fitter in plan.fitters(sample)]
+        self.fitters = plan.fitters(sample)
+        self.within = Within.of(sample, self.fitters[0]) if sample.absorbed else None
+        self.baseline = 0.0 if self.within is None else self.within.baseline
+        self.laws = [self._laws(fitter) for fitter in self.fitters]
         self.overlaps = []
         for name, own, laws in zip(self.names, self.member.T, zip(*self.laws, strict=True), strict=True):
             alone = replace(sample, t=own[:, None], treatments=(name,), arms=("0", "1"), binary=True)
-            self.overlaps.append(overlap := Overlap.of(alone, pooled(list(laws)), ESTIMANDS["ate"]))
+            everyone = ESTIMANDS["ate"]
+            overlap = Overlap.even(alone, everyone) if self.within else Overlap.of(alone, pooled(list(laws)), everyone)
+            self.overlaps.append(overlap)
             try:
                 overlap.refuse_unidentified(", after keeping the rows of two arms")
             except InputError as error:
                 raise InputError(f"For the arm {name} against the others: {error}") from None
 
     def _laws(self, fitter: CrossFitter) -> list[TreatmentLaw]:
+        if self.within is not None:
+            return [self.within.laws[0], *self.within.laws]  # the control's is never used
         laws = [fit_treatment(fitter, own, True, self.learners.propensity) for own in self.member.T]
         total = sum(law.fit.theta for law in laws)
         return [replace(law, fit=replace(law.fit, theta=law.fit.theta / total)) for law in laws]
 
     def _outcome_model(self, fitter: CrossFitter, outcome: Outcome) -> CrossFit:
-        fit = partial(conditional_mean, fitter, outcome.values, "the outcome")
+        fit = partial(conditional_mean, fitter, outcome.values - self.baseline, "the outcome")
         if self.learners.outcome is None:
             return fit(used=outcome.used, treatment=self.sample.t)
         means = [fit(used=outcome.used & (own > 0), learner=self.learners.outcome) for own in self.member.T]
@@ -82,6 +91,8 @@ class Arms:
         return levels.then(Layer(np.linalg.inv(_to_levels(len(means))), 0.0))
 
     def _levels(self, laws: list[TreatmentLaw], fit: CrossFit, outcome: Outcome) -> Score:
+        if self.within is not None:
+            return self.within.levels(fit, outcome.values, outcome.used, np.ones(len(outcome.used)))[0]
         to_levels = _to_levels(len(laws))
         means = fit.theta @ to_levels
         residuals = np.where(outcome.used, outcome.values - (means * self.member).sum(axis=1), 0.0)
@@ -100,14 +111,16 @@ class Arms:
     def estimate(self, outcome: Outcome, *, needed: bool) -> _Estimated:
         """An answer that is not `needed` is blank where it has no ratio."""
         sample, level, ratio = self.sample, self.settings["level"], self.settings["comparison"] == "ratio"
-        fits = [self._outcome_model(laws[0].fitter, outcome) for laws in self.laws]
+        fits = [self._outcome_model(fitter, outcome) for fitter in self.fitters]
         scores = [self._levels(laws, fit, outcome) for laws, fit in zip(self.laws, fits, strict=True)]
         shares = sample.weights / sample.weights.sum()
-        if not sample.x.shape[1]:  # the arms' means were not held out
+        if self.within is not None:
+            shares = self.within.leverage(outcome.used)
+        elif not sample.x.shape[1]:  # the arms' means were not held out
             shares = shares * self.balance(outcome.used).sum(axis=1)
         spread_of = partial(Uncertainty.of, clusters=sample.clusters, crossed=sample.crossed, leverage=shares)
         means, spread = infer(scores, spread_of)
-        spread = replace(spread, dof=np.minimum(spread.dof, self.smallest - 1))
+        spread = replace(spread.times(sample.inflation), dof=np.minimum(spread.dof, self.smallest - 1))
         levels, psi = level_table(self.names, means, spread, level), np.mean([each.psi for each in scores], axis=0)
         estimate, slopes, blank = means[1:] - means[0], log_ratio_slopes(np.ones(len(means))), 1.0
         if ratio:
@@ -147,7 +160,7 @@ def several_arms(sample: Sample, learners: Learners, plan: Plan, settings: dict[
     assert sample.arms is not None
     arms, method, every = Arms(sample, learners, plan, settings), settings["method"], np.ones(len(sample.y), dtype=bool)
     law = arms.laws[0][0]
-    rejection = judge_arms(sample, sample.arm, law.fitter, huber=method == "huber")
+    rejection = judge_arms(sample, sample.arm, law.fitter, arms.baseline, huber=method == "huber")
     wild = rejection.outliers
     found = {"mean": arms.estimate(Outcome(sample.y, every), needed=method == "mean" or not wild.any())}
     inliers = Outcome(rejection.inlier_outcome, ~wild)
@@ -160,6 +173,10 @@ def several_arms(sample: Sample, learners: Learners, plan: Plan, settings: dict[
     )
     kept = ~wild if method == "shift" else every
     notes, findings = zip(*(overlap.describe() for overlap in arms.overlaps), strict=True)
+    assumed, warned = about_additive(sample)
+    chances = (
+        [each.mean for each in arms.within.laws] if arms.within else [each.propensity for each in arms.overlaps[1:]]
+    )
     return ArmsResult(
         **{name: value for name, value in vars(chosen.answer).items() if name != "predictor"},
         outcome=sample.outcome,
@@ -175,7 +192,7 @@ def several_arms(sample: Sample, learners: Learners, plan: Plan, settings: dict[
         chosen=chosen.answer,
         psi_values=rows.expand(chosen.psi),
         effects=rows.expand(np.mean([fit.theta[:, 1:] for fit in chosen.fits], axis=0)),
-        propensity=rows.expand(np.column_stack([overlap.propensity for overlap in arms.overlaps[1:]])),
+        propensity=rows.expand(np.column_stack(chances)),
         weights=rows.expand(rejection.weights),
         outliers=rows.expand(wild, fill=False),
         scores=Scores(rows, sample.weights, sample.clusters, crossed=sample.crossed),
@@ -188,9 +205,10 @@ def several_arms(sample: Sample, learners: Learners, plan: Plan, settings: dict[
             "treatment_learners": law.fit.members,
         },
         covariate_balance=between_arms(sample, sample.weights * arms.balance(kept).sum(axis=1), "ate"),
-        findings=distinct([*_about_rejection(sample, rejection, decision, method), *sum(findings, [])]),
+        findings=distinct([*_about_rejection(sample, rejection, decision, method), *sum(findings, warned)]),
         notes=(
             *sample.notes,
+            *assumed,
             *(f"{name}: {each}" for name, own in zip(arms.names, notes, strict=True) for each in own),
         ),
         settings=settings,

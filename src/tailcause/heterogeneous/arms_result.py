@@ -92,7 +92,8 @@ class ArmsResult(Contrasts, CausalResult):
             f"the hypothesis that no arm differs from the control, {p_text(self.joint_p_value)}."
         )
         shown = table if self.outliers.any() else table.drop(columns=["inliers", "all_rows"])
-        return [shown, joint, self.levels, self.reason, learners_text(self.diagnostics) or UNADJUSTED]
+        adjustment = learners_text(self.diagnostics) or UNADJUSTED * ("absorb" not in self.settings)
+        return [shown, joint, self.levels, self.reason, *filter(None, [adjustment])]
 
     def to_frame(self) -> pd.DataFrame:
         """A line for each arm."""

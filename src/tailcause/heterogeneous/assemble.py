@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tailcause._types import Array
+from tailcause.diagnostics.additive import about_additive
 from tailcause.errors import InputError
 from tailcause.heterogeneous.pipeline import Estimated, Pipeline
 from tailcause.heterogeneous.rejection import Outcome
@@ -46,7 +47,7 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
     rows, averaged = sample.rows, sample.rows.keep(population)
     weights = (sample.weights * overlap.tilt)[population]
     heterogeneity_p_value, modifiers, bands = _variation(pipeline, chosen, weights, level)
-    notes, findings = overlap.describe()
+    notes, findings = about_additive(sample) if pipeline.within else overlap.describe()
     findings += allowance_findings(chosen.allowance, chosen.answer.se)
     findings = [*rejection_findings(pipeline, decision, method, found), *findings]
     reason, diagnostics = (
@@ -56,6 +57,7 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
     if settings["comparison"] == "ratio":
         found = {name: _ratio(pipeline, each, level, each is chosen) for name, each in found.items()}
         chosen, but_errors = found[method], found.get("without errors")
+    riesz_square = pipeline.within.riesz(every)[:, 0] ** 2 if pipeline.within else overlap.riesz_square()
     assert sample.arms is not None
     return CateResult(
         comparison=settings["comparison"],
@@ -67,7 +69,7 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
             averaged,
             weights,
             pipeline.clusters,
-            overlap.riesz_square()[population] * population.mean(),
+            riesz_square[population] * population.mean(),
             chosen.residual_square[population],
             pipeline.treated[population],
             pipeline.crossed,
@@ -84,7 +86,7 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
         n_doubtful=int(doubtful.sum()) if differ else 0,
         but_errors=but_errors.answer if but_errors else None,
         effects=rows.expand(chosen.effects),
-        propensity=rows.expand(overlap.propensity),
+        propensity=rows.expand(pipeline.laws[0].mean if pipeline.within else overlap.propensity),
         weights=rows.expand(rejection.weights),
         outliers=rows.expand(rejection.outliers, fill=False),
         trimmed=rows.expand(~population, fill=False),

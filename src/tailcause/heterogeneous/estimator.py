@@ -9,7 +9,6 @@ import numpy as np
 from tailcause.data.options import check_choice, check_number, check_shared, quoted, refuse_unused
 from tailcause.data.sample import Sample, prepare
 from tailcause.data.thinning import thinned
-from tailcause.data.units import with_units
 from tailcause.errors import InputError
 from tailcause.estimands.populations import estimand_of
 from tailcause.heterogeneous.arms import several_arms
@@ -20,6 +19,7 @@ from tailcause.inference.parallel import one_blas_thread
 from tailcause.learners.foreign import check_learner
 from tailcause.nuisance.benchmarks import columns_of, strengths
 from tailcause.nuisance.plan import Plan
+from tailcause.nuisance.within import beside_absorbed
 from tailcause.results.comparison import is_ratio
 from tailcause.results.grouped import fit_by
 
@@ -46,6 +46,7 @@ def cate(
     benchmark: Any = None,
     treated: Any = None,
     control: Any = None,
+    absorb: Any = None,
     clusters: Any = None,
     sample_weight: Any = None,
     by: Any = None,
@@ -75,6 +76,7 @@ def cate(
     benchmark: covariates, by name, with which the sensitivity analysis compares a missed confounder.
     treated: the level of `T` that counts as treated.
     control: the level of `T` that every other is compared with.
+    absorb: columns whose levels each get their own baseline, in an additive model that needs no overlap.
     n_folds: by default 5, or 10 with few clusters. Under 400 rows, the splines leave out one row at a time.
     """
     check_shared(seed=seed, level=level, n_folds=n_folds, n_repeats=n_repeats, n_jobs=n_jobs)
@@ -102,6 +104,7 @@ def cate(
     }
     settings |= {"level": level, "n_folds": n_folds, "n_repeats": n_repeats, "benchmark": benchmark}
     rows = {"Y": Y, "T": T, "X": X, "data": data, "clusters": clusters, "sample_weight": sample_weight}
+    rows["absorb"] = absorb
     if by is not None:
         return fit_by(cate, by, rows, settings | learners | {"n_jobs": n_jobs, "progress": progress})
 
@@ -111,6 +114,9 @@ def cate(
             f"The treatment {sample.treatments[0]!r} has {len(np.unique(sample.t)):,} different values. If they are "
             "arms, name the control (--control). If they are doses, use dose_response (the command 'curve')."
         )
+    if sample.absorbed:
+        refuse_unused("with absorb, which states its own model", **learners, trim=trim, published=published or None)
+        settings["absorb"] = tuple(sample.absorbed)
     if not sample.x.shape[1]:
         fitting = {"trim": trim, "published": published or None, "n_folds": n_folds, "n_repeats": n_repeats - 1 or None}
         refuse_unused("without covariates that vary, where the arms are compared as they are", **learners, **fitting)
@@ -119,10 +125,10 @@ def cate(
     own = any(given is not None for given in learners.values())
     plan = Plan(seed=seed, n_folds=n_folds, n_repeats=n_repeats, n_jobs=n_jobs, progress=progress, own_learner=own)
     chosen = Learners(learner, effect_learner, propensity_learner, by_arm=published)
-    named = {name: value for name, value in rows.items() if _is_names(value) and name not in "YTX"}
+    named = {name: value for name, value in rows.items() if _is_names(value) and name in ("clusters", "sample_weight")}
     settings |= {name: repr(given) for name, given in learners.items() if given is not None} | named
     settings |= {"covariates": tuple(covariate.name for covariate in sample.encoder.covariates)}
-    arms, sample = sample.arms, with_units(_without_absurd_covariates(sample), sample.y, keep_indicators=False)
+    arms, sample = sample.arms, beside_absorbed(_without_absurd_covariates(sample))
     masks = columns_of(benchmark, sample)
     settings["benchmark"] = tuple(masks) or None
     if not sample.binary:

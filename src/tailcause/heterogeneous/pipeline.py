@@ -25,6 +25,7 @@ from tailcause.nuisance.allowance import slope_allowance
 from tailcause.nuisance.overlap import Overlap
 from tailcause.nuisance.plan import Plan
 from tailcause.nuisance.treatment import TreatmentLaw, fit_treatment, pooled
+from tailcause.nuisance.within import Within
 from tailcause.results.comparison import check_ratio, level_table, lines, within
 
 SLIGHT = 0.25
@@ -65,10 +66,16 @@ class Pipeline:
         self.sample, self.learners, self.plan = sample, learners, plan
         self.treated = treated = sample.treated
         self.smaller_arm = check_arms(sample, np.ones(len(treated), dtype=bool))
-        self.laws = [
-            fit_treatment(fitter, sample.t[:, 0], True, learners.propensity) for fitter in plan.fitters(sample)
-        ]
-        self.overlap = Overlap.of(sample, pooled(self.laws), estimand, trim)
+        fitters = plan.fitters(sample)
+        self.within = Within.of(sample, fitters[0]) if sample.absorbed else None
+        if self.within is None:
+            self.laws = [fit_treatment(fitter, sample.t[:, 0], True, learners.propensity) for fitter in fitters]
+            self.overlap = Overlap.of(sample, pooled(self.laws), estimand, trim)
+        else:
+            # The additive model speaks for all rows alike, as a chance of treatment that is the same for all would.
+            self.laws = [replace(self.within.laws[0], fitter=fitter) for fitter in fitters]
+            self.overlap = Overlap.even(sample, estimand)
+        self.baseline = 0.0 if self.within is None else self.within.baseline
         self.population = population = self.overlap.population
         if not population.all():
             self.smaller_arm = self._check_trimmed()
@@ -77,7 +84,7 @@ class Pipeline:
         self.clusters, self.crossed = among(sample.clusters, population), among(sample.crossed, population)
         self.least = float(sample.y.min()) if sample.y.min() >= 0 else -np.inf
         self.two_valued = bool(np.isfinite(mean_range(sample.y)).all())
-        self.rejection = judge_arms(sample, treated * 1, self.laws[0].fitter, huber=huber)
+        self.rejection = judge_arms(sample, treated * 1, fitters[0], self.baseline, huber=huber)
 
     def estimate(self, outcome: Outcome, level: float, other: Estimated | None = None) -> Estimated:
         """The models of an `other` answer serve again if the rows left out now can hardly have moved them.
@@ -92,7 +99,8 @@ class Pipeline:
                 each.beyond_splines for each in (other.models[0][0], self.laws[0].fit)
             )
             laws = [replace(law, fitter=replace(law.fitter, splines_only=plain)) for law in self.laws]
-            models = [outcome_model(law, outcome, self.learners) for law in laws]
+            rest = Outcome(outcome.values - self.baseline, outcome.used)
+            models = [outcome_model(law, rest, self.learners) for law in laws]
         splits = [self._split(law, fit, outcome) for law, (fit, _) in zip(self.laws, models, strict=True)]
         scores = [split.score for split in splits]
         estimate, spread = self._infer(scores, outcome.used)
@@ -137,16 +145,22 @@ class Pipeline:
 
     def _infer(self, scores: list[Score], used: Array) -> tuple[Array, Uncertainty]:
         shares = scores[0].weights / scores[0].weights.sum()
-        if not self.sample.x.shape[1]:  # the arms' means were not held out
+        if self.within is not None:
+            shares = self.within.leverage(used)
+        elif not self.sample.x.shape[1]:  # the arms' means were not held out
             shares = shares * self.overlap.balancing_weights(used)
         spread_of = partial(Uncertainty.of, clusters=self.clusters, crossed=self.crossed, leverage=shares)
         estimate, spread = infer(scores, spread_of)
         # The smaller arm's share of the variance is known no better than its size allows.
-        return estimate, replace(spread, dof=np.minimum(spread.dof, self.smaller_arm - 1))
+        return estimate, replace(spread.times(self.sample.inflation), dof=np.minimum(spread.dof, self.smaller_arm - 1))
 
     def _split(self, law: TreatmentLaw, fit: CrossFit, outcome: Outcome) -> _Split:
         """The doubly robust score: each row's effect, plus its residual times a balancing weight."""
         overlap, treated, rows, weights = self.overlap, self.treated, self.population, self.sample.weights
+        if self.within is not None:
+            score, residuals = self.within.levels(fit, outcome.values, outcome.used, overlap.share)
+            allowance = np.sum(score.allowance) * np.array([1, 0.5, 0.5])
+            return _Split(residuals, Score(score.psi @ [[-1, 1, 0], [1, 0, 1]], weights, allowance), 0.0)
         residuals = np.where(outcome.used, outcome.values - expected(fit, treated), 0.0)
         # The columns are the difference, the controls' level and the treated level.
         values, own = fit.theta @ [[0, 1, 1], [1, 0, 1]], np.where(treated[:, None], [1, 0, 1], [-1, 1, 0])

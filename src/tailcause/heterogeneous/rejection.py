@@ -1,6 +1,6 @@
 """Which rows are wild, judged within each arm, and the outcome that each method is then left with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -51,17 +51,22 @@ class Rejection:
         return cls(*(np.concatenate(each)[place] for each in fields))
 
 
-def judge_arms(sample: Sample, arm: Array, fitter: CrossFitter, *, huber: bool) -> Rejection:
-    """`arm` has codes from 0. Either value of a yes/no outcome is ordinary, however rare."""
+def judge_arms(sample: Sample, arm: Array, fitter: CrossFitter, baseline: Array | float, *, huber: bool) -> Rejection:
+    """`arm` has codes from 0, and `baseline` is a known part of the outcome.
+
+    Either value of a yes/no outcome is ordinary, however rare.
+    """
     if np.isfinite(mean_range(sample.y)).all():
         return Rejection.none(sample.y)
+    y = sample.y - baseline
     problems = [
-        Regression.of(sample.y[rows], sample.x[rows], None, sample.weights[rows], among(sample.clusters, rows))
+        Regression.of(y[rows], sample.x[rows], None, sample.weights[rows], among(sample.clusters, rows))
         for rows in (arm == code for code in range(arm.max() + 1))
     ]
     work = partial(_judge_arm, dictionary=fitter.dictionary, huber=huber)
     label = "Finding wild rows" if fitter.progress else None
-    return Rejection.join(parallel_map(work, problems, n_jobs=fitter.n_jobs, progress=label), arm)
+    found = Rejection.join(parallel_map(work, problems, n_jobs=fitter.n_jobs, progress=label), arm)
+    return replace(found, inlier_outcome=found.inlier_outcome + baseline, huber_outcome=found.huber_outcome + baseline)
 
 
 def _judge_arm(problem: Regression, *, dictionary: Dictionary, huber: bool) -> Rejection:

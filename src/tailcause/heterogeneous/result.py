@@ -118,7 +118,9 @@ class CateResult(AverageEffect):
         ratio = self.comparison == "ratio"
         parts = [percent_text([self.estimate, self.ci_lower, self.ci_upper], self.level) if ratio else None]
         parts += [self.levels, self.reason, self.answers(), self._rejection()]
-        parts += [self._variation(), self._overlap()] if len(self.modifiers) else [UNADJUSTED]
+        parts += [self._variation() if len(self.modifiers) else None]
+        if "absorb" not in self.settings:
+            parts.append(self._overlap() if len(self.modifiers) else UNADJUSTED)
         parts += [learners_text(self.diagnostics), self._repeats()]
         return [part for part in parts if part is not None] + self.further_details()
 

@@ -71,6 +71,9 @@ class Uncertainty:
     def se(self) -> Array:
         return np.sqrt(np.diag(self.covariance))
 
+    def times(self, factor: float) -> Uncertainty:
+        return Uncertainty(self.covariance * factor, self.dof)
+
     def margin(self, level: float) -> Array:
         """Half the width of each pointwise interval."""
         return special.stdtrit(self.dof, (1 + level) / 2) * self.se

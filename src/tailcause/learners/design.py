@@ -1,6 +1,6 @@
 """The columns of a spline fit, and how they grow: a line in each covariate, then the terms that the scores call for."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 import numpy as np
 
@@ -34,6 +34,8 @@ class Design:
         """How much each covariate matters, as a guide to where else to look."""
         self.shared: tuple[Array, Array | None] = np.empty(0), None
         """Scores, and the groups within which they may be alike."""
+        self.linear: Collection[int] = ()
+        """The covariates that enter as a line, and in no other term."""
         self._columns: dict[Term, Array] = {}
         self._penalties: dict[Term | int, float] = {}
 
@@ -77,7 +79,7 @@ class Design:
         """
         # A spline in a covariate of the cluster can absorb the cluster's noise, so only this stiff fit shows it.
         self.shared, self.strength, lines = (score, self.shared[1]), slopes, self.terms
-        search = Search(self.atoms, self.multipliers, self.n_factors)
+        search = Search(self.atoms, self.multipliers, self.n_factors, self.linear)
         for _ in range(ROUNDS if len(slopes) else 0):
             found = search.terms(self.ridge, score, self.terms, self.strength)
             tried = {*self._columns, *lines}

@@ -129,4 +129,4 @@ class Ridge:
 
     def held_out(self, residuals: Array) -> Array:
         """The residuals that each row would have had if it had been left out."""
-        return residuals / np.maximum(1 - self.weights * self.leverage(), 1e-6)
+        return residuals / np.maximum(1 - self.weights * self.leverage(), 1e-9)

@@ -4,6 +4,7 @@ A column must earn about twice the log of the number of its rivals, as in the ri
 George 1994). It brings along the whole spline, or the whole interaction, of which it is a part.
 """
 
+from collections.abc import Collection
 from itertools import combinations
 
 import numpy as np
@@ -27,9 +28,13 @@ Candidate = tuple[int, Product]
 
 
 class Search:
-    """`multipliers` (m, n) are what a product may be multiplied by. The first `n_factors` span the rest."""
+    """`multipliers` (m, n) are what a product may be multiplied by. The first `n_factors` span the rest.
 
-    def __init__(self, atoms: Atoms, multipliers: Array, n_factors: int) -> None:
+    No term is sought in the `closed` covariates.
+    """
+
+    def __init__(self, atoms: Atoms, multipliers: Array, n_factors: int, closed: Collection[int] = ()) -> None:
+        self.closed = set(closed)
         self.atoms, self.multipliers, self.n_factors = atoms, multipliers, n_factors
         self.shapes_of = [own.tolist() for own in atoms.dictionary.shapes]
         self.rank = {atom: rank for own in self.shapes_of for rank, atom in enumerate(own)}
@@ -107,6 +112,8 @@ class Search:
         return chosen
 
     def cost(self, multiplier: int, product: Product) -> float:
+        if self.closed.intersection(self.atoms.covariates(product)):
+            return np.inf
         p, atoms = len(self.shapes_of), [atom for atom in product if atom != ONE]
         rivals = p * (min(p, 2 * LEADING) / 2 + 0.5) ** (len(atoms) - 1)
         return (

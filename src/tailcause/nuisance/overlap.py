@@ -71,6 +71,12 @@ class Overlap:
             stated or bool(sample.nested),
         )
 
+    @classmethod
+    def even(cls, sample: Sample, estimand: Estimand) -> Overlap:
+        """As if the treatment had been given at random."""
+        n, share = len(sample.y), np.average(sample.treated, weights=sample.weights)
+        return cls(sample, estimand, np.full(n, share), (0, 1), np.ones(n, dtype=bool), sample.encoder.names, True)
+
     @cached_property
     def tilt(self) -> Array:
         """The weight that a row with these covariates has in the population, with mean 1."""

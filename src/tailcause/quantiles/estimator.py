@@ -38,6 +38,7 @@ def quantile_effects(
     estimand: str = "ate",
     propensity_learner: Any = None,
     treated: Any = None,
+    absorb: Any = None,
     clusters: Any = None,
     sample_weight: Any = None,
     by: Any = None,
@@ -76,6 +77,7 @@ def quantile_effects(
     settings |= {"comparison": comparison, "estimand": estimand, "treated": treated, "seed": seed, "level": level}
     settings |= {"n_folds": n_folds, "n_repeats": n_repeats}
     rows = {"Y": Y, "T": T, "X": X, "data": data, "clusters": clusters, "sample_weight": sample_weight}
+    rows["absorb"] = absorb
     if by is not None:
         running = {"propensity_learner": propensity_learner, "n_jobs": n_jobs, "progress": progress}
         return fit_by(quantile_effects, by, rows, settings | running)
@@ -88,11 +90,11 @@ def quantile_effects(
         )
     check_arms(sample, np.ones(len(sample.y), dtype=bool))
     settings |= {"treated": sample.arms[1], "covariates": tuple(each.name for each in sample.encoder.covariates)}
-    settings |= {name: rows[name] for name in ("clusters", "sample_weight") if _is_names(rows[name])}
+    settings |= {name: rows[name] for name in ("absorb", "clusters", "sample_weight") if _is_names(rows[name])}
     if own := propensity_learner is not None:
         settings["propensity_learner"] = repr(propensity_learner)
 
-    sample = with_units(sample, sample.y, keep_indicators=False)
+    sample = with_units(sample, sample.y)
     plan = Plan(seed=seed, n_folds=n_folds, n_repeats=n_repeats, n_jobs=n_jobs, progress=progress, own_learner=own)
     laws = [fit_treatment(fitter, sample.t[:, 0], True, propensity_learner) for fitter in plan.fitters(sample)]
     overlap = Overlap.of(sample, pooled(laws), ESTIMANDS[estimand])

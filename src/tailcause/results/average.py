@@ -48,12 +48,14 @@ class AverageEffect(CausalResult):
         The groups should be fixed before treatment, and be covariates of the fit or functions of them.
         """
         self._refuse_ratio("group_effects", ", or with by= for a ratio in each group")
+        self._refuse_absorbed("group_effects")
         self._refuse_outcome(groups, data, "group")
         return by_group(self.psi_values, self.scores, self.level, groups, data)
 
     def projection(self, covariates: Any, data: Any = None) -> Breakdown:
         """The best linear approximation of the effect in `covariates` (values, or names in `data`)."""
         self._refuse_ratio("projection")
+        self._refuse_absorbed("projection")
         self._refuse_outcome(covariates, data, "X")
         return by_projection(self.psi_values, self.scores, self.level, covariates, data)
 
@@ -115,6 +117,13 @@ class AverageEffect(CausalResult):
     def _refuse_ratio(self, name: str, more: str = "") -> None:
         if self.comparison == "ratio":
             raise InputError(f"{name} does not apply to a ratio. Fit again with comparison='difference'{more}.")
+
+    def _refuse_absorbed(self, name: str) -> None:
+        if "absorb" in self.settings:
+            raise InputError(
+                f"{name} does not apply where levels are absorbed: they are balanced over all rows, but not within a "
+                "part of them. Use by= for a fit in each group."
+            )
 
     def _refuse_outcome(self, columns: Any, data: Any, argument: str) -> None:
         if any(series.name == self.outcome for series in resolve(columns, data, argument).series):

@@ -176,7 +176,7 @@ def _search(
     """Find the bulk of the rows and the terms that it needs. Returns these, the residuals and one overall scale."""
     y, floor, factors = problem.y, Floor(problem.y), doses.factors(problem.dose)
     design = Design(Atoms(dictionary, problem.x), factors.T, len(factors.T), doses.columns(problem.dose), doses.groups)
-    design.terms, order = _lines(problem, design)
+    (design.terms, order), design.linear = _lines(problem, design), problem.indicators
     residuals, scale, z = y, 1.0, y
 
     def start(ridge: Ridge) -> Array:

@@ -42,7 +42,7 @@ class Coefficients:
         lines = [k for k, (j, term) in enumerate(entries) if j == 0 and term[0] == LINEAR and term[1] not in unshown]
         lines = lines[:MAX_COVARIATES]
         means = (share @ design.columns)[:, None] * (design.coordinate[:, None] == np.arange(design.d))
-        slopes = np.column_stack([means, np.eye(len(entries))[:, lines]]) * problem.weights.sum()
+        slopes = np.column_stack([means, np.eye(len(design.coordinate))[:, lines]]) * problem.weights.sum()
         correction = corrections(problem, solution, solve_positive(solution.curvature, slopes))
         values = np.column_stack([solution.theta, np.tile(solution.coefficients[lines], (len(share), 1))])
         return cls.of(problem, values - correction + share @ correction, tuple(entries[k][1][1] for k in lines))

@@ -29,6 +29,8 @@ class Adjustment:
     columns: Array
     precision: Array
     anchor: Array | None
+    level_precision: float | None = None
+    """With this prior, each of the problem's absorbed levels has a coefficient too. The columns are net of them."""
 
     def _log_root(self, theta: Array) -> Array:
         held = theta if self.anchor is None else np.where(self.problem.main, self.anchor, theta)
@@ -39,17 +41,29 @@ class Adjustment:
         gram = (scaled.T * self.problem.weights) @ scaled + np.diag(self.precision)
         return scaled, np.linalg.cholesky(gram * (1 + 1e-10 * np.eye(len(gram))))
 
+    def _by_level(self, theta: Array) -> list[tuple[Array, Array]]:
+        """For each grouping, the information on its levels, and each row's leverage on its own."""
+        if self.level_precision is None:
+            return []
+        own = np.exp(2 * self._log_root(theta))
+        totals = [
+            np.bincount(codes, own * self.problem.weights) + self.level_precision for codes in self.problem.absorbed
+        ]
+        return [(total, own / total[codes]) for total, codes in zip(totals, self.problem.absorbed, strict=True)]
+
     @property
     def sign(self) -> int:
         return -1 if self.anchor is None else 1
 
     def value(self, theta: Array) -> float:
-        return self.sign * float(np.log(np.diag(self._factor(theta)[1])).sum())
+        levels = sum(np.log(total).sum() / 2 for total, _ in self._by_level(theta))
+        return self.sign * float(np.log(np.diag(self._factor(theta)[1])).sum() + levels)
 
     def derivatives(self, theta: Array) -> tuple[Array, Array]:
         """Each row's share of the gradient, and of the Hessian without its terms between rows."""
         scaled, root = self._factor(theta)
         hat = (solve_triangular(root, scaled.T, lower=True) ** 2).sum(axis=0)
+        hat += sum(leverage for _, leverage in self._by_level(theta))
         slope, curve, here = np.zeros_like(theta), np.zeros_like(theta), self._log_root(theta)
         for k in np.flatnonzero(self.problem.main == (self.anchor is None)):
             up, down = (self._log_root(theta + side * _STEP * np.eye(theta.shape[1])[k]) for side in (1, -1))

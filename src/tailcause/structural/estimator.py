@@ -8,9 +8,10 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.data.options import check_shared, nearest, refuse_unused
-from tailcause.data.sample import prepare
+from tailcause.data.sample import Sample, prepare
 from tailcause.data.scaling import robust_scale
 from tailcause.data.units import with_units
+from tailcause.diagnostics.additive import about_additive
 from tailcause.errors import FitError, InputError
 from tailcause.estimands.populations import estimand_of
 from tailcause.families.counts import check_exposure, for_outcome
@@ -39,7 +40,7 @@ from tailcause.structural.targets import TAIL_TARGETS, TargetSet, ask
 from tailcause.structural.term_selection import always_entered
 
 MIN_ROWS = 15
-_ROW_ARGUMENTS = ("Y", "T", "X", "data", "clusters", "sample_weight", "exposure")
+_ROW_ARGUMENTS = ("Y", "T", "X", "data", "absorb", "clusters", "sample_weight", "exposure")
 
 
 @one_blas_thread()
@@ -72,6 +73,7 @@ def structural_dml(
     epochs: int | None = None,
     lr: float | None = None,
     benchmark: Any = None,
+    absorb: Any = None,
     clusters: Any = None,
     sample_weight: Any = None,
     by: Any = None,
@@ -106,6 +108,7 @@ def structural_dml(
         hidden_dims, epochs, lr: These put the published network, so set, in the place of the stack.
         published: Run the published recipe as written, for comparison.
         benchmark: Covariates, by name, with which the sensitivity analysis compares a missed confounder.
+        absorb: Columns whose levels each get their own baseline in α, such as stations and years.
         by: A column of groups. One fit is made for each, and a `GroupedResult` is returned.
         fixed: A family's constant to hold, such as `scale=1.0`, `shape`, `df`, `overdispersion` or `precision`.
 
@@ -119,7 +122,7 @@ def structural_dml(
     if by is not None:
         return fit_by(structural_dml, by, row_arguments, options)
 
-    sample = prepare(**row_arguments, treated=treated, min_rows=MIN_ROWS)
+    sample = prepare(**row_arguments, treated=treated, stated=model in ("constant", "linear"), min_rows=MIN_ROWS)
     check_treatment(sample)
     check_learner("treatment_learner", treatment_learner, "predict_proba" if sample.binary else "predict")
     population = estimand_of(estimand, sample)
@@ -138,11 +141,13 @@ def structural_dml(
         check_outcome(sample, chosen)
         chosen = for_outcome(chosen, sample.y, sample.outcome, target)
         check_uncapped(sample, chosen, tail=target in TAIL_TARGETS, minima=minima)
-        sample = with_units(sample, _spread_scale(sample.y, chosen, effect), keep_indicators=True)
+        spreads = chosen.indices[0].units != "none" and len(chosen.indices) > 1
+        sample = with_units(sample, _index_scale(sample, chosen, effect), stated=True, spreads=spreads)
         options["family"] = chosen.name
     else:
         refuse_unused("with loss_fn", family=family, minima=minima or None, effect=effect != "both" or None, **given)
-        refuse_unused("with loss_fn", exposure=exposure, benchmark=benchmark)
+        refuse_unused("with loss_fn", exposure=exposure, benchmark=benchmark, absorb=absorb)
+        sample = replace(with_units(sample, sample.y, stated=True, spreads=False), absorbed={})
     masks = columns_of(benchmark, sample)
     options["benchmark"] = tuple(masks) or None
     x_scale = robust_scale(sample.x)
@@ -168,22 +173,25 @@ def structural_dml(
     laws = [fit_treatment(fitter, problem.t, sample.binary, treatment_learner) for fitter in fitters]
     stated = published or model in ("constant", "linear")
     overlap = Overlap.of(sample, pooled(laws), population, stated=stated) if sample.binary else None
-    notes: list[str] = []
-    if overlap is None:
-        findings = dose_findings(laws[:1], sample.treatments, sample.encoder.sources, stated=stated)
+    if sample.absorbed or sample.decided:
+        notes, findings = about_additive(sample)
+        overlap = overlap and Overlap.even(sample, population)
+    elif overlap is None:
+        notes, findings = [], dose_findings(laws[:1], sample.treatments, sample.encoder.sources, stated=stated)
     else:
         overlap.refuse_unidentified(" or model='constant' to take the effect as the same for all")
         notes, findings = overlap.describe()
     asked, required = asked.over(overlap), unit_entries(fit, sample, model)
     try:
         form, splits, terms = select_model(
-            problem, laws, overlap, asked, route, required=required, model=model, level=level
+            problem, laws, overlap, asked, route, required=required, model=model, level=level, decided=sample.decided
         )
     except np.linalg.LinAlgError as error:
         raise FitError(f"The loss has no curvature left in some direction. {UNFIT}") from error
     fitted = Fitted(sample, replace(fit, problem=splits[0].problem), asked, splits[0], x, overlap, terms)
     settings = {name: _setting(value) for name, value in options.items() if value is not None and name != "progress"}
     settings |= {"exposure": sample.exposure_name} if exposure is not None else {}
+    settings |= {"absorb": tuple(sample.absorbed)} if sample.absorbed else {}
     result = build_result(
         fitted,
         splits,
@@ -196,7 +204,7 @@ def structural_dml(
     )
     if masks:
         result = result.benchmarked(lambda: family_strengths(masks, fitted, laws, form, treatment_learner))
-    if published:
+    if published or sample.absorbed:
         return result
     answered = (lambda each: targets_of(each).over(overlap)) if form != "network" and target_fn is None else None
     answered = None if asked.ratio else answered
@@ -204,13 +212,12 @@ def structural_dml(
     return replace(result, models=compare_effects(fit, terms, x, outside, model_of, answered))
 
 
-def _spread_scale(y: Array, family: Family, effect: str) -> Array | None:
-    """The outcome on the scale on which the family's second index is a spread, if it has one."""
-    if family.indices[0].units == "none" or len(family.indices) == 1:
-        return None
-    if family.indices[0].units == "outcome" and effect != "proportional":
+def _index_scale(sample: Sample, family: Family, effect: str) -> Array:
+    """The outcome on about the scale of the family's first index."""
+    y = sample.y / (1 if sample.exposure is None else sample.exposure)
+    if family.outcomes.yes_no or (family.indices[0].units == "outcome" and effect != "proportional"):
         return y
-    return np.log(np.maximum(y, y[y > 0].min(initial=np.abs(y).max())))
+    return np.log(np.maximum(y, y[y > 0].min(initial=np.abs(y).max()) / 2))
 
 
 def _check_fixed_names(fixed: dict[str, Any], options: dict[str, Any]) -> None:

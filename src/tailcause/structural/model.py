@@ -91,6 +91,7 @@ def family_model(
         if sample.exposure is not None:
             start = posed.start - np.log(sample.exposure.mean()) * np.eye(1, len(posed.start))[0]
             posed = replace(posed, offset=np.log(sample.exposure), start=start)
+        posed = replace(posed, absorbed=tuple(sample.absorbed.values()), inflation=sample.inflation)
         return replace(posed, crossed=sample.crossed, baselines=tuple(sample.indicators.tolist()))
 
     problem = pose(outcome, sample.weights)

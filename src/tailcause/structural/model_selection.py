@@ -27,11 +27,12 @@ def select_model(
     required: list[Entry],
     model: str,
     level: float,
+    decided: bool,
 ) -> tuple[str, list[Split], Series]:
     """The kind of model that was kept, its splits, and the terms that were chosen. `laws` has one for each repeat."""
     x = laws[0].fitter.x
-    if route.published:
-        series = linear_start(problem, x)
+    if route.published or decided:
+        series = linear_start(problem, x, slopes=model == "linear")
     elif route.cross_fit and not route.on_trial and route.recipe is None:
         series = select_series(problem, x, required=required)
     else:

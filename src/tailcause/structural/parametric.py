@@ -13,6 +13,7 @@ from tailcause.families.registry import FAMILIES
 from tailcause.learners.functions import Function
 from tailcause.nuisance.overlap import Overlap, treatment_chances
 from tailcause.nuisance.treatment import TreatmentLaw
+from tailcause.structural.absorbed import with_baselines
 from tailcause.structural.coefficients import Coefficients
 from tailcause.structural.curvature import expected_curvature
 from tailcause.structural.fitted import ThetaFit
@@ -67,7 +68,7 @@ def choose_terms(problem: Problem, x: Array, treatment: TreatmentLaw, model: str
     """α holds the terms that predict the treatment, whether or not they are seen to predict the outcome."""
     required = list(given)
     if x.shape[1]:
-        family = FAMILIES["logit" if treatment.binary else "linear"]
+        family = FAMILIES["logit" if treatment.binary and not problem.absorbed else "linear"]
         assignment = family_problem(family, treatment.values, None, problem.weights, problem.clusters, {})
         required += select_series(replace(assignment, baselines=problem.baselines), x)
     slopes, favoured = list(range(1, len(problem.start)))[:1], []
@@ -97,9 +98,11 @@ def _unbalanced(problem: Problem, x: Array, residual: Array) -> list[int]:
     return [int(a) for a in largest if size[a] > 4 * np.log(x.shape[1]) + 4]
 
 
-def linear_start(problem: Problem, x: Array) -> Series:
-    """For the published recipe, which selects no terms for the outcome: the network does all the bending."""
-    return fit_series(problem, x, pilot(problem, x, always_entered(problem, x.shape[1])))[0]
+def linear_start(problem: Problem, x: Array, *, slopes: bool = False) -> Series:
+    """Lines in α, and with `slopes` in β, and no term selected: for the published recipe, whose network does all the
+    bending, and for a treatment that the covariates decide, which any bend could imitate."""
+    entries = always_entered(problem, x.shape[1]) + linear_entries(1, ordinary(problem, x.shape[1])) * slopes
+    return fit_series(problem, x, pilot(problem, x, entries))[0]
 
 
 def effect_form(series: Series) -> str:
@@ -125,13 +128,16 @@ def fit_whole(
 ) -> Split:
     x = law.fitter.x
     problem, series, solution = solve(problem, x, start)
+    free = series
+    if problem.absorbed:
+        series, free, solution = with_baselines(problem, x, series, asked.targets + asked.arms)
     if isinstance(problem.loss, FamilyLoss):
         curvature = expected_curvature(problem, solution.theta, solution.hessian, law, treatment_chances(law, overlap))
     else:
         curvature = positive(solution.hessian.mean(axis=0), 0.0)[None]
     influences = tuple(influence_of(problem, solution, target, level) for target in asked.targets + asked.arms)
     function = ThetaFit.of(series, len(problem.start)).as_function(x.shape[1])
-    coefficients = Coefficients.of_series(problem, series, solution)
+    coefficients = Coefficients.of_series(problem, free, solution)
     return Split(
         problem,
         solution.theta,

@@ -82,6 +82,10 @@ class Problem:
     """A second grouping, which the errors follow too."""
     baselines: tuple[int, ...] = ()
     """The covariates that are indicators of the clusters' own units. They always enter α, and enter nothing else."""
+    absorbed: tuple[Array, ...] = ()
+    """Groupings whose levels each have a baseline in α. Until the last fit, the `baselines` stand for them."""
+    inflation: float = 1.0
+    """Of the sandwich's variance, for baselines that were fitted to all rows."""
     firth: bool = False
     """Whether a fit of terms takes Firth's penalty, which mends a slope but draws fitted chances towards a half."""
     offset: Array | float = 0.0
@@ -117,6 +121,8 @@ class Problem:
 
     def uncertainty(self, contributions: Array) -> Uncertainty:
         spread = Uncertainty.of(contributions, self.clusters, self.crossed)
+        if not self.is_likelihood or self.grouped:
+            spread = spread.times(self.inflation)
         if not self.is_likelihood:
             return spread
         # The variance is the model's, so it is no less sure for falling on a few rows.

@@ -46,6 +46,8 @@ def choose_route(fit: Model, p: int, options: dict[str, Any]) -> Route:
     folds = Plan(**shared, own_learner=options["treatment_learner"] is not None)
     asked = {name: options[name] for name in (*_TRAINING, "n_folds", "treatment_learner")}
     asked |= {"n_repeats": options["n_repeats"] - 1 or None, "published": published or None}
+    if problem.absorbed:
+        refuse_unused("where levels are absorbed, which no fold could learn", **asked, model=model == "network" or None)
     if not p:
         varying = None if model in ("auto", "constant") else model
         refuse_unused("without covariates, where nothing is cross-fitted", **asked, model=varying)

@@ -21,6 +21,10 @@ def constants(problem: Problem) -> Series:
     return {(j, CONSTANT): float(value) for j, value in enumerate(problem.start)}
 
 
+def prior_centre(problem: Problem, entries: list[Entry]) -> Array:
+    return np.array([problem.start[j] * (term == CONSTANT) for j, term in entries])
+
+
 def prior_precision(problem: Problem, entries: list[Entry]) -> Array:
     return np.array([(problem.constant_sd if term == CONSTANT else problem.term_sd)[j] for j, term in entries]) ** -2.0
 
@@ -42,8 +46,7 @@ def fit_series(
     """Refit the entries of `start`, from its coefficients. With `cox_reid`, a small sample gets their adjustment."""
     entries, coefficients = list(start), np.array(list(start.values()))
     design = design_of(entries, x, len(problem.start))
-    centre = np.array([problem.start[j] * (term == CONSTANT) for j, term in entries])
-    precision = prior_precision(problem, entries)
+    centre, precision = prior_centre(problem, entries), prior_precision(problem, entries)
     main, adjustment = problem.main[design.coordinate], None
     wanted = cox_reid and (problem.firth or not main.all()) and len(x) < ADJUST_BELOW * main.sum()
     if wanted and isinstance(problem.loss, FamilyLoss):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from tailcause.data.sample import Sample
+from tailcause.data.units import LOG_SPREAD, summary_columns
 from tailcause.results.text import number
 from tailcause.structural.checked import Fitted
 from tailcause.structural.dispersion import poisson_se
@@ -66,14 +67,14 @@ def method(fitted: Fitted, form: str, reason: str, published: bool) -> str:
         "" if sample.clusters is None else f" in {sample.clusters.max() + 1:,} clusters"
     )
     count = len(sample.encoder.covariates)
-    adjusted = f"adjusting for {count} covariate{'s' * (count > 1)}" if sample.x.shape[1] else "with no covariates"
+    adjusted = f"adjusting for {count} covariate{'s' * (count > 1)}" if count else "with no covariates"
     moves = {
         "shift": " The treatment shifts the location alone.",
         "proportional": " The treatment multiplies the outcome.",
     }
     opening = f"{what} was fitted to {rows}, {adjusted}.{moves.get(model.effect, '')}"
     if sample.nested:
-        opening += f" Each unit has its own baseline{' and scale' * bool(sample.encoder.summaries)}."
+        opening += f" Each unit has its own baseline{' and scale' * bool(summary_columns(sample, LOG_SPREAD))}."
     if form == "network":
         recipe = " This is the published recipe, for comparison; the default is more accurate." * published
         return (
