@@ -69,6 +69,8 @@ EXAMPLES = {
     "unbounded_interval": [LINES],
     "below_threshold": [LINES],
     "infinite_mean": [LINES],
+    "additive_identification": [{"treatment": "dam"}],
+    "staggered_adoption": [{"treatment": "law", "groupings": ["state", "year"]}],
     "level_across_zero": [LINES],
     "beyond_data": [{"quantiles": np.array([0.9999])}],
     "heap_at_end": [{"outcome": "y", "arm": "t = 0", "n_tied": 40, "value": 5.0, "upper": up} for up in (True, False)],

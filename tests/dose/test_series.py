@@ -31,11 +31,11 @@ def test_order_and_the_form_of_time_do_not_matter(options):
     days = np.delete(np.arange(560), np.arange(200, 260))
     base = tc.dose_response(d.Y, d.T, d.X, time=days, **options)
     shuffled = np.random.default_rng(0).permutation(500)
-    dates = np.datetime64("2001-01-01") + days
+    dates = np.datetime64("2001-01-01") + days.astype("timedelta64[D]")
     r = tc.dose_response(d.Y[shuffled], d.T[shuffled], d.X[shuffled], time=dates[shuffled], **options)
     np.testing.assert_allclose([r.estimate, r.se], [base.estimate, base.se], atol=1e-8)
     np.testing.assert_array_equal(r.outliers, base.outliers[shuffled])
-    assert r.events["start"][0] == np.datetime64("2001-01-01") + int(base.events["start"][0])
+    assert r.events["start"][0] == np.datetime64("2001-01-01") + np.timedelta64(int(base.events["start"][0]), "D")
 
 
 def test_rejected_rows_are_grouped_into_events():

@@ -81,8 +81,7 @@ def test_a_saved_result_predicts_unless_it_needs_the_users_learner(table, result
         ({"T": np.arange(500) % 3}, "3 different values.*dose_response"),
         ({"T": np.arange(500) % 100 == 0}, "only 5 rows.*at least 10"),
         ({"T": np.arange(500) < 100, "clusters": np.arange(500) // 50}, "in 2 clusters"),
-        ({"X": None}, "needs covariates"),
-        ({"X": np.ones(500)}, "No covariate varies"),
+        ({"X": np.ones(500), "n_folds": 3}, "without covariates that vary"),
         ({"method": "hubber"}, "Did you mean 'huber'"),
         ({"method": "mean", "published": True}, "Huber X-learner"),
         ({"trim": 0.6}, "trim is 0.6"),
@@ -107,7 +106,7 @@ def test_plots_and_report(table, result, tmp_path):
 def test_the_command_gives_the_librarys_numbers(table, result, tmp_path):
     table.to_csv(tmp_path / "in.csv", index=False)
     base = ["cate", str(tmp_path / "in.csv"), "--outcome", "cost", "--treatment", "plan", "--treated", "new"]
-    assert "--covariates" in CliRunner().invoke(app, base).stderr
+    assert "Nothing was adjusted for" in CliRunner().invoke(app, base).stdout
     base += ["--covariates", ",".join(COVARIATES), "--method", "shift"]
     more = ["--groups", "region", "--projection", "age", "--sensitivity", "0.1,0.05", "--rows", tmp_path / "rows.csv"]
     found = json.loads(CliRunner().invoke(app, [*base, *map(str, more), "--json"]).stdout)

@@ -54,17 +54,14 @@ def test_group_effects_are_each_groups_mean_and_standard_error():
     assert (found.band_lower < found.ci_lower).all()
 
 
-def test_projection_is_weighted_least_squares_with_jackknife_errors():
+def test_projection_is_weighted_least_squares_with_hc2_errors():
     rng = np.random.default_rng(1)
     x, w = rng.normal(size=(200, 2)) * [1, 1e4] + [2000, 0], rng.uniform(0.5, 2, 200)
     psi = x[:, 0] + rng.normal(size=200)
     design = np.column_stack([np.ones(200), x])
     pull = np.linalg.pinv(design * np.sqrt(w)[:, None]) * np.sqrt(w)
-    root = np.sqrt(w)
-    without = [
-        np.linalg.lstsq((design * root[:, None])[rows], (psi * root)[rows])[0] for rows in ~np.eye(200, dtype=bool)
-    ]
-    se = np.sqrt(199 / 200 * np.square(without - pull @ psi).sum(axis=0))
+    residuals = psi - design @ (pull @ psi)
+    se = np.sqrt(pull**2 @ (residuals**2 / (1 - np.diag(design @ pull))))
     found = effect_of(psi, w).projection(x)
     np.testing.assert_allclose(found.estimate, pull @ psi, rtol=1e-6)
     np.testing.assert_allclose(found.se, se, rtol=1e-6)
@@ -89,7 +86,7 @@ def test_projection_on_a_category_agrees_with_group_effects():
     by_group, line = result.group_effects(groups), result.projection(groups)
     assert line.names == ("intercept", "g=b")
     np.testing.assert_allclose(np.cumsum(line.estimate), by_group.estimate)
-    np.testing.assert_allclose(line.se[1], np.hypot(*by_group.se))
+    np.testing.assert_allclose(line.se[1], np.hypot(*by_group.se), rtol=0.05)
 
 
 def test_joint_intervals_cover_with_clusters_and_miss_without():

@@ -10,7 +10,7 @@ from scipy.special import expit
 from typer.testing import CliRunner
 
 import tailcause as tc
-from tailcause.cli import app
+from tailcause.cli.app import app
 
 
 def codes(result):

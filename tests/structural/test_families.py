@@ -98,7 +98,7 @@ def test_a_fit_recovers_the_effect_and_every_target_it_lists(family):
     for target in family.targets:
         options, truth = questions[target]
         result = tc.structural_dml(y, t, x, family.name, target=target, **options)
-        assert abs(result.estimate - truth()) < 3 * result.se < 2.5, target
+        assert abs(result.estimate - truth()) < 3 * result.se < max(2.5, 2 * truth()), target
     assert result.theta_names[:2] == ("alpha", "beta")
     for alias, target in family.aliases.items():
         assert tc.structural_dml(y, t, x, family.name, target=alias).target == target

@@ -39,7 +39,7 @@ def _staggered(sample: Sample) -> list[Finding]:
             when = pd.Series(score[times])
             last, first = when[~treated].groupby(codes[~treated]).max(), when[treated].groupby(codes[treated]).min()
             gaps = (first - last).dropna()
-            starts = first[gaps.index].nunique()
-            if period != unit and starts > 1 and np.mean(gaps > 0) >= STAYING:
+            # With one date of adoption, no unit that switches is still untreated when another has begun.
+            if period != unit and last[gaps.index].max() >= first[gaps.index].min() and np.mean(gaps > 0) >= STAYING:
                 return [finding("staggered_adoption", treatment=sample.treatments[0], groupings=[unit, period])]
     return []

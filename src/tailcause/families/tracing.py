@@ -32,9 +32,15 @@ def traced(name: str, signature: str, function: Callable[..., Any], *shapes: tup
     try:
         with pinned():
             # A new function object, or JAX would hand back the trace that it made last time.
-            lowered = jax.jit(lambda *row: function(*row)).lower(*(jax.ShapeDtypeStruct(s, np.float64) for s in shapes))
+            trace = jax.jit(lambda *row: function(*row)).trace(*(jax.ShapeDtypeStruct(s, np.float64) for s in shapes))
+            lowered = trace.lower()
     except Exception as error:
         raise InputError(f"{name} failed on one row ({str(error).partition(chr(10))[0]}). {advice}") from error
     if (shape := getattr(lowered.out_info, "shape", None)) != ():
         raise InputError(f"{name} returned shape {shape}, not one number. {advice}")
-    return Traced(function, hashlib.sha256(lowered.as_text().encode()).hexdigest())
+    digest = hashlib.sha256(lowered.as_text().encode())
+    # A large constant is not in the text: the program reads it from where it lay when the program was made.
+    for constant in map(np.asarray, trace.jaxpr.consts):
+        if constant.nbytes > jax.config.values["jax_embedded_constants_max_bytes"] >= 0:
+            digest.update(constant.tobytes() + str(constant.ctypes.data).encode())
+    return Traced(function, digest.hexdigest())

@@ -4,8 +4,7 @@ import numpy as np
 from scipy import special
 
 from tailcause._types import Array
-from tailcause.inference.influence import Uncertainty, combined, groupings, two_way, unit_sums
-from tailcause.inference.jackknife import jackknife
+from tailcause.inference.influence import Uncertainty, combined, groupings, left_out, two_way, unit_sums
 
 
 def group_means(
@@ -33,26 +32,23 @@ def group_means(
 def project(
     psi: Array, x: Array, weights: Array, clusters: Array | None, crossed: Array | None = None
 ) -> tuple[Array, Uncertainty]:
-    """Weighted least squares of `psi` on an intercept and `x` (rows, k), whose columns must be independent."""
+    """Weighted least squares of `psi` on an intercept and `x` (rows, k), whose columns must be independent.
+
+    The errors are HC2, with the sum of its rows' leverages for a cluster.
+    """
     share = weights / weights.sum()
     centre = share @ x
     spread = np.sqrt(share @ np.square(x - centre))
     design = np.column_stack([np.ones(len(x)), (x - centre) / spread])
     to_user_units = np.diag(np.r_[1.0, 1 / spread])
     to_user_units[1:, 0] = -centre / spread
-    weighted = design * share[:, None]
-    inverse = np.linalg.inv(weighted.T @ design)
-    coefficients, direction = psi @ weighted @ inverse, inverse @ to_user_units
-    scores = weighted * (psi - design @ coefficients)[:, None]
+    pull = (design * share[:, None]) @ np.linalg.inv((design.T * share) @ design)
+    coefficients = psi @ pull
+    contributions, leverage = pull * (psi - design @ coefficients)[:, None], np.einsum("ij,ij->i", pull, design)
 
-    def parts(rows: slice) -> tuple[Array, Array]:
-        return scores[rows], weighted[rows, :, None] * design[rows, None, :]
-
-    def spread_by(clusters: Array | None) -> Uncertainty:
-        units = np.arange(len(psi)) if clusters is None else clusters
-        if (moves := jackknife(parts, units, direction)) is None:
-            return Uncertainty.of(scores @ direction, clusters)
-        return Uncertainty.of(moves * (1 - 1 / (units.max() + 1)), clusters)
+    def spread_by(units: Array | None) -> Uncertainty:
+        sums = unit_sums(contributions, units) @ to_user_units
+        return Uncertainty.of(sums * np.sqrt(left_out(unit_sums(leverage, units)) * (1 - 1 / len(sums)))[:, None])
 
     return coefficients @ to_user_units, two_way(spread_by, clusters, crossed)
 

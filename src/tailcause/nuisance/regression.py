@@ -16,6 +16,9 @@ from tailcause.learners.task import Logistic, Squared
 
 LIMIT_COST = 3.0
 """In log likelihood, for a least chance as high as the overall one. It keeps chance alone from setting a limit."""
+STRAY_EVENTS = 4.0
+"""So many of the rows behind a limit are put down to an edge that the fit misplaced. They must not hide a region in
+which an arm never occurs."""
 
 
 def conditional_mean(
@@ -61,7 +64,7 @@ def calibration(log_odds: Array, y: Array, weights: Array) -> Function:
     """From held-out log odds η to the chance low + (1 - low - high) expit(a + b η), by penalised likelihood.
 
     Where chances level off short of 0 and 1, a sum of terms runs on, and would give a few rows far more weight than
-    they have. The first such row to take the unlikely value raises `low` or `high`.
+    they have. Rows there that take the unlikely value raise `low` or `high`.
     """
     log_odds, y, weights = (each[thinned(len(y), MOST_ROWS)] for each in (log_odds, y, weights))
     shares = np.array([weights @ y, weights @ (1 - y)]) / weights.sum()
@@ -78,4 +81,7 @@ def calibration(log_odds: Array, y: Array, weights: Array) -> Function:
 
     bounds = [(None, None), (0, None), (1e-6, 0.9), (1e-6, 0.9)]
     a, b, *limits = minimize(loss, [0, 1, 0.05, 0.05], jac=True, method="L-BFGS-B", bounds=bounds).x
+    plain = expit(a + b * log_odds)
+    events = limits * shares * [weights @ (1 - plain), weights @ plain]
+    limits = limits * np.maximum(1 - STRAY_EVENTS / events, 0)
     return Chain((Layer(b, a, "logistic"), Layer(1 - shares @ limits, shares[0] * limits[0])))

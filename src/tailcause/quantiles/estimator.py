@@ -62,6 +62,7 @@ def quantile_effects(
     estimand: whose outcomes: everyone's ("ate"), the treated's ("att"), the controls' ("atc"), or "overlap".
     propensity_learner: a scikit-learn classifier for the treatment, in place of the default stack.
     treated: the level of `T` that counts as treated.
+    absorb: columns of many levels to adjust for. Each level needs rows of both arms.
     """
     check_shared(seed=seed, level=level, n_folds=n_folds, n_repeats=n_repeats, n_jobs=n_jobs)
     check_choice("target", target, ("quantile", "expected_shortfall"))
