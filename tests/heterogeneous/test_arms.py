@@ -114,7 +114,10 @@ def test_star_class_sizes():
         "score", "stark", ["schoolidk", "gender"], data=star.astype({"schoolidk": "category"}), control="regular"
     )
     assert r.arms == ("regular+aide", "small")
-    assert r.estimate == pytest.approx([1.7, 16.0], abs=1) and r.se == pytest.approx([2.1, 2.2], rel=0.1)
+    means = star.groupby(["schoolidk", "stark"])["score"].mean().unstack().dropna()
+    pupils = star.groupby("schoolidk")["score"].count()[means.index]
+    by_school = [np.average(means[arm] - means["regular"], weights=pupils) for arm in r.arms]
+    assert r.estimate == pytest.approx(by_school, abs=0.5) and r.se == pytest.approx([2.1, 2.2], rel=0.1)
 
 
 def test_lalonde_with_cps_controls_is_near_the_experiment():

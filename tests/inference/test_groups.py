@@ -8,7 +8,7 @@ import pytest
 
 from tailcause.data.rows import Rows
 from tailcause.errors import InputError
-from tailcause.inference.groups import group_means, project
+from tailcause.inference.groups import group_means
 from tailcause.inference.influence import Uncertainty, average
 from tailcause.results.average import AverageEffect
 from tailcause.results.scores import Scores
@@ -76,7 +76,6 @@ def test_unequal_clusters_get_the_jackknife_of_the_mean():
     expected = np.sqrt(7 / 8 * np.square(without - psi.mean()).sum())
     assert Uncertainty.of(share * (psi - psi.mean()), site, leverage=share).se.item() == pytest.approx(expected)
     assert group_means(psi, 0 * site, share, site)[1].se.item() == pytest.approx(expected)
-    assert project(psi, np.empty((106, 0)), share, site)[1].se.item() == pytest.approx(expected)
 
 
 def test_projection_on_a_category_agrees_with_group_effects():

@@ -20,7 +20,7 @@ def between_arms(
 
     The variances are those before weighting, so that only the means can move a difference (Stuart 2010).
     """
-    if not sample.x.shape[1] or sample.arms is None:
+    if not _has_balance(sample) or sample.arms is None:
         return None
     member = np.equal.outer(np.arange(len(sample.arms)), sample.arm)
     shares = _shares(np.vstack([member * sample.weights, member * weights]))
@@ -55,15 +55,20 @@ def with_doses(sample: Sample, ratio: Array, *, used: bool, names: Sequence[str]
 
 def with_residual(sample: Sample, law: TreatmentLaw, *, used: bool) -> Balance | None:
     """Pearson's correlations with the dose, and then with the dose less its mean given the covariates."""
-    if not sample.x.shape[1]:
+    if not _has_balance(sample):
         return None
     return _correlations(sample, law.residual[:, None], sample.weights, "partialling out", used, ())
+
+
+def _has_balance(sample: Sample) -> bool:
+    """Where levels are absorbed, no row is weighted."""
+    return bool(sample.x.shape[1]) and not sample.absorbed
 
 
 def _correlations(
     sample: Sample, adjusted: Array, weights: Array, adjustment: str, used: bool, names: Sequence[str]
 ) -> Balance | None:
-    if not sample.x.shape[1]:
+    if not _has_balance(sample):
         return None
     found = {}
     for when, doses, shares in (("before", sample.t, _shares(sample.weights)), ("after", adjusted, _shares(weights))):

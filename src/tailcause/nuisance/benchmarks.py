@@ -19,7 +19,7 @@ import pandas as pd
 
 from tailcause._types import Array
 from tailcause.data.frames import find_column
-from tailcause.data.options import nearest, quoted
+from tailcause.data.options import nearest, quoted, refuse_unused
 from tailcause.data.sample import Sample
 from tailcause.errors import InputError
 from tailcause.learners.dictionary import Dictionary
@@ -35,6 +35,8 @@ type Residuals = Callable[[TreatmentLaw], list[tuple[Array, Array]]]
 def columns_of(benchmark: Any, sample: Sample) -> dict[str, Array]:
     """The mask of the columns of x for each benchmark, which is a covariate's name or a list of them."""
     items = [] if benchmark is None else list(benchmark) if pd.api.types.is_list_like(benchmark) else [benchmark]
+    if sample.absorbed:
+        refuse_unused("where levels are absorbed", benchmark=benchmark)
     known, masks = [each.name for each in sample.encoder.covariates], {}
     for item in items:
         names = []

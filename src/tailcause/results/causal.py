@@ -15,8 +15,8 @@ class CausalResult(Result):
         """The covariates before and after weighting, with a `summary()`, a `to_frame()` and a `plot()`."""
         if self.covariate_balance is None:
             raise InputError(
-                "This result has no balance table: either the fit had no covariates that vary, or it was saved by an "
-                "earlier version. Fit again with covariates."
+                "This result has no balance table: the fit had no covariates that vary, or absorbed levels and so "
+                "weighted no rows, or was saved by an earlier version. Fit again with covariates, and without absorb."
             )
         return self.covariate_balance
 
