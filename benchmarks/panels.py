@@ -1,7 +1,11 @@
 """Coverage of all three estimators on panels, and how often they find an effect on rare events that is not there."""
 
+import resource
+import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from typing import Any
 
 import numpy as np
@@ -9,7 +13,7 @@ import pandas as pd
 from scipy.special import expit
 
 import tailcause as tc
-from benchmarks._study import arguments, print_table
+from benchmarks._study import FIRST_SEED, arguments, print_table
 
 Rows = Iterator[dict[str, Any]]
 Fit = Callable[..., Any]
@@ -91,6 +95,53 @@ def years(seeds: range) -> Rows:
             yield {"clusters": name, **study(estimator, make, ["unit"], seeds, clusters=clusters)}
 
 
+def two_way(seed: int, binary: bool, units: int = 100, years: int = 6) -> pd.DataFrame:
+    """Unbalanced and autocorrelated. Both the unit and the year drive the treatment and the outcome."""
+    table, rng = panel(seed, False, units, years, memory=0.5), np.random.default_rng([seed, 1])
+    table["year"] = year = np.arange(len(table)) % years
+    shock = rng.normal(size=years)[year]
+    pull = table["t"] + 0.7 * shock
+    t = (pull > 0) * 1.0 if binary else pull
+    return table.assign(y=table["y"] - table["t"] + t + 2 * shock, t=t)[rng.random(len(table)) < 0.85]
+
+
+def absorbed(seeds: range) -> Rows:
+    both = {"absorb": ["unit", "year"], "clusters": "unit"}
+    for name, make, options, estimators in (
+        ("unit and year", two_way, both, ESTIMATORS),
+        ("unit and year, 1,000 units of 3", partial(two_way, units=1000, years=3), both, ESTIMATORS),
+        ("unit and year, linear family", two_way, both | {"family": "linear"}, ["structural_dml"]),
+        ("unit, unclustered", partial(panel, units=200, years=4), {"absorb": "unit"}, ESTIMATORS),
+        ("unit alone (control)", two_way, both | {"absorb": "unit"}, ["cate"]),
+    ):
+        for estimator in estimators:
+            yield {"absorbed": name, **study(estimator, make, ["x"], seeds, **options)}
+    for estimator in ESTIMATORS:
+        options = {"absorb": "unit", "clusters": ["unit", "year"]}
+        yield {"absorbed": "station, clustered both ways", **study(estimator, stations, [], seeds, **options)}
+
+
+def _seconds_and_memory(estimator: str, rows: int, levels: int, absorb: bool) -> str:
+    table = panel(FIRST_SEED, estimator == "cate", levels, rows // levels)
+    table[list("abcd")] = np.random.default_rng(FIRST_SEED).normal(size=(len(table), 4))
+    options = {"absorb": "unit"} if absorb else {}
+    start = time.process_time()
+    ESTIMATORS[estimator](table, [*"xabcd", *["unit"] * (not absorb)], **options)
+    return f"{time.process_time() - start:.1f} s, {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB"
+
+
+def many_levels(_: range) -> Rows:
+    """Processor time, each in a new process."""
+    sizes = (100_000, 90, False), (100_000, 900, False), (1_000_000, 50_000, True)
+    for estimator in ESTIMATORS:
+        line = {"estimator": estimator}
+        for rows, levels, absorb in sizes:
+            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                name = f"{rows:,} rows, {levels:,} {'absorbed' if absorb else 'levels'}"
+                line[name] = pool.submit(_seconds_and_memory, estimator, rows, levels, absorb).result()
+        yield line
+
+
 def rare(seeds: range) -> Rows:
     fits = {
         "cate": ESTIMATORS["cate"],
@@ -117,6 +168,8 @@ def rare(seeds: range) -> Rows:
 PARTS = {
     "units": ("The unit as a covariate and as the cluster", units),
     "years": ("30 stations that share 50 years", years),
+    "absorbed": ("Absorbed levels", absorbed),
+    "levels": ("Many levels, on one thread", many_levels),
     "rare": ("No effect on a rare event: how often p < 0.05", rare),
 }
 
