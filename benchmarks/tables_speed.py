@@ -56,6 +56,7 @@ def reading(rng: np.random.Generator, folder: Path, repeats: int) -> Iterator[di
     european: dict[str, Any] = {"sep": ";", "decimal": ","}
     forms = {
         "CSV of numbers": (partial(table.to_csv, index=False), pd.read_csv),
+        "CSV of whole numbers": (partial((1000 * table).astype(int).to_csv, index=False), pd.read_csv),
         "CSV with text, dates and blanks": (
             partial(mixed.to_csv, index=False),
             partial(pd.read_csv, parse_dates=["b"]),
@@ -110,7 +111,7 @@ def interrupting(rng: np.random.Generator, folder: Path) -> Iterator[dict[str, A
     """Ctrl-C at 30 moments of a run that starts with an empty compile cache."""
     table = pd.DataFrame(rng.gumbel(size=(200_000, 4)), columns=list("ytab"))
     table.assign(t=table["t"] > 0).to_csv(path := folder / "table", index=False)
-    for command in ("effect", "curve", "cate"):
+    for command in ("effect", "curve", "cate", "quantiles"):
         words = [sys.executable, "-m", "tailcause", command, path, "--outcome=y", "--treatment=t", "--covariates=a,b"]
         waits, clean = [], 0
         for k, moment in enumerate(np.linspace(0.1, 6, 30)):

@@ -15,6 +15,7 @@ import pytest
 
 from tailcause import InputError, read_table
 from tailcause.data import delimited, limits, unpacking
+from tailcause.data.spelling import FLOAT, Spelling
 
 
 def read(text, columns=None, **options):
@@ -64,6 +65,20 @@ def test_a_stray_cell_far_below_a_lone_column_is_no_value():
 
 def test_a_separator_at_the_end_of_each_row_is_no_row_name():
     assert read("id\tflow\n1\t1.5\t\n2\t2.5\t\n", ["flow"])["flow"].tolist() == [1.5, 2.5]
+
+
+def test_negative_whole_numbers_that_run_together_like_a_date_are_plain_numbers():
+    rows = [["1304"], ["-12"], ["-25"]]
+    assert Spelling(None, None, (), ",", rows).plain_form(0).type == FLOAT
+
+
+@pytest.mark.parametrize("mark", [",", ";", "\t", "|"])
+@pytest.mark.parametrize("code", ["007", " 007", '"007"', "12345678901234567"])
+@pytest.mark.parametrize("column", [0, 1])
+def test_a_late_code_among_whole_numbers_keeps_its_text(mark, code, column):
+    late = mark.join([code, "7"] if column == 0 else ["7", code])
+    table = read("\n".join([f"a{mark}b", *[f"0{mark}0"] * (delimited.HEAD - 1), late, f"7{mark}7", ""]))
+    assert table.iloc[-2:, column].tolist() == [code.strip(' "'), "7"] and table.iloc[:, 1 - column].sum() == 14
 
 
 def test_a_long_cell():
@@ -121,6 +136,7 @@ def outcome(text):
     ["", ",,,", "NA,NA,NA,NA", "y,n,g,d", "# checked", "Total,5,,", "1.5,2", "1.5,2,k0,2020-01-01,9", "Source: a gauge"]
     + ['"1,234.5","1,234",k0,13/01/2020', "1.5,007,k0,2020-01-01", "1.5,0x1F,k0,2020-01-01", "<0.1,2,K0,2020-02-30"]
     + ['1.5,2,"a\nb",2020-01-01', '1.5,2,"k0,2020-01-01', '1.5,2,5" pipe,2020-01-01', " 1.5 , 2 , k0 , 2020-01-01 "]
+    + ["1.5, 007,k0,2020-01-01", '1.5,"007",k0,2020-01-01', "1.5,-9999,k0,2020-01-01", "1.5,NA,k0,2020-01-01"]
     + ["1.5,12345678901234567,k0,2020-01-01T05:00+02:00", "15%,2.5,🌊,2020-01-01", "inf,-3,-,20200101"],
 )
 def test_a_late_line_reads_as_it_would_among_the_first(line, place, monkeypatch):

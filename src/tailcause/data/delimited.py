@@ -23,7 +23,7 @@ from tailcause.data.columns import is_text
 from tailcause.data.frames import name_key
 from tailcause.data.grids import HEAD, Grid, Row, find_header, width_of
 from tailcause.data.limits import MAX_LINE, check_lines
-from tailcause.data.spelling import USUAL_BLANKS, Cells, Plain, Spelling, text_series
+from tailcause.data.spelling import USUAL_BLANKS, WHOLE, Cells, Plain, Spelling, text_series
 from tailcause.data.unpacking import PIECE, pieces
 from tailcause.errors import InputError
 
@@ -140,6 +140,17 @@ def _holds_rows(cell: str, delimiter: str, width: int) -> bool:
     return 2 * len(whole) >= len(swallowed) > 0
 
 
+def _may_hold_codes(data: bytes, delimiter: str) -> bool:
+    """Whether any cell starts as 007 and 0x1F do, which Arrow would take for whole numbers, or hides its start."""
+    letters = np.frombuffer(data, np.uint8)
+    starts = (letters == ord(delimiter)) | (letters == ord("\n"))
+    if b'"' in data:
+        starts |= letters == ord('"')
+    padded = (letters[:-1] == ord("0")) & (letters[1:] >= ord("0")) & ~starts[1:]
+    padded |= (letters[:-1] <= ord(" ")) & ~starts[:-1]
+    return bool(padded[0] or (padded[1:] & starts[:-2]).any()) if len(padded) else False
+
+
 @dataclass
 class _Column:
     """A column as its blocks arrive. While they hold only plain numbers or dates, their text is not kept."""
@@ -234,8 +245,11 @@ class _Text:
         last = text[text.rfind("\n", 0, -1) + 1 :]
         if mark == " " or quoted and (f'{mark} "' in text or '  "' in text or last.count('"') % 2):
             return None
-        typed = {at: form for at, form in zip(positions, forms, strict=True) if form and form.needs_no_text}
-        table = self._parsed(text, positions, typed) or (self._parsed(text, positions, {}) if typed else None)
+        data, plain = text.encode(), {at: form for at, form in zip(positions, forms, strict=True) if form}
+        typed = {at: form for at, form in plain.items() if form.needs_no_text}
+        if len(typed) < len(plain) and not _may_hold_codes(data, mark):
+            typed = dict.fromkeys(plain, Plain(WHOLE)) | typed
+        table = self._parsed(data, positions, typed) or (self._parsed(data, positions, {}) if typed else None)
         if table is None or quoted and len(table) != text.count("\n", 0, -1) + 1:
             return None
         self._line += len(table)
@@ -252,15 +266,15 @@ class _Text:
         columns = [table[str(at)].chunk(0) for at in positions]
         return columns if len(kept) == len(table) else [column.take(kept) for column in columns]
 
-    def _parsed(self, text: str, positions: list[int], typed: dict[int, Plain]) -> pa.Table | None:
+    def _parsed(self, data: bytes, positions: list[int], typed: dict[int, Plain]) -> pa.Table | None:
         """The first column and those wanted, named by position. None if a row or a `typed` cell does not fit."""
-        data, names = text.encode(), [str(i) for i in range(len(self.grid.header))]
-        quote = '"' in text and '"'
+        names = [str(i) for i in range(len(self.grid.header))]
+        quote = b'"' in data and '"'
         point = next((form.mark for form in typed.values() if form.mark), ".")
         types = {names[at]: pa.string() for at in (0, *positions)}
         types |= {names[at]: form.type for at, form in typed.items() if form.mark in (point, None)}
         try:
-            return arrow_csv.read_csv(
+            table = arrow_csv.read_csv(
                 pa.BufferReader(data),
                 arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
                 arrow_csv.ParseOptions(
@@ -279,6 +293,8 @@ class _Text:
             ).combine_chunks()
         except pa.ArrowInvalid:
             return None
+        largest = (pc.max(cells).as_py() or 0 for cells in table.columns if cells.type == WHOLE)
+        return None if max(largest, default=0) >= 10**15 else table  # so long a number is a code
 
     def _rows(self, text: str) -> tuple[list[Row], list[int]]:
         """The rows of any block, and the line on which each starts. A last quotation is followed to its end."""

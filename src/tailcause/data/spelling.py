@@ -20,7 +20,7 @@ from tailcause.errors import InputError
 CODE = r"(?:0\d+|\d{16,})"
 """Codes such as 007, and those too long for a float, would as numbers lose what tells them apart."""
 USUAL_BLANKS = sorted({case(blank) for blank in BLANKS for case in (str.lower, str.upper)})
-FLOAT, DATE = pa.float64(), pa.timestamp("us")
+FLOAT, WHOLE, DATE = pa.float64(), pa.int64(), pa.timestamp("us")
 SAMPLE = 200
 _UNIT = r"(?:US|CA|AU|NZ|HK|[ACRS])?[$€£¥₹₩₽₺%]|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|kr\.?|zł"
 _SPACE = "[ \u00a0\u202f\u2009]"
@@ -34,7 +34,8 @@ _OTHER = {".": ",", ",": "."}
 
 
 def _matches(text: pd.Series, pattern: str) -> pd.Series:
-    return text.str.fullmatch(f"(?:{pattern})").fillna(False).astype(bool)
+    found = pc.match_substring_regex(pa.array(text, pa.large_string()), f"^(?:{pattern})$").fill_null(False)
+    return pd.Series(found.to_numpy(zero_copy_only=False), text.index)
 
 
 def text_series(text: pa.Array | pa.ChunkedArray) -> pd.Series:
@@ -53,7 +54,7 @@ class Plain:
 
     def read(self, cells: pa.Array) -> Array | None:
         """The values, if every cell is plain or blank."""
-        if cells.type == self.type:
+        if cells.type in (self.type, WHOLE):
             return cells.to_numpy(zero_copy_only=False)
         values = self._converted(cells)
         return self._converted(pc.ascii_trim_whitespace(cells)) if values is None else values
@@ -65,7 +66,7 @@ class Plain:
             if pc.match_substring_regex(text.filter(pc.or_(padded, pc.greater(lengths, 15))), f"^{CODE}$").true_count:
                 return None
             if not pc.ascii_is_decimal(text).false_count:
-                return text.cast(pa.int64()).to_numpy(zero_copy_only=False)
+                return text.cast(WHOLE).to_numpy(zero_copy_only=False)
         blank = pc.is_in(text, pa.array([*USUAL_BLANKS, *self.missing], text.type))
         text = pc.if_else(blank, None, text) if blank.true_count else text
         if self.type == FLOAT and self.mark != "." and pc.match_substring(text, ".").true_count:
@@ -84,10 +85,9 @@ def _bare(text: pd.Series) -> pd.Series:
     return text.str.replace(r"^\((.+)\)$", r"-\1", regex=True).str.replace(r"^([\d.,]+)-$", r"-\1", regex=True)
 
 
-def _readings(text: pd.Series) -> tuple[pd.Series, dict[str, pd.Series]]:
-    """The bare cells, and which of them are numbers under each decimal mark."""
-    bare = _bare(text)
-    return bare, {mark: _matches(bare, pattern) for mark, pattern in _NUMBER.items()}
+def _valid(bare: pd.Series) -> dict[str, pd.Series]:
+    """Which cells are numbers under each decimal mark."""
+    return {mark: _matches(bare, pattern) for mark, pattern in _NUMBER.items()}
 
 
 def _is_numeric(text: pd.Series, valid: dict[str, pd.Series]) -> bool:
@@ -112,21 +112,22 @@ class Spelling:
     def plain_form(self, position: int) -> Plain | None:
         """What the first rows show the column there to be, unless that takes more than Arrow to read."""
         cells = [row[position] for row in self.others if position < len(row)]
-        text, written = pa.array(cells, pa.string()), "".join(cell for cell in cells if cell not in USUAL_BLANKS)
+        text, written = pa.array(cells, pa.string()), " ".join(cell for cell in cells if cell not in USUAL_BLANKS)
         if re.search(r"\d{4}-\d\d-\d\d", written):
             return Plain(DATE, None, self.missing, needs_no_text=True)
         mark = self.decimal or ("." if self._goes_with_points else None)
         if mark is None and re.search("[.,]", written):
-            mark = self._mark(*_readings(as_text(text_series(text)).dropna()))
+            trimmed = text_series(pc.ascii_trim_whitespace(text))
+            mark = self._mark(trimmed, _valid(trimmed))
         values = Plain(FLOAT, mark, self.missing).read(text)
         return None if values is None else Plain(FLOAT, mark, self.missing, bool((values > np.floor(values)).any()))
 
     def plain(self, text: pd.Series) -> pd.Series:
         """Text with its numbers respelt as Python writes them. Any other cell is left as it is."""
         sample = text.dropna().head(SAMPLE)
-        if not _is_numeric(sample, _readings(sample)[1]):
+        if not sample.str.contains("[0-9]").any() or not _is_numeric(sample, _valid(_bare(sample))):
             return text
-        bare, valid = _readings(text)
+        valid = _valid(bare := _bare(text))
         _check_one_unit(text[valid["."] | valid[","]])
         mark = self.decimal or self._mark(bare, valid)
         if mark is None:
@@ -179,7 +180,7 @@ class Spelling:
 
     @cached_property
     def _file_marks(self) -> set[str]:
-        readings = [(text, _readings(text)[1]) for text in self._other_texts]
+        readings = [(text, _valid(_bare(text))) for text in self._other_texts]
         return {mark for text, valid in readings if _is_numeric(text, valid) for mark in _proved(valid)}
 
 
