@@ -13,6 +13,7 @@ from tailcause.dose.bounded import within
 from tailcause.dose.curves import Curve, on_grid
 from tailcause.dose.grid import FEW_ROWS, THIN, Grid
 from tailcause.dose.local import Smoothing
+from tailcause.dose.methods import describe
 from tailcause.dose.nuisances import Nuisances
 from tailcause.dose.options import Options
 from tailcause.dose.pipeline import Analysis
@@ -82,6 +83,7 @@ def assemble(
         n_doubtful=int(doubtful.sum()) if first.decision.errors.any() and first.decision.matters else 0,
         but_errors=None if first.but_errors is first.inliers else pooled("but_errors").joint,
         observed=Observed(sample.rows, sample.t, sample.y, adjusted, residuals, time),
+        methods=describe(first, sample, study, smoothing, nuisances, options, names | options.settings()),
         covariate_balance=_balance(sample, study, nuisances, options, ~first.outliers | (options.method != "shift")),
         diagnostics=_diagnostics(analyses, study, smoothing, nuisances, options),
         findings=(

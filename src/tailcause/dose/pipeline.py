@@ -42,6 +42,8 @@ class Analysis:
     """The weight of each learner in the outcome's model."""
     allowance: float = 0.0
     """For confounding that was learned only in part, in the slope on the first dose."""
+    cross_fitted: bool = False
+    """Whether a cross-fitted learner came before the splines."""
 
 
 def judge(study: Study, options: Options, residuals: Array, scale: Array, outliers: Array) -> Decision:
@@ -93,6 +95,7 @@ def analyse(study: Study, options: Options, smoothing: Smoothing, nuisances: Nui
         outliers,
         model.members,
         float(model.allowances[0]),
+        model.offset is not None,
     )
 
 

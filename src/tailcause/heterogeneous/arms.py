@@ -19,6 +19,7 @@ from tailcause.diagnostics.wording import finding
 from tailcause.errors import InputError
 from tailcause.estimands.populations import ESTIMANDS
 from tailcause.heterogeneous.arms_result import ArmsAnswer, ArmsResult
+from tailcause.heterogeneous.methods import describe
 from tailcause.heterogeneous.rejection import Outcome, Rejection, judge_arms
 from tailcause.heterogeneous.verdict import COUNTED, apart_finding
 from tailcause.heterogeneous.xlearner import Learners
@@ -171,6 +172,7 @@ def several_arms(sample: Sample, learners: Learners, plan: Plan, settings: dict[
     decision = decide(
         rejection.residuals, rejection.scale, wild, sample.t, balance.sum(axis=1), units=sample.clusters, noun="answer"
     )
+    beyond = max(chosen.fits[0].beyond_splines, *(each.fit.beyond_splines for each in arms.laws[0]))
     kept = ~wild if method == "shift" else every
     notes, findings = zip(*(overlap.describe() for overlap in arms.overlaps), strict=True)
     assumed, warned = about_additive(sample)
@@ -204,6 +206,7 @@ def several_arms(sample: Sample, learners: Learners, plan: Plan, settings: dict[
             "outcome_learners": chosen.fits[0].members,
             "treatment_learners": law.fit.members,
         },
+        methods=describe(sample, settings, chosen.fits[0], law, arms.overlaps, wild, beyond),
         covariate_balance=between_arms(sample, sample.weights * arms.balance(kept).sum(axis=1), "ate"),
         findings=distinct([*_about_rejection(sample, rejection, decision, method), *sum(findings, warned)]),
         notes=(

@@ -9,6 +9,7 @@ import pandas as pd
 from tailcause._types import Array
 from tailcause.diagnostics.additive import about_additive
 from tailcause.errors import InputError
+from tailcause.heterogeneous.methods import describe
 from tailcause.heterogeneous.pipeline import Estimated, Pipeline
 from tailcause.heterogeneous.rejection import Outcome
 from tailcause.heterogeneous.result import Answer, CateResult
@@ -97,6 +98,9 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
         residuals=rows.expand(rejection.residuals / rejection.scale),
         rejected=wildest(pipeline, rejection.outliers),
         diagnostics=diagnostics | {"repeat_estimates": chosen.repeats},
+        methods=describe(
+            sample, settings, chosen.models[0][0], pipeline.laws[0], [overlap], rejection.outliers, chosen.allowance
+        ),
         covariate_balance=under_overlap(overlap, chosen.used),
         findings=tuple(findings),
         notes=(*sample.notes, *notes),

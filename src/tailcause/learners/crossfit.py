@@ -65,6 +65,10 @@ class CrossFitter:
     def description(self) -> str:
         return "leave one out" if self.folds is None else f"{len(self.folds.tests)} folds"
 
+    @property
+    def most_rows(self) -> int:
+        return int(np.clip(MOST_CELLS // max(self.x.shape[1], 1), FEWEST_ROWS, MOST_ROWS))
+
     def task(self, loss: Loss, used: Array | None = None, treatment: Array | None = None) -> Task:
         """Rows that are not `used` are predicted, but not learned from."""
         factors = np.column_stack([np.ones(len(self.x)), *([] if treatment is None else [treatment])])
@@ -74,8 +78,7 @@ class CrossFitter:
         assert self.folds is not None
         rows = self.folds.training(fold)
         rows = rows[task.weights[rows] > 0]
-        most = int(np.clip(MOST_CELLS // max(self.x.shape[1], 1), FEWEST_ROWS, MOST_ROWS))
-        return task.take(rows if every_row else rows[thinned(len(rows), most)])
+        return task.take(rows if every_row else rows[thinned(len(rows), self.most_rows)])
 
     def each_fold(self, work: Callable[[int], Any], label: str, among: slice = slice(None)) -> list[Any]:
         assert self.folds is not None

@@ -16,6 +16,7 @@ from tailcause.nuisance.overlap import Overlap
 from tailcause.quantiles.balance import Arm, OutcomeModel
 from tailcause.quantiles.contrast import ROLES, contrast
 from tailcause.quantiles.distribution import Side
+from tailcause.quantiles.methods import describe
 from tailcause.quantiles.result import QuantileEffects
 from tailcause.quantiles.tail import Tail
 from tailcause.results.finding import Finding
@@ -73,6 +74,7 @@ def assemble(overlap: Overlap, model: OutcomeModel, settings: dict[str, Any]) ->
         weights=weights,
         propensity=overlap.propensity,
         diagnostics=facts | {"unmatched_share": overlap.unmatched} | model.diagnostics,
+        methods=describe(overlap, model, pd.DataFrame(tails), settings),
         covariate_balance=between_arms(sample, weights, settings["estimand"]),
         findings=tuple(findings),
         notes=(*sample.notes, *notes),

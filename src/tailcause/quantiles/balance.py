@@ -18,6 +18,7 @@ from tailcause._types import Array
 from tailcause.data.clusters import among
 from tailcause.inference.dependence import grouping
 from tailcause.inference.influence import Uncertainty, design_effect, groupings, left_out, unit_sums
+from tailcause.learners.crossfit import CrossFitter
 from tailcause.nuisance.allowance import slope_allowance
 from tailcause.nuisance.overlap import Overlap
 from tailcause.nuisance.regression import conditional_mean
@@ -40,6 +41,7 @@ class OutcomeModel:
     bias: float
     """The allowance, in normal scores, for confounding that was learned only in part."""
     diagnostics: dict[str, Any]
+    fitter: CrossFitter
 
     @classmethod
     def of(cls, laws: list[TreatmentLaw], overlap: Overlap) -> OutcomeModel:
@@ -50,9 +52,9 @@ class OutcomeModel:
             _, level, counts = np.unique(sample.y[arm], return_inverse=True, return_counts=True)
             scores[arm] = ndtri((counts.cumsum() - counts / 2) / counts.sum())[level]
         if not sample.x.shape[1]:
-            return cls(scores, np.zeros((2, n)), np.ones((2, n)), 0.0, {})
+            return cls(scores, np.zeros((2, n)), np.ones((2, n)), 0.0, {}, laws[0].fitter)
         means, sizes, biases = [], [], []
-        for law in laws:
+        for law in reversed(laws):  # so that the first is the one described
             fit = conditional_mean(law.fitter, scores, "the outcome", treatment=law.values)
             size = np.abs(scores - fit.theta[:, 0] - law.values * fit.theta[:, 1])
             means.append(fit.theta)
@@ -62,7 +64,7 @@ class OutcomeModel:
         mean, size = (np.mean(each, axis=0).cumsum(axis=1).T for each in (means, sizes))
         kept = {"outcome_learners": fit.members, "treatment_learners": law.fit.members}
         facts = {"cross_fitting": law.fitter.description, **kept}
-        return cls(scores, mean, size * np.sqrt(np.pi / 2), float(np.mean(biases)), facts)
+        return cls(scores, mean, size * np.sqrt(np.pi / 2), float(np.mean(biases)), facts, law.fitter)
 
     def chances(self, arm: int, n_rows: int) -> Array:
         """(n, cuts): G at even steps of the normal score. No spread is under half a step, so that they overlap."""

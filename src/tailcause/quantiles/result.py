@@ -27,7 +27,7 @@ class QuantileEffects(CausalResult):
     plot_module: ClassVar[str] = "quantiles"
     json_properties: ClassVar[tuple[str, ...]] = (
         *("quantiles", "estimate", "se", "ci_lower", "ci_upper", "band_lower", "band_upper"),
-        *("control", "treated", "extrapolated"),
+        *("control", "treated", "extrapolated", "references"),
     )
 
     outcome: str

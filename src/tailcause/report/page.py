@@ -14,6 +14,8 @@ from tailcause.extremes.diagnostics import tail_diagnostics
 from tailcause.report.layout import Picture
 from tailcause.report.plots import draw
 from tailcause.results.base import Result
+from tailcause.results.causal import CausalResult
+from tailcause.results.grouped import GroupedResult
 from tailcause.results.plain import plain
 from tailcause.results.sensitivity import Sensitivity
 from tailcause.results.text import cell, table_cells
@@ -62,6 +64,7 @@ def write_report(
         estimates=Table.of(frame) if len(frame := result.to_frame()) > 1 else None,
         diagnostics=_pairs(result.diagnostics, cell),
         settings=_pairs(result.settings, str),
+        **_methods(result),
         versions=result.versions,
         command=command,
     )
@@ -80,6 +83,17 @@ def _shared(result: Result, phone: bool) -> dict[str, Any]:
         "warnings": result.warnings,
         "details": [part if isinstance(part, str) else Table.of(part) for part in result.details()],
     }
+
+
+def _methods(result: Result) -> dict[str, Any]:
+    lead = ""
+    if isinstance(result, GroupedResult):
+        group = next(name for name in result.groups if name not in result.errors)
+        lead = f"Each group of {' and '.join(result.by)} was fitted apart, with the same options. For {group}:"
+        result = result[group]
+    if not isinstance(result, CausalResult) or not result.methods:
+        return {"methods": "", "references": ()}
+    return {"methods": f"{lead} {result.methods}".strip(), "references": result.references}
 
 
 def _tail(result: Result) -> dict[str, Any] | None:

@@ -26,6 +26,7 @@ from tailcause.structural.adequacy import outside_range, survival
 from tailcause.structural.checked import Fitted
 from tailcause.structural.checks import run_checks
 from tailcause.structural.coefficients import coefficient_table, exponentiated
+from tailcause.structural.methods import describe
 from tailcause.structural.model import Model
 from tailcause.structural.parametric import Split
 from tailcause.structural.problem import Problem
@@ -115,6 +116,7 @@ def build_result(
         residuals=None if chances is None else _residuals(chances, maxima),
         residual_scale="Gumbel" if maxima else "normal",
         predictor=Predictor(sample.encoder, Chain((standardised(*x_scale), mean, Layer(model.matrix.T, model.shift)))),
+        methods=describe(fitted, form, settings),
         covariate_balance=_balance(fitted, used=form == "network" and not published),
         diagnostics=diagnostics,
         findings=(*findings, *allowance_findings(bias, se), *checked),

@@ -29,7 +29,7 @@ class StructuralResult(AverageEffect):
     """
 
     plot_module: ClassVar[str] = "structural"
-    json_properties: ClassVar[tuple[str, ...]] = ("mu_hat",)
+    json_properties: ClassVar[tuple[str, ...]] = ("mu_hat", "references")
 
     mu_naive: float
     """The plug-in estimate, without the influence-function correction."""

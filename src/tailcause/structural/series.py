@@ -34,6 +34,13 @@ def design_of(entries: list[Entry], x: Array, d: int) -> Design:
     return Design(evaluate([term for _, term in entries], x), coordinate, d, np.eye(len(entries)))
 
 
+def is_adjusted(problem: Problem, series: Series) -> bool:
+    """Whether the sample is small enough, beside its terms, for Cox and Reid's adjustment or Firth's."""
+    main = problem.main[[j for j, _ in series]]
+    wanted = (problem.firth or not main.all()) and len(problem.y) < ADJUST_BELOW * main.sum()
+    return bool(wanted) and isinstance(problem.loss, FamilyLoss)
+
+
 def fit_series(
     problem: Problem,
     x: Array,
@@ -48,9 +55,8 @@ def fit_series(
     design = design_of(entries, x, len(problem.start))
     centre, precision = prior_centre(problem, entries), prior_precision(problem, entries)
     main, adjustment = problem.main[design.coordinate], None
-    wanted = cox_reid and (problem.firth or not main.all()) and len(x) < ADJUST_BELOW * main.sum()
-    if wanted and isinstance(problem.loss, FamilyLoss):
-        slopes = np.array(problem.loss.times_t)[design.coordinate[main]]
+    if cox_reid and is_adjusted(problem, start):
+        slopes = np.array(problem.family_loss.times_t)[design.coordinate[main]]
         columns = design.columns[:, main] * np.where(slopes, problem.t[:, None], 1)
         adjustment = Adjustment(
             problem, columns, precision[main], None if problem.firth else design.theta(coefficients)

@@ -81,15 +81,20 @@ def method(fitted: Fitted, form: str, reason: str, published: bool) -> str:
             f"{opening} The effect may vary freely with the covariates. It is cross-fitted over "
             f"{split.treatment.fitter.description}, with an influence-function interval.{recipe}"
         )
-    own = len(sample.encoder.used)
-    shown = (*sample.encoder.sources[:own], *sample.encoder.names[own:])
-    varying = [term for j, term in fitted.terms if j == 1]
-    names = ", ".join(dict.fromkeys(shown[a] for a in covariates_of(varying)))
-    shape = {"constant": "constant", "linear": f"linear in {names}", "curved": f"a smooth function of {names}"}[form]
     likelihood = split.problem.is_likelihood and not split.problem.grouped
     errors = f"Errors are from {'the wider of the likelihood and ' * likelihood}the sandwich estimator"
     if not np.isnan(split.influences[0].arms).all():
         errors += ", and the limits of a level or a chance from the profile of the loss"
     if se := poisson_se(fitted):
         errors += f"; one that took the counts as exactly Poisson would be {number(se, se / 10)}"
-    return f"{opening} The effect is taken as {shape}: {reason}. {errors}."
+    return f"{opening} The effect is taken as {shape(fitted, form)}: {reason}. {errors}."
+
+
+def shape(fitted: Fitted, form: str) -> str:
+    """How the effect follows the covariates in a parametric fit."""
+    sample = fitted.sample
+    own = len(sample.encoder.used)
+    shown = (*sample.encoder.sources[:own], *sample.encoder.names[own:])
+    varying = [term for j, term in fitted.terms if j == 1]
+    names = ", ".join(dict.fromkeys(shown[a] for a in covariates_of(varying)))
+    return {"constant": "constant", "linear": f"linear in {names}", "curved": f"a smooth function of {names}"}[form]
