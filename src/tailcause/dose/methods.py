@@ -47,7 +47,7 @@ def describe(
         settings,
         f"We estimated the average dose-response curve of {sample.outcome} in {methods.joined(sample.treatments)}"
         f"{methods.whom(options.estimand)}: its level if every unit were given each dose.",
-        methods.design(sample, settings, added, overlap="absorb" not in settings),
+        methods.design(sample, added),
         *steps(analysis, smoothing, nuisances, options),
         wild,
         f"Standard errors come from {source}{methods.clustering(sample, settings)}.",

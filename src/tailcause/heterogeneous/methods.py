@@ -22,12 +22,12 @@ def describe(
     allowance: float,
 ) -> str:
     """`overlaps` has one for two arms, and otherwise one for each arm."""
-    ratio, absorbed = settings["comparison"] == "ratio", "absorb" in settings
+    ratio, absorbed = settings["comparison"] == "ratio", bool(sample.absorbed)
     target = f"{'ratio of' if ratio else 'difference in'} the mean of {sample.outcome}"
+    target += methods.whom(settings["estimand"])
     estimator = "the arms' sample means"
     if absorbed:
-        estimator = "an additive model with fixed effects, in which the arms are compared within levels"
-        estimator += " (Frisch and Waugh 1933)"
+        estimator = "comparing the arms within levels (Frisch and Waugh 1933)"
     elif sample.x.shape[1]:
         sources = "Robins et al. 1994" + "; Cattaneo 2010" * (not sample.binary)
         estimator = f"augmented inverse-propensity weighting ({sources}), with weights normalised within each arm"
@@ -42,8 +42,8 @@ def describe(
     models = {"the outcome": outcome.members, "the treatment" if absorbed else "the propensity": law.fit.members}
     return methods.paragraph(
         settings,
-        f"We estimated the {target}{methods.whom(settings['estimand'])} for {methods.arms_text(sample)}, by {estimator}.",
-        methods.design(sample, settings, overlap=not absorbed),
+        f"We estimated the {target} for {methods.arms_text(sample)}, by {estimator}.",
+        methods.design(sample),
         wild[settings["method"]],
         methods.learners(law.fitter, settings["n_repeats"], models),
         f"The arms' models were combined by the X-learner (Künzel et al. 2019){second}." * by_arm,

@@ -18,7 +18,7 @@ LEARNERS = {
     "splines": "penalised regression splines",
     "network": "a neural network",
     "boosting": "gradient-boosted trees (Ke et al. 2017)",
-    "terms": "selected terms in the covariates",
+    "terms": "terms in the covariates",
     "terms and a network": "terms in the covariates and a neural network",
 }
 ON_LOG_SCALE = "The interval of a ratio was made on the log scale."
@@ -49,26 +49,28 @@ def arms_text(sample: Sample) -> str:
     )
 
 
-def design(sample: Sample, settings: dict[str, Any], more: Sequence[str] = (), *, overlap: bool = True) -> str:
+def design(sample: Sample, more: Sequence[str] = (), *, overlap: bool = True) -> str:
     """The rows, what was adjusted for, and what must be assumed. `more` are covariates that the estimator added."""
-    n, given, absorbed = len(sample.y), len(sample.rows.labels), settings.get("absorb", ())
-    used = set(sample.encoder.sources)
-    covariates = [each for each in sample.encoder.covariates if each.name in used or sample.encoder.summaries]
-    rows = f"{n:,} observations" + f" of {given:,} supplied" * (n < given)
-    rows += ", with sampling weights" * bool(np.ptp(sample.weights))
+    n, given, sources = len(sample.y), len(sample.rows.labels), set(sample.encoder.sources)
+    summarised = [each.source for each in sample.encoder.summaries]
+    covariates = [each for each in sample.encoder.covariates if each.name in sources or summarised]
     names = [*(each.name for each in covariates), *more]
-    if not names and not absorbed:
-        return f"We used {rows}, and adjusted for nothing, which assumes that the treatment was given at random."
-    text = f"We used {rows}" + f", and adjusted for {joined(names)}" * bool(names) + "."
+    text = f"We used {n:,} observations" + f" of {given:,} supplied" * (n < given)
+    text += ", with sampling weights" * bool(np.ptp(sample.weights))
+    if not (names or summarised or sample.absorbed):
+        return f"{text}, and adjusted for nothing. A causal reading assumes that nothing confounds the treatment."
+    text += f", and adjusted for {joined(names)}" * bool(names) + "."
     if any(each.marks_blanks for each in covariates):
         text += " Missing covariates were set to the median or the commonest level, and marked by an indicator."
-    if absorbed:
-        text += f" We allowed for each level of {joined([absorbed] if isinstance(absorbed, str) else absorbed)}."
-    if sample.nested:
+    if sample.absorbed:
+        text += f" There was a fixed effect for each level of {joined(sample.absorbed)}."
+    elif sample.nested:
         text += " Each unit had its own baseline."
-    elif sources := [each.source for each in sample.encoder.summaries if each.source not in absorbed]:
-        text += f" The levels of {joined(sources)} entered through summaries of each (after Mundlak 1978)."
+    elif summarised:
+        text += f" The levels of {joined(summarised)} entered through summaries of each (after Mundlak 1978)."
     support = "overlap" if overlap else "that the model's form is right"
+    if sample.absorbed or sample.decided:
+        support = "an additive model" + ", and so parallel trends" * (len(sample.absorbed) > 1)
     return f"{text} A causal reading assumes no unmeasured confounding, and {support}."
 
 
@@ -113,7 +115,7 @@ def bounds(overlap: Overlap | None) -> str:
     if not overlap.unmatched:
         return ""
     widened = ", and the error was widened for that" * (not overlap.stated)
-    return f"Weights were bounded at those of propensities of {limits}{widened}."
+    return f"Weights were bounded where the propensity lay outside {limits}{widened}."
 
 
 def rejection(outliers: Any, cutoff: float) -> str:

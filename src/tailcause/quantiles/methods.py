@@ -37,7 +37,7 @@ def describe(overlap: Overlap, model: OutcomeModel, tails: pd.DataFrame, setting
         f"We estimated the {'ratio of' if ratio else 'difference in'} {what} of {sample.outcome} at "
         f"{methods.joined(map(value_text, settings['quantiles']))}{methods.whom(settings['estimand'])}, for "
         f"{methods.arms_text(sample)}. It compares the marginal distributions of the potential outcomes.",
-        methods.design(sample, settings),
+        methods.design(sample),
         weighting * bool(sample.x.shape[1]),
         methods.learners(model.fitter, settings["n_repeats"], models, spread_counts=False),
         methods.bounds(overlap),

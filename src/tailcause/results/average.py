@@ -96,11 +96,10 @@ class AverageEffect(CausalResult):
     def benchmarked(self, measure: Callable[[], pd.DataFrame]) -> Self:
         """A copy that holds and shows the `benchmarks`, which are measured only if there is a bound to set them in."""
         self._refuse_ratio("benchmark")
-        refuse_unused("where levels are absorbed", benchmark="absorb" in self.settings or None)
         self.sensitivity()
         told = (
-            "Bounds under an omitted confounder (Chernozhukov et al. 2022) were benchmarked against measured covariates "
-            "(Cinelli and Hazlett 2020)."
+            "Bounds under an omitted confounder (Chernozhukov et al. 2022) were benchmarked against measured "
+            "covariates (Cinelli and Hazlett 2020)."
         )
         found = replace(self, benchmarks=measure(), methods=f"{self.methods} {told}")
         return found.including(sensitivity=found.sensitivity())

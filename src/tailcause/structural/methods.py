@@ -32,7 +32,7 @@ def describe(fitted: Fitted, form: str, settings: dict[str, Any]) -> str:
         settings,
         f"We estimated {estimand}{periods}{',' * bool(whom := methods.whom(settings['estimand']))}{whom}.",
         "A return level is each unit's own given its covariates, averaged over the units." * bool(asked.periods),
-        methods.design(sample, settings, overlap=crossed),
+        methods.design(sample, overlap=crossed),
         _model(fitted, settings),
         *(_cross_fitted(fitted, settings) if crossed else [_parametric(fitted, form)]),
         f"We set aside {plural(aside, 'observation')} that stood apart from all the rest." * bool(aside),
@@ -76,8 +76,8 @@ def _parametric(fitted: Fitted, form: str) -> str:
         )
     if not fitted.x.shape[1]:
         return f"{text}."
+    selected = bool(fitted.sample.encoder.covariates) and not fitted.sample.decided
     chosen = "Terms in the covariates were chosen by double selection (Belloni et al. 2014), and the"
-    selected = not getattr(fitted.sample, "decided", False)
     return f"{text}. {chosen if selected else 'The'} effect was taken as {wording.shape(fitted, form)}."
 
 
