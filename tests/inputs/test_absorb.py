@@ -88,7 +88,15 @@ def test_short_panels_bias_neither_a_log_odds_nor_a_scale():
     logit = tc.structural_dml("yes", "t", None, "logit", data=d, absorb=["unit", "year"])
     normal = tc.structural_dml("y", "t", "x", "gaussian", data=d, absorb=["unit", "year"], effect="shift")
     assert logit.ci_lower < 1.5 < logit.ci_upper
-    assert np.exp(normal.theta_hat[:, 2]).mean() == pytest.approx(1, abs=0.04)
+    assert np.nanmean(np.exp(normal.theta_hat[:, 2])) == pytest.approx(1, abs=0.04)
+
+
+def test_a_gumbel_scale_survives_levels_of_two_or_three_rows():
+    d = panel(10, 400, 3)
+    d["y"] = 2 * d["level"] + d["t"] + np.random.default_rng(0).gumbel(size=len(d))
+    r = tc.structural_dml("y", "t", data=d, absorb=["unit", "year"], effect="shift")
+    assert r.ci_lower < 1 < r.ci_upper and np.nanmean(np.exp(r.theta_hat[:, 2])) == pytest.approx(1, abs=0.1)
+    assert np.array_equal(np.isnan(r.psi_values), d.groupby("unit")["y"].transform("size") == 1)
 
 
 def test_wild_rows_move_neither_the_baselines_nor_the_inlier_effect():

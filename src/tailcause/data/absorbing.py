@@ -27,6 +27,16 @@ def absorbed_codes(given: Columns) -> dict[str, Array]:
     }
 
 
+def alone(absorbed: dict[str, Array], usable: Array) -> Array:
+    """The rows that have a level to themselves, or come to once those are gone. Its baseline would fit them exactly."""
+    left = usable.copy()
+    while True:
+        single = [left & (np.bincount(codes + 1, left)[codes + 1] == 1) for codes in absorbed.values()]
+        if not np.any(single):
+            return usable & ~left
+        left &= ~np.any(single, axis=0)
+
+
 def has_many_levels(codes: Array, t: Array, arms: bool, clusters: Sequence[Array]) -> bool:
     """Whether a category is to be described by a few numbers for each level, in place of its indicators."""
     if (count := int(codes.max()) + 1) <= MANY_LEVELS:

@@ -22,7 +22,7 @@ class FixedEffects:
     def solve(self, weights: Array, totals: Array, penalty: float = 0.0) -> Array:
         """(D'WD + penalty)⁻¹ totals, by conjugate gradients on all columns at once. One grouping takes one step."""
         gram = self.matrix.T @ (self.matrix * weights[:, None]).tocsr()
-        diagonal = gram.diagonal()[:, None] + penalty + 1e-300
+        diagonal = np.abs(gram.diagonal()[:, None] + penalty) + 1e-300
         levels, left = np.zeros(totals.shape), totals.astype(float)
         direction = left / diagonal
         size = np.einsum("lm,lm->m", left, direction)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tailcause._types import Array
 from tailcause.data import clusters as grouping
-from tailcause.data.absorbing import absorbed_codes, has_many_levels
+from tailcause.data.absorbing import absorbed_codes, alone, has_many_levels
 from tailcause.data.codes import without_codes
 from tailcause.data.columns import is_text, numbers, plural, refuse_cell, times_of
 from tailcause.data.dates import DAYS_PER_YEAR
@@ -136,6 +136,9 @@ def prepare(
     if sample_weight is not None:
         weights = _weights(given["sample_weight"].only(), rows, ~np.any([mask for _, mask in faults], axis=0))
         faults.append(("a weight of zero", weights == 0))
+    if absorbed:
+        usable = ~np.any([mask for _, mask in faults], axis=0)
+        faults.append((f"no other row of the same {' or '.join(absorbed)}", alone(absorbed, usable)))
     rows, notes = _leave_out(rows, faults, min_rows, codes)
     y, weights = y[rows.kept], weights[rows.kept] / weights[rows.kept].max()
     if is_constant(y):

@@ -20,6 +20,8 @@ from tailcause.structural.targets import Target, gradient
 from tailcause.structural.terms import CONSTANT
 
 MOST_ROUNDS = 40
+STEADYING = 0.02
+"""The share of the expected curvature that is mixed in, so that no level is all but flat."""
 LEAST_PRECISION = 1e-3
 """Of the prior on a baseline. It settles how crossed groupings share a constant."""
 
@@ -49,14 +51,17 @@ def with_baselines(
     (value, theta), solution = objective.value(values), None
     score, hessian = objective.derivatives(values, theta)[:2]
     for _ in range(MOST_ROUNDS):
-        curvature = problem.expected_hessian(theta, hessian)[:, 0] * weights[:, None]
-        pulls = [score[:, 0] * weights, weights, *(own.columns * curvature[:, own.coordinate]).T]
+        # Steps need a curvature that is positive. Errors need the observed one, which at the minimum is so for each level.
+        expected = problem.expected_hessian(theta, hessian)[:, 0] * weights[:, None]
+        curvature = (1 - STEADYING) * hessian[:, 0] * weights[:, None] + STEADYING * expected
+        slope = effects.matrix.T @ (score[:, 0] * weights) + penalty * levels
+        step = effects.solve(expected[:, 0], slope[:, None], penalty)
+        pulls = [weights, *(own.columns * curvature[:, own.coordinate]).T]
         for target in targets:
             tilt = weights * target.population(len(weights))[0]
             pulls += [gradient(part, theta, problem.t)[:, 0] * tilt for part in target.parts]
-        totals = np.column_stack([effects.matrix.T @ each for each in pulls])
-        totals[:, 0] += penalty * levels
-        basis = _orthonormal(effects.solve(curvature[:, 0], totals, penalty))
+        totals = np.column_stack([slope, *(effects.matrix.T @ each for each in pulls)])
+        basis = _orthonormal(np.hstack([step, effects.solve(curvature[:, 0], totals, penalty)]))
         pulls, solution = [], None  # frees the largest arrays before the next are made
         count, offset = basis.shape[1], held + np.outer(effects.matrix @ levels, np.eye(1, d))
         columns = np.column_stack([own.columns, effects.matrix @ basis])

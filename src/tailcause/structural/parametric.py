@@ -112,8 +112,11 @@ def effect_form(series: Series) -> str:
 
 
 def solve(problem: Problem, x: Array, start: Series) -> tuple[Problem, Series, Solution]:
-    """The fit to all rows, and the problem that it solves. Nothing in it is random."""
-    if isinstance(problem.loss, FamilyLoss) and problem.loss.family.ends:
+    """The fit to all rows, and the problem that it solves. Nothing in it is random.
+
+    Absorbed levels need the likelihood too: under a bounded loss each could fit one row, and the scale fall to zero.
+    """
+    if isinstance(problem.loss, FamilyLoss) and (problem.loss.family.ends or (problem.absorbed and problem.bounded)):
         start, robust = fit_series(problem, x, start, tolerance=0.1)
         problem = without(problem, wild(problem, robust.theta), robust.theta).likelihood()
         start = feasible(problem, x, start)

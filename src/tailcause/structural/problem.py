@@ -121,8 +121,6 @@ class Problem:
 
     def uncertainty(self, contributions: Array) -> Uncertainty:
         spread = Uncertainty.of(contributions, self.clusters, self.crossed)
-        if not self.is_likelihood or self.grouped:
-            spread = spread.times(self.inflation)
         if not self.is_likelihood:
             return spread
         # The variance is the model's, so it is no less sure for falling on a few rows.

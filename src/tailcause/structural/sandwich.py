@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from tailcause._types import Array
+from tailcause.data.absorbing import inflation
 from tailcause.inference.influence import average
 from tailcause.inference.jackknife import jackknife
 from tailcause.inference.scores import Score
@@ -137,10 +138,11 @@ def corrections(problem: Problem, solution: Solution, direction: Array) -> Array
         [np.einsum("nj,nj->n", solution.design.theta(each), solution.gradient) for each in direction.T]
     )
     if not problem.is_likelihood:
-        return _jackknifed(problem, solution, direction, plain)
+        return np.sqrt(problem.inflation) * _jackknifed(problem, solution, direction, plain)
     weights = problem.weights
     modelled = np.einsum("kc,kc->c", direction, solution.curvature @ direction) * (weights @ weights) / weights.sum()
-    stretch = np.sqrt(np.maximum(modelled / (weights**2 @ plain**2 + 1e-300), 1))
+    seen = weights**2 @ plain**2 * (inflation(problem.absorbed, ()) if problem.absorbed else 1)
+    stretch = np.sqrt(np.maximum(modelled / (seen + 1e-300), 1) * problem.inflation)
     return stretch * (_jackknifed(problem, solution, direction, plain) if problem.grouped else plain)
 
 
