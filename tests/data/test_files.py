@@ -58,10 +58,18 @@ def test_spellings_and_layouts(text, expected):
 @pytest.mark.parametrize(
     "spelt",
     ["2020-04-13", "13/04/2020", "4/13/2020", "13.4.20", "13 April 2020", "Apr 13, 2020", "13-Apr-20", "13apr2020"]
-    + ["2020/04/13", "20200413", "Monday, April 13th, 2020", "2020-04-13T00:00:00+02:00", "4/13/2020 12:00 AM"],
+    + ["2020/04/13", "20200413", "Monday, April 13th, 2020", "2020-04-13T00:00:00+02:00", "4/13/2020 12:00 AM"]
+    + ["2020 Apr 13th 0:00", "2020-04-13\u00a000:00"],
 )
 def test_spellings_of_a_date(spelt):
     assert read(f'x,d\n1,"{spelt}"\n', ["d"])["d"].tolist() == [pd.Timestamp("2020-04-13")]
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y %H:%M", "%b %d, %Y, %I:%M %p", "%Y/%m/%dT%H:%M:%S", "%d.%m.%y  %H:%M"])
+def test_days_and_times_of_day_that_recur_are_put_together_again(form):
+    times = pd.Series(pd.date_range("2020-08-10", periods=200, freq="90min")).mask(lambda each: each.index == 7)
+    table = read(pd.DataFrame({"y": 1, "d": times.dt.strftime(form)}).to_csv(index=False))
+    assert table["d"].tolist() == times.tolist()
 
 
 def test_seasons_are_not_months():

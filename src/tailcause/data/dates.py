@@ -9,6 +9,7 @@ from datetime import date, timedelta, timezone
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tailcause._types import Array
 from tailcause.errors import InputError
@@ -19,6 +20,7 @@ _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _ZONE = r"(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?"
 _CLOCK = rf"(?:,?[ t]+(?P<clock>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>[ap]m)? ?{_ZONE})?"
+_HALVES = r"(?s)^(?P<date>.*?)(?P<clock>(?:(?:,?[\s\pZ][\s\pZtT]*|[tT])\d\d?:\d\d.*)?)$"
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _SPELLINGS = [
@@ -80,6 +82,11 @@ def _fields(parts: dict[str, str], day_first: bool) -> tuple[float, ...] | None:
     return (year, number, int(day), 3600 * hour + 60 * minute + second, east) if valid and int(zone) < 2400 else None
 
 
+def _field_rows(parts: list[dict[str, str] | None], day_first: bool) -> Array:
+    """A row for each field. What is no date has NaN, as has a last column for blanks."""
+    return np.array([p and _fields(p, day_first) or (np.nan,) * 5 for p in (*parts, None)], dtype=float).T
+
+
 def days_from_1970(dates: pd.Series) -> Array:
     return ((dates - pd.Timestamp(0).as_unit("us")) / pd.Timedelta(days=1).as_unit("us")).to_numpy(dtype=float)
 
@@ -132,7 +139,9 @@ def parse_dates(texts: pd.Series, order: Callable[[Iterable[str]], bool | None] 
     with suppress(pa.ArrowInvalid):  # the usual case, at C speed
         moments = pa.array(texts).cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
         return Times(pd.Series(moments, texts.index, name=texts.name))
-    codes, distinct = pd.factorize(texts)
+    # Days recur, and so do times of day, so each is read apart and once.
+    halves = pc.extract_regex(pa.array(texts, pa.large_string()), _HALVES)
+    (codes, distinct), (clock_codes, clocks) = (pd.factorize(pc.struct_field(halves, k).to_pandas()) for k in (0, 1))
     parts = [_parts(text) for text in distinct]
     day_first = order(distinct) if any(p and "first" in p for p in parts) else False
     if day_first is None:
@@ -143,8 +152,9 @@ def parse_dates(texts: pd.Series, order: Callable[[Iterable[str]], bool | None] 
                     "comes first. Say which with --date-order dmy or --date-order mdy (date_order= in read_table), "
                     "or convert the column with pandas.to_datetime."
                 )
-    fields = [p and _fields(p, bool(day_first)) or (np.nan,) * 5 for p in (*parts, None)]
-    year, month, day, seconds, east = np.array(fields).T
+    year, month, day = _field_rows(parts, bool(day_first))[:3, codes]
+    seconds, east = _field_rows([_parts(f"1970-01-01{clock}") for clock in clocks], False)[3:, clock_codes]
+    east[np.isnan(year)] = np.nan
     months = 12 * (year - 1970) + month - 1
     first, last = ((np.nan_to_num(months) + k).astype(int).astype("M8[M]").astype("M8[D]").astype(int) for k in (0, 1))
     is_360_day = ((month == 2) & (day == 30)).any() and not (day == 31).any()
@@ -152,9 +162,9 @@ def parse_dates(texts: pd.Series, order: Callable[[Iterable[str]], bool | None] 
     local = first.astype("M8[D]") + np.round(1e6 * np.nan_to_num(into)).astype(np.int64).astype("m8[us]")
     local[~(into < 86_400 * (last - first))] = np.datetime64("NaT", "us")
     return Times(
-        pd.Series(local[codes], texts.index, name=texts.name),
-        None if np.isnan(east).all() else east[codes],
-        (30 * months + day - 1 + seconds / 86_400)[codes] if is_360_day else None,
+        pd.Series(local, texts.index, name=texts.name),
+        None if np.isnan(east).all() else east,
+        30 * months + day - 1 + seconds / 86_400 if is_360_day else None,
     )
 
 
