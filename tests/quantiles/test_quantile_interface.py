@@ -32,7 +32,7 @@ TABLE["region"], TABLE["site"] = np.repeat(["north", "south"], 500), np.arange(1
         ({"T": np.arange(1000) < 6}, "only 6 rows"),
         ({"T": np.arange(1000) < 30, "quantiles": 0.99}, "0.99 has too few values behind it.* 30 rows"),
         ({"Y": RNG.poisson(0.3, 1000), "quantiles": 0.9999}, "too few values behind it.* different values"),
-        ({"Y": Y * (Y > 2), "comparison": "ratio", "quantiles": [0.9, 0.5]}, "at 0.5, because its base may be zero"),
+        ({"Y": Y * (Y > 2), "comparison": "ratio", "quantiles": [0.9, 0.5]}, "base may be zero.*quantile 0.5"),
         ({"Y": np.where(T, -Y, Y), "comparison": "ratio"}, "zero or negative"),
         ({"Y": RNG.pareto(0.5, 1000), "target": "expected_shortfall"}, "has no mean"),
         ({"X": T + 0.3 * RNG.normal(size=1000)}, "too little overlap"),

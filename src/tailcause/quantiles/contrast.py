@@ -12,11 +12,10 @@ from scipy.special import ndtr
 
 from tailcause._types import Array
 from tailcause.data.rows import value_text
-from tailcause.errors import InputError
 from tailcause.inference.influence import Uncertainty
 from tailcause.quantiles.balance import Arm
 from tailcause.quantiles.distribution import Estimate
-from tailcause.results.text import interval, number
+from tailcause.results.comparison import check_ratio
 
 ROLES = ("control", "treated")
 
@@ -35,7 +34,11 @@ def contrast(
 
     own, signs = limits(level), np.ones(2 * k)
     if ratio:
-        _check_ratio(arms, quantiles, values, own, level)
+        y, names = arms[0].sample.y, np.repeat([arm.name for arm in arms], k)
+        table = pd.DataFrame({"treatment": names, "estimate": values, "se": se, "ci_lower": own[0], "ci_upper": own[1]})
+        for j, quantile in enumerate(quantiles):
+            what = f"{arms[0].sample.outcome} at the quantile {value_text(quantile)}"
+            check_ratio(table[j::k], what, level, y=y, otherwise=", or quantiles at which both arms are clear of zero")
         se, signs = se / np.abs(values), np.sign(values)
 
     def scaled(x: Array) -> Array:
@@ -60,7 +63,7 @@ def contrast(
     table.insert(2, "se", errors * found[0] if ratio else errors)
     for role, part in zip(ROLES, (slice(k), slice(k, None)), strict=True):
         table[role], table[f"{role}_lower"], table[f"{role}_upper"] = values[part], *own[:, part]
-    return table
+    return table + 0.0  # a lower tail is a negated upper one, and would show -0
 
 
 def _correlations(arms: list[Arm], estimates: list[list[Estimate]]) -> Uncertainty:
@@ -82,14 +85,3 @@ def _pointwise_level(covariance: Array, level: float, seed: int) -> float:
         return level
     spread = Uncertainty(covariance[np.ix_(varying, varying)], np.full(len(varying), np.inf))
     return float(2 * ndtr(spread.joint_margin(level, seed)[0] / spread.se[0]) - 1)
-
-
-def _check_ratio(arms: list[Arm], quantiles: Array, values: Array, limits: Array, level: float) -> None:
-    k, outcome = len(quantiles), arms[0].sample.outcome
-    for j in np.flatnonzero((np.sign(limits) * np.tile(np.sign(values[:k]), 2) <= 0).any(axis=0)):
-        why = "its base may be zero" if j < k else "it may be zero or negative, and then has no logarithm"
-        raise InputError(
-            f"There is no ratio at {value_text(quantiles[j % k])}, because {why}: in the arm {arms[j // k].name}, "
-            f"{outcome} is {number(values[j])} there ({interval(limits[0, j], limits[1, j], level)}). Use "
-            "comparison='difference', or quantiles at which both arms are clear of zero and on one side of it."
-        )

@@ -18,6 +18,7 @@ from tailcause.nuisance.plan import Plan
 from tailcause.nuisance.treatment import fit_treatment, pooled
 from tailcause.quantiles.assemble import assemble
 from tailcause.quantiles.balance import OutcomeModel
+from tailcause.results.comparison import is_ratio
 from tailcause.results.grouped import fit_by
 
 USUAL = {"quantile": (0.1, 0.25, 0.5, 0.75, 0.9), "upper": (0.9, 0.95, 0.99), "lower": (0.01, 0.05, 0.1)}
@@ -66,7 +67,7 @@ def quantile_effects(
     """
     check_shared(seed=seed, level=level, n_folds=n_folds, n_repeats=n_repeats, n_jobs=n_jobs)
     check_choice("target", target, ("quantile", "expected_shortfall"))
-    check_choice("comparison", comparison, ("difference", "ratio"))
+    is_ratio(comparison)
     check_choice("estimand", estimand, ESTIMANDS)
     check_learner("propensity_learner", propensity_learner, "predict_proba")
     asked, tail = _question(quantiles, target, tail)

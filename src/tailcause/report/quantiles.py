@@ -51,17 +51,20 @@ def _levels(panel: Any, result: QuantileEffects) -> None:
         beside = place + (0.06 if treated else -0.06)
         _bars(panel, beside, table[f"{role}_lower"], table[f"{role}_upper"], color=colour, linewidth=1.5)
         panel.plot(beside, table[role], "o", color=colour, markeredgecolor="white", label=literal(name, 24))
-    panel.plot([], [], ".", color=GREY, markersize=3, label="weighted data")
+    panel.plot([], [], ".", color=GREY, markersize=3, label="weighted data" + ", at its quantiles" * bool(result.tail))
     if len(result.tails):
         panel.plot([], [], "--", color=GREY, label="extrapolation")
-    typical = np.median(np.abs(result.y[result.y != 0]))
-    if np.abs(panel.get_ylim()).max() > LONG_TAIL * typical:
-        panel.set_yscale("asinh", linear_width=typical)
-        panel.yaxis.set_major_formatter("{x:,.7g}")
-        panel.autoscale()
+    _draw_in(panel, np.median(np.abs(result.y[result.y != 0])))
     panel.legend(frameon=False, fontsize=9, loc="upper left")
     panel.set_ylabel(literal(result.outcome, 36))
     panel.set_title(f"Each arm's {result.quantity}", loc="left", fontsize=11)
+
+
+def _draw_in(panel: Any, typical: float) -> None:
+    if typical < np.abs(panel.get_ylim()).max() / LONG_TAIL:
+        panel.set_yscale("asinh", linear_width=typical)
+        panel.yaxis.set_major_formatter("{x:,.7g}")
+        panel.autoscale()
 
 
 def _dots(y: Array, weights: Array) -> tuple[Array, Array]:
@@ -88,6 +91,8 @@ def _effects(panel: Any, result: QuantileEffects) -> None:
         panel.yaxis.set_minor_locator(NullLocator())
         panel.yaxis.set_major_formatter("{x:g}")
         panel.autoscale()
+    if not ratio and (sizes := np.maximum(np.abs(result.ci_lower), np.abs(result.ci_upper))).any():
+        _draw_in(panel, sizes[sizes > 0].min())
     panel.legend(frameon=False, fontsize=9)
     panel.set_ylabel(literal(f"{result.comparison.capitalize()} in {result.outcome}", 36))
     panel.set_title("Treated against control", loc="left", fontsize=11)

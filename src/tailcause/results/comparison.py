@@ -42,7 +42,7 @@ def within(table: pd.DataFrame, low: Any, high: Any) -> pd.DataFrame:
     return table.assign(ci_lower=lower, ci_upper=np.minimum(table["ci_upper"], np.maximum(high, table["estimate"])))
 
 
-def check_ratio(levels: pd.DataFrame, what: str, level: float, *, y: Array) -> None:
+def check_ratio(levels: pd.DataFrame, what: str, level: float, *, y: Array, otherwise: str = "") -> None:
     """The first of the `levels` is the base. They are levels of `y`, and so cannot cross zero unless it does."""
     sign, one_sign = np.sign(levels["estimate"].iloc[0]), y.min() >= 0 or y.max() <= 0
     for k, row in enumerate(levels.itertuples()):
@@ -51,7 +51,7 @@ def check_ratio(levels: pd.DataFrame, what: str, level: float, *, y: Array) -> N
             why = "its base may be zero" if k == 0 else "it may be zero or negative, and then has no logarithm"
             raise InputError(
                 f"There is no ratio, because {why}: at {row.treatment}, {what} is {number(row.estimate, row.se)} "
-                f"({interval(row.ci_lower, row.ci_upper, level)}). Use comparison='difference'."
+                f"({interval(row.ci_lower, row.ci_upper, level)}). Use comparison='difference'{otherwise}."
             )
 
 
