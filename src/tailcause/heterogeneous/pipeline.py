@@ -99,7 +99,7 @@ class Pipeline:
                 each.beyond_splines for each in (other.models[0][0], self.laws[0].fit)
             )
             laws = [replace(law, fitter=replace(law.fitter, splines_only=plain)) for law in self.laws]
-            rest = Outcome(outcome.values - self.baseline, outcome.used)
+            rest = outcome if self.within is None else Outcome(outcome.values - self.baseline, outcome.used)
             models = [outcome_model(law, rest, self.learners) for law in laws]
         splits = [self._split(law, fit, outcome) for law, (fit, _) in zip(self.laws, models, strict=True)]
         scores = [split.score for split in splits]
