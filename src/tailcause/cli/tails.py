@@ -29,15 +29,18 @@ class Choices:
 class Blocks:
     time: Annotated[str | None, option("Take each year's maximum, by these dates.", "COL", BLOCKS)] = None
     start_month: Annotated[int | None, option("The month in which a year starts, such as 10.", "N", BLOCKS)] = None
+    months: Annotated[str | None, option("Only this season, such as 6-8 or 12,1,2.", "N-N", BLOCKS)] = None
     block: Annotated[str | None, option("Take the maximum for each label in this column.", "COL", BLOCKS)] = None
     block_size: Annotated[int | None, option("Take the maximum of every so many rows.", "ROWS", BLOCKS)] = None
     min_coverage: Annotated[float | None, option("The share of a block that must be there.", "SHARE", BLOCKS)] = None
+    minima: Annotated[bool, option("The lowest values are the extremes.", None, BLOCKS, "--minima")] = False
 
     def maxima(self, column: str, table: Any, by: Any) -> dict[str, Any]:
-        """The `values` and `data` to fit."""
-        if not _given(self):
+        """The `values` and `data` to fit. The fit takes `minima` too."""
+        if not _given(self).keys() - {"minima"}:
             return {"values": column, "data": table}
         options: dict[str, Any] = {"labels": self.block, "size": self.block_size, "start_month": self.start_month}
+        options |= {"months": self.months, "minima": self.minima}
         options |= {} if self.min_coverage is None else {"min_coverage": self.min_coverage}
         return {"values": block_maxima(column, self.time, data=table, by=by, **options), "by": None}
 
@@ -76,14 +79,15 @@ APPLIES = {
     "diagnostics": {"tail", "threshold"},
     "gev": {"method", *asdict(Blocks()), *asdict(Questions())},
     "gumbel": {"method", *asdict(Blocks()), *asdict(Questions())},
-    "gpd": {"method", "threshold", "threshold_quantile", "run_length", *asdict(Questions())},
+    "gpd": {"method", "threshold", "threshold_quantile", "run_length", "minima", *asdict(Questions())},
     "hill": {"k"},
     "causal": {"k", "tail", "cause"},
 }
 
 
 def _given(*groups: Any) -> dict[str, Any]:
-    return {name: value for group in groups for name, value in asdict(group).items() if value is not None}
+    flags = (flag for group in groups for flag in asdict(group).items())
+    return {name: value for name, value in flags if value is not None and value is not False}
 
 
 def _flags(options: dict[str, Any]) -> dict[str, Any]:
@@ -120,6 +124,7 @@ def tails(
         refuse_unused("to --fit causal", **{"--jobs": run.jobs})
         wanted = {name: options[name] for name in ("k", "tail", "seed", "by") if name in options}
         return tc.causal_tail_coefficient(choices.cause, column, data=table, **wanted)
+    options["minima"] = blocks.minima
     if fit == "gpd":
         return questions.add_to(tc.fit_gpd(column, data=table, **options), shortfall=True)
     options |= blocks.maxima(column, table, options["by"])

@@ -47,6 +47,11 @@ def check_number(
     raise InputError(f"{name} is {value if isinstance(value, Real) else repr(value)}, but must be {wanted}.")
 
 
+def check_switch(name: str, value: Any) -> None:
+    if value not in (True, False):
+        raise InputError(f"{name} is {value!r}, but must be True or False.")
+
+
 def check_shared(
     *, seed: int = 0, level: float = 0.95, n_folds: int | None = None, n_repeats: int = 1, n_jobs: int | None = None
 ) -> None:

@@ -25,10 +25,11 @@ def isolated_extremes(**rows: Any) -> str:
 
 
 @finding.sentence
-def low_outliers(**rows: Any) -> str:
+def low_outliers(minima: bool = False, **rows: Any) -> str:
+    where = "minimum could lie so far above" if minima else "maximum could lie so far below"
     return (
-        f"Left out {_with_values(**rows)}: no block maximum could lie so far below the rest. If it is a code for a "
-        "missing value, make it blank."
+        f"Left out {_with_values(**rows)}: no block {where} the rest. If it is a code for a missing value, make it "
+        "blank."
     )
 
 
@@ -53,7 +54,7 @@ def moment_shape_range(method: str, shape: float, limit: float) -> str:
 @finding.sentence
 def data_beyond_end_point() -> str:
     return (
-        "Some values lie beyond the end point of this moment fit, so its highest levels are too low. "
+        "Some values lie beyond the end point of this moment fit, so its rarest levels are too mild. "
         "Compare method='mle'."
     )
 
@@ -61,7 +62,7 @@ def data_beyond_end_point() -> str:
 @finding.sentence
 def threshold_rejected(threshold: float) -> str:
     return (
-        f"The GPD is rejected above every threshold tried, so the highest, {number(threshold)}, is used, and may "
+        f"The GPD is rejected at every threshold tried, so the last, {number(threshold)}, is used, and may "
         "mislead. Look at parameter_stability for a mixture or a cap."
     )
 
@@ -96,7 +97,7 @@ def unbounded_interval(**lines: Any) -> str:
 
 @finding.sentence
 def below_threshold(**lines: Any) -> str:
-    return f"{marked(**lines)}: the model covers only values above the threshold, so there is no answer."
+    return f"{marked(**lines)}: the model covers only values beyond the threshold, so there is no answer."
 
 
 @finding.sentence

@@ -54,7 +54,9 @@ class Bands:
             limits = np.maximum(limits, -1) if index == SHAPE else limits  # the likelihood is not defined beyond
         elif self.kind != "delta":
             limits = np.array([self._percentiles(self._draws(row)[:, index]) for row in range(len(limits))])
-        return np.exp(limits) if index == LOG_SCALE else limits + fits.samples.origins[:, None] * (index == LOC)
+        if index == LOC:
+            return fits.model.own(limits + fits.samples.origins[:, None])[:, :: fits.model.sign]
+        return np.exp(limits) if index == LOG_SCALE else limits
 
     def _fixed_rate(self, rows: Array, g: Array, shortfall: bool = False) -> tuple[Array, Array, Array]:
         """Estimate, standard error and limits, measured from each sample's origin."""

@@ -8,10 +8,11 @@ import pandas as pd
 
 from tailcause._types import Array
 from tailcause.data.columns import as_text, numeric_column, plural, refuse_cell, times_of
-from tailcause.data.dates import Times, days_from_1970
-from tailcause.data.options import check_number, quoted, refuse_unused
+from tailcause.data.dates import Times
+from tailcause.data.options import check_number, check_switch, quoted, refuse_unused
 from tailcause.data.rows import Rows, value_text
 from tailcause.errors import InputError
+from tailcause.extremes.seasons import Season, years_of
 from tailcause.results.base import Result
 from tailcause.results.grouped import fit_by, group_codes
 
@@ -28,6 +29,13 @@ class Peaks(Result):
     name: str
     maxima: Array
     table: pd.DataFrame
+    minima: bool = False
+    """Whether `maxima` holds the smallest values. The table's column of them is then "minimum"."""
+
+    @property
+    def extreme(self) -> str:
+        """The table's column of values."""
+        return "minimum" if self.minima else "maximum"
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.maxima, dtype=dtype)
@@ -38,8 +46,9 @@ class Peaks(Result):
     def details(self) -> list[str | pd.DataFrame]:
         if len(self.table) <= LINES_SHOWN:
             return [self.table]
-        largest = self.table.nlargest(LARGEST_SHOWN, "maximum")
-        return [f"The {LARGEST_SHOWN} largest of {len(self.table):,}; to_frame() has them all.", largest]
+        word, pick = ("smallest", self.table.nsmallest) if self.minima else ("largest", self.table.nlargest)
+        shown = pick(LARGEST_SHOWN, self.extreme)
+        return [f"The {LARGEST_SHOWN} {word} of {len(self.table):,}; to_frame() has them all.", shown]
 
     def to_frame(self) -> pd.DataFrame:
         return self.table.copy()
@@ -58,7 +67,7 @@ class BlockMaxima(Peaks):
 
     def headline(self) -> str:
         left_out = f"; {len(self.incomplete):,} incomplete left out" if self.incomplete else ""
-        return f"Maxima of {self.name} in {plural(len(self), 'block')}{left_out}."
+        return f"{'Minima' if self.minima else 'Maxima'} of {self.name} in {plural(len(self), 'block')}{left_out}."
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -89,50 +98,10 @@ def _times(time: Any, data: Any, rows: Rows) -> tuple[pd.Series, Array, Times | 
     return column, elapsed, dates
 
 
-def _coverage(days: Array, edges: Array) -> Array:
-    """The share of each span between `edges` that was observed, from the distinct `days` that have a value."""
-    counts, steps = np.diff(np.searchsorted(days, edges)), np.diff(days)
-    step = np.median(steps) if len(steps) else 1.0
-    if not len(steps) or np.mean(np.abs(steps - step) <= 0.12 * step) > 0.7:
-        # A regular series, judged by its own rhythm, so that weekends are not gaps.
-        usual = steps[steps <= (4 if step == 1 else 1.12 * step)]
-        return np.minimum(counts * (usual.mean() if len(usual) else step) / np.diff(edges), 1)
-    # A list of events, in which only a silence too long for chance is a gap.
-    longest = np.mean(np.minimum(steps, 10 * step)) * (4 + np.log(len(steps)))
-    marks = np.union1d(days, edges)
-    silences, spans = np.diff(marks), np.searchsorted(edges, marks[:-1], side="right") - 1
-    return (counts > 0) * (1 - np.bincount(spans, silences * (silences > longest)) / np.diff(edges))
-
-
-def _daily_share(moments: Array, days: Array, edges: Array) -> Array | float:
-    """For a series read several times a day, each span's readings a day, as a share of the usual span's."""
-    steps = np.diff(moments)
-    if len(moments) == len(days) or np.mean(np.abs(steps / np.median(steps) - 1) <= 0.12) <= 0.5:
-        return 1.0  # a list of events may be busier in one year than in another
-    readings, observed = (np.diff(np.searchsorted(each, edges)) for each in (moments, days))
-    rate = readings / np.maximum(observed, 1)
-    return np.minimum(rate / np.quantile(rate[observed > 0], 0.5, method="higher"), 1)
-
-
-def _years(dates: pd.Series, start_month: int) -> tuple[Array, Array, Array]:
-    """Each row's year as a code, the years' names, and their coverage."""
-    days = dates.to_numpy().astype("datetime64[D]")
-    # A year that starts after January is named for the calendar year in which it ends, as a water year is.
-    lead = (13 - start_month) % 12
-    year = (days.astype("datetime64[M]").astype(np.int64) + lead) // 12
-    years = np.arange(year.min(), year.max() + 2)
-    edges = (12 * years - lead).astype("datetime64[M]").astype(days.dtype).astype(np.int64)
-    moments = np.unique(days_from_1970(dates))
-    observed = np.unique(np.floor(moments))
-    return year - years[0], years[:-1] + 1970, _coverage(observed, edges) * _daily_share(moments, observed, edges)
-
-
-def _blocks(rows: Rows, data: Any, time: Any, labels: Any, size: int | None, start_month: int | None) -> tuple:
-    """Each row's block as a code, the blocks' names, and their coverage where the calendar gives it."""
+def _blocks(rows: Rows, data: Any, time: Any, labels: Any, size: int | None, season: Season) -> tuple:
+    """Each row's block as a code (-1 for none), the blocks' names, and their coverage where the calendar gives it."""
     if sum(choice is not None for choice in (time, labels, size)) > 1:
         raise InputError("Blocks are given in more than one way. Give only one of time, labels and size.")
-    if labels is not None or size is not None:
-        refuse_unused("without time", start_month=start_month)
     if size is not None:
         check_number("size", size, above=0, below=len(rows.labels) + 1, integer=True)
         codes, names = rows.kept // size, np.arange(1, -(-len(rows.labels) // size) + 1)
@@ -153,8 +122,7 @@ def _blocks(rows: Rows, data: Any, time: Any, labels: Any, size: int | None, sta
             f"Column {column.name!r} holds {seen!r}, not dates. If these are a spreadsheet's day numbers, format them "
             "as dates. For years or other names of blocks, use labels (--block)."
         )
-    check_number("start_month", 1 if start_month is None else start_month, above=0, below=13, integer=True)
-    return _years(dates.local, start_month or 1)
+    return years_of(dates.local, season)
 
 
 def _largest(values: Array, codes: Array, n_codes: int) -> tuple[Array, Array]:
@@ -175,16 +143,24 @@ def block_maxima(
     labels: Any = None,
     size: int | None = None,
     start_month: int | None = None,
+    months: Any = None,
+    minima: bool = False,
     min_coverage: float = COMPLETE,
     by: Any = None,
 ) -> Any:
     """The maximum of each year of `time` (by default a date index), each of `labels`, or each `size` rows.
 
-    `start_month=10` gives water years from October, named for the year in which they end. A block with less than
-    `min_coverage` of its span observed is listed and left out, since its maximum would run low. Returns a
-    `BlockMaxima`, or with `by` one for each group.
+    `start_month=10` gives water years from October, named for the year in which they end. `months`, such as
+    [12, 1, 2] or "11-3", keeps one season of each year; one that runs across New Year is named likewise. `minima` takes
+    the smallest values. A block with less than `min_coverage` of its span (or season) observed is listed and left out,
+    since its maximum would run low. Returns a `BlockMaxima`, or with `by` one for each group.
     """
-    settings = {"size": size, "start_month": start_month, "min_coverage": min_coverage}
+    if labels is not None or size is not None:
+        refuse_unused("without time", start_month=start_month, months=months)
+    check_switch("minima", minima)
+    season = Season.of(months, start_month)
+    settings: dict[str, Any] = {"size": size, "start_month": start_month, "min_coverage": min_coverage}
+    settings |= {"months": None if months is None else season.months, "minima": minima}
     if by is not None:
         return fit_by(block_maxima, by, {"values": values, "time": time, "labels": labels, "data": data}, settings)
     if isinstance(values, pd.Series) and isinstance(values.index, pd.DatetimeIndex | pd.PeriodIndex):
@@ -192,17 +168,25 @@ def block_maxima(
         time = index.tz_localize(None).to_numpy() if time is None and labels is None and size is None else time
     x, rows, name, notes = numeric_column(values, data)
     check_number("min_coverage", min_coverage, above=-1e-12, below=1 + 1e-12)
-    codes, names, coverage = _blocks(rows, data, time, labels, size, start_month)
-    maxima, where = _largest(x, codes, len(names))
+    codes, names, coverage = _blocks(rows, data, time, labels, size, season)
+    inside, sign = codes >= 0, -1 if minima else 1
+    rows, codes = rows.keep(inside), codes[inside]
+    maxima, where = _largest(sign * x[inside], codes, len(names))
+    maxima *= sign
+    if months is not None:
+        named = "" if season.start == 1 else ", and each year is named for the one in which it ends"
+        notes += (f"The season is {season}{named}.",)
     counts = np.bincount(codes, minlength=len(names))
     complete = (coverage >= min_coverage - 1e-9) & (counts > 0)
     if not complete.any():
         raise InputError(
             f"No block is complete: the best has {coverage.max():.0%} of its span observed, and min_coverage is "
-            f"{min_coverage:g}. If the gaps hold no extremes, as out of season, lower min_coverage."
+            f"{min_coverage:g}. For a record of one season, give months. If the gaps hold no extremes, lower "
+            "min_coverage."
         )
     row = [rows.label(i) if count else "" for i, count in zip(where, counts, strict=True)]
-    columns = {"block": names, "maximum": maxima, "row": row, "n": counts, "coverage": coverage, "complete": complete}
+    columns = {"block": names, "minimum" if minima else "maximum": maxima, "row": row, "n": counts}
+    columns |= {"coverage": coverage, "complete": complete}
     incomplete = tuple(names[~complete].tolist())
     if incomplete:
         listed = quoted(map(value_text, incomplete), most=40)
@@ -212,6 +196,7 @@ def block_maxima(
         maxima=maxima[complete],
         table=pd.DataFrame(columns),
         incomplete=incomplete,
+        minima=minima,
         notes=notes,
         settings=settings,
     )

@@ -30,6 +30,7 @@ CAUTIONS = {
     "far beyond the data": "extrapolation",
     "not bounded by the data": "unbounded_interval",
     "below the threshold": "below_threshold",
+    "above the threshold": "below_threshold",
     "infinite mean": "infinite_mean",
     "across zero": "level_across_zero",
 }
@@ -122,6 +123,9 @@ class TailQuestions:
         rate = self.fits.samples.counts / self.fits.samples.totals
         return gumbel_variate(beyond / rate[:, None], self.fits.model.maxima)
 
+    def _quantile_variates(self, probabilities: Array) -> Array:
+        return self._variates(probabilities if self.fits.model.minima else 1 - probabilities)
+
     def return_level(
         self,
         period: Any,
@@ -142,10 +146,13 @@ class TailQuestions:
     def quantile(
         self, probability: Any, *, interval: str | None = None, level: float | None = None, n_draws: int | None = None
     ) -> TailEstimate:
-        """The value that one observation stays below with this probability: the value at risk."""
+        """The value that one observation stays below with this probability: the value at risk.
+
+        For minima the tail is at small probabilities, such as 0.01.
+        """
         points = _points(probability, "probability", 0, 1)
         bands = self._bands(interval, level, n_draws)
-        return self._levels("quantile", "probability", probability, points, self._variates(1 - points), bands)
+        return self._levels("quantile", "probability", probability, points, self._quantile_variates(points), bands)
 
     def expected_shortfall(
         self,
@@ -166,7 +173,7 @@ class TailQuestions:
         if period is None:
             refuse_unused("without period", observations_per_period=observations_per_period)
             points = _points(probability, "probability (for a return period, use period=)", 0, 1)
-            g = self._variates(1 - points)
+            g = self._quantile_variates(points)
             return self._levels("expected shortfall", "probability", probability, points, g, bands)
         per_period = 1 if observations_per_period is None else observations_per_period
         points, g = self._period_variates(period, per_period)
@@ -176,18 +183,20 @@ class TailQuestions:
     def exceedance_probability(
         self, value: Any, *, interval: str | None = None, level: float | None = None, n_draws: int | None = None
     ) -> TailEstimate:
-        """The chance that one observation (one block's maximum, for the GEV) is above `value`."""
+        """The chance that one observation (one block's maximum, for the GEV) is above `value`; for minima, below."""
         points, bands, samples = _points(value, "value"), self._bands(interval, level, n_draws), self.fits.samples
-        covered = (points > samples.origins[:, None]) | self.fits.model.maxima
+        outward = self.fits.model.own(points)
+        covered = (outward > samples.origins[:, None]) | self.fits.model.maxima
         rows, columns = np.nonzero(covered)
-        g, se, limits = bands.variates(rows, points[columns])
+        g, se, limits = bands.variates(rows, outward[columns])
         rate, tail = samples.counts[rows] / samples.totals[rows], np.exp(-np.array([g, limits[:, 1], limits[:, 0]]))
         chance = np.minimum(rate * (-np.expm1(-tail) if self.fits.model.maxima else tail), 1)
         slope = rate * tail[0] * (np.exp(-tail[0]) if self.fits.model.maxima else 1)
         lower, upper = np.minimum(chance[1], 1 - LEAST_CHANCE), np.maximum(chance[2], LEAST_CHANCE)
         numbers = np.array([chance[0], slope * se, lower, upper])
         cautions = np.where(chance[0] * samples.totals[rows] * FAR < 1, "far beyond the data", "")
-        return self._answer("exceedance probability", "value", value, points, covered, numbers, cautions, bands, {})
+        quantity = "non-exceedance probability" if self.fits.model.minima else "exceedance probability"
+        return self._answer(quantity, "value", value, points, covered, numbers, cautions, bands, {})
 
     def _levels(
         self, quantity: str, given: str, asked: Any, points: Array, g: Array, bands: Bands, per_period: float = 1
@@ -206,6 +215,8 @@ class TailQuestions:
         conditions = [infinite, across, far, np.isinf(numbers[2:]).any(axis=0)]
         marks = ["infinite mean", "across zero", "far beyond the data", "not bounded by the data"]
         cautions = np.select(conditions, marks, "")
+        if self.fits.model.minima:
+            numbers = numbers[[0, 1, 3, 2]] * [[-1], [1], [-1], [-1]]
         observation = "block" if self.fits.model.maxima else "observation"
         settings = {"observations_per_period": per_period, "observation": observation} if given == "period" else {}
         return self._answer(quantity, given, asked, points, covered, numbers, cautions, bands, settings)
@@ -223,19 +234,21 @@ class TailQuestions:
         settings: dict[str, Any],
     ) -> TailEstimate:
         """Lay out the `numbers` (4, covered questions) over every group and question."""
-        grouping, samples = self._keys(), self.fits.samples
+        grouping, samples, model = self._keys(), self.fits.samples, self.fits.model
+        short = "above the threshold" if model.minima else "below the threshold"
         if not covered.any() or (grouping is None and not covered.all()):
             raise InputError(
-                f"The {given} {value_text(points[np.argmin(covered[0])])} lies at or below the threshold, "
-                f"{text.number(samples.origins[0])}, which 1 in {samples.totals[0] / samples.counts[0]:.3g} "
-                "observations exceeds, and the model says nothing there. Ask about a rarer level"
+                f"The {given} {value_text(points[np.argmin(covered[0])])} lies at or {short}, "
+                f"{text.number(model.own(samples.origins[0]))}, which 1 in {samples.totals[0] / samples.counts[0]:.3g} "
+                "observations passes, and the model says nothing there. Ask about a rarer level"
+                + (", such as 0.01 for minima" if given == "probability" and model.minima else "")
                 + (", or give observations_per_period." if given == "period" else ".")
             )
         keys, fitted = grouping or (pd.DataFrame(index=[0]), np.array([True]))
         answered = np.zeros((len(keys), len(points)), dtype=bool)
         answered[fitted] = covered
         full = np.full((4, *answered.shape), np.nan)
-        notes = np.repeat(np.where(fitted, "below the threshold", "no fit")[:, None], len(points), 1).astype(object)
+        notes = np.repeat(np.where(fitted, short, "no fit")[:, None], len(points), 1).astype(object)
         full[:, answered], notes[answered] = numbers, cautions
         names = ("estimate", "se", "ci_lower", "ci_upper")
         lines = {given: np.tile(points, len(keys)), **dict(zip(names, full.reshape(4, -1), strict=True))}

@@ -76,7 +76,7 @@ class Fits:
     def natural(self) -> tuple[Array, Array]:
         """Estimates and standard errors (samples, 3) of loc, scale and shape in the user's units."""
         estimate, se = self.theta.copy(), np.sqrt(self.covariance.diagonal(axis1=1, axis2=2))
-        estimate[:, LOC] += self.samples.origins
+        estimate[:, LOC] = self.model.own(estimate[:, LOC] + self.samples.origins)
         estimate[:, LOG_SCALE] = np.exp(estimate[:, LOG_SCALE])
         se[:, LOG_SCALE] *= estimate[:, LOG_SCALE]
         return estimate, se

@@ -12,7 +12,7 @@ from tailcause._types import Array
 from tailcause.data.rows import value_text
 from tailcause.extremes.estimates import TailEstimate, TailQuestions
 from tailcause.extremes.fits import Fits
-from tailcause.extremes.likelihood import LOG_SCALE, SHAPE
+from tailcause.extremes.likelihood import LOC, LOG_SCALE, SHAPE
 from tailcause.extremes.mle import maximum_likelihood
 from tailcause.results.base import INTERNAL, Result
 from tailcause.results.finding import Finding, distinct
@@ -49,7 +49,10 @@ def _with_findings(fit: Result, answers: tuple[TailEstimate, ...]) -> tuple[Find
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class TailFit(Result, TailQuestions):
-    """A GEV, Gumbel or GPD fit. A positive `shape` is a heavy tail; the GPD's `loc` is its threshold."""
+    """A GEV, Gumbel or GPD fit. A positive `shape` is a heavy tail; the GPD's `loc` is its threshold.
+
+    For minima, `loc` and every level are in the data's own sign, and `shape` describes the lower tail.
+    """
 
     plot_module: ClassVar[str] = "tail_fits"
 
@@ -95,6 +98,7 @@ class TailFit(Result, TailQuestions):
     def covariance(self) -> pd.DataFrame:
         """Of the estimated parameters."""
         unit = np.where(np.arange(3) == LOG_SCALE, self.scale, 1)
+        unit[LOC] = self.fits.model.sign
         whole = pd.DataFrame(self.fits.covariance[0] * np.outer(unit, unit), PARAMETERS, PARAMETERS)
         return whole.loc[list(self.se), list(self.se)]
 
@@ -154,7 +158,8 @@ class GevFit(TailFit):
         return float(gumbel_p_values(self.fits)[0])
 
     def headline(self) -> str:
-        return self._described("GEV" if self.family == "gev" else "Gumbel", f"{self.n:,} maxima of {self.name}")
+        sample = f"{self.n:,} {self.fits.model.word('maxima')} of {self.name}"
+        return self._described("GEV" if self.family == "gev" else "Gumbel", sample)
 
     def _remarks(self) -> str:
         return f"{super()._remarks()} The Gumbel (shape 0) against the GEV: {p_text(self.gumbel_p_value)}."
@@ -174,7 +179,8 @@ class GpdFit(TailFit):
         return int(self.fits.samples.counts[0])
 
     def headline(self) -> str:
-        sample = f"{self.n_exceedances:,} of {self.n:,} values of {self.name}, those above {number(self.threshold)}"
+        those = f"those {self.fits.model.word('above')} {number(self.threshold)}"
+        sample = f"{self.n_exceedances:,} of {self.n:,} values of {self.name}, {those}"
         return self._described("GPD", sample)
 
 

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from tailcause._types import Array
-from tailcause.data.options import check_choice, check_number, check_shared, refuse_unused
+from tailcause.data.options import check_choice, check_number, check_shared, check_switch, refuse_unused
 from tailcause.diagnostics.wording import finding
 from tailcause.errors import InputError
 from tailcause.extremes.blocks import Clusters, cluster_peaks
 from tailcause.extremes.pipeline import Pick, fit_column
 from tailcause.extremes.simulation import Model
-from tailcause.extremes.thresholds import Tail, ThresholdChoice, check_threshold, choose
+from tailcause.extremes.thresholds import GPD, Tail, ThresholdChoice, check_threshold, choose
 from tailcause.results.finding import Finding
 
 BUNCHED = 0.7
@@ -38,6 +38,8 @@ class Exceedances:
     run_length: int | None = None
     total: int | None = None
     """The observations behind a series that holds only its top values, whose order then means nothing."""
+    model: Model = GPD
+    """For minima the series comes negated, while `threshold` and `quantile` are in the data's own sign."""
 
     def __call__(self, values: Array) -> Pick:
         x = values[~np.isnan(values)]
@@ -45,12 +47,13 @@ class Exceedances:
             raise InputError("Every value is blank, so there is nothing to fit.")
         findings: tuple[Finding, ...] = ()
         if self.threshold is not None:
-            threshold = self.threshold
+            threshold = self.model.own(self.threshold)
         elif self.quantile is not None:
-            threshold = float(np.quantile(x, self.quantile))
+            threshold = float(np.quantile(x, 1 - self.quantile if self.model.minima else self.quantile))
         else:
-            threshold, _, findings = choose(Tail.of(x, "the sample"), "the sample")
-        check_threshold(threshold, x, "the sample")
+            tail = Tail.of(x, "the sample", sign=self.model.sign)
+            threshold, _, findings = choose(tail, "the sample", sign=self.model.sign)
+        check_threshold(threshold, x, "the sample", self.model)
         if self.run_length is None:
             above = np.flatnonzero(values > threshold)
             findings += _bunching(values, above) if self.total is None else ()
@@ -66,6 +69,7 @@ def fit_gpd(
     data: Any = None,
     threshold_quantile: float | None = None,
     run_length: int | None = None,
+    minima: bool = False,
     method: str = "mle",
     level: float = 0.95,
     seed: int = 0,
@@ -77,19 +81,29 @@ def fit_gpd(
 
     The threshold is `threshold`, or each series' own `threshold_quantile`, or else that of `choose_threshold`.
     `run_length` keeps only the peak of each cluster, as does passing the result of `decluster`. `method` is "mle" or
-    "pwm". Returns a `GpdFit`, or with `by` a `GroupedFits`. A likelihood with no maximum raises `FitError`.
+    "pwm". `minima` fits the values below the threshold. Returns a `GpdFit`, or with `by` a `GroupedFits`. A likelihood
+    with no maximum raises `FitError`.
     """
     check_choice("method", method, ("mle", "pwm"))
     check_shared(level=level, seed=seed, n_jobs=n_jobs)
+    check_switch("minima", minima)
+    if isinstance(threshold, ThresholdChoice) or isinstance(values, Clusters):
+        refuse_unused("to a threshold or peaks from the upper tail", minima=minima or None)
     threshold = threshold.threshold if isinstance(threshold, ThresholdChoice) else threshold
     if threshold is not None:
         check_number("threshold", threshold)
         refuse_unused("when threshold is given", threshold_quantile=threshold_quantile)
     if threshold_quantile is not None:
         check_number("threshold_quantile", threshold_quantile, above=0, below=1)
+        if minima and threshold_quantile > 0.5:
+            raise InputError(
+                f"threshold_quantile is {threshold_quantile:g}, but minima lie below a low quantile. "
+                f"Use {1 - threshold_quantile:g}."
+            )
     if run_length is not None:
         check_number("run_length", run_length, above=0, integer=True)
-    rule = Exceedances(threshold, threshold_quantile, run_length)
+    model = Model("gpd", method, minima)
+    rule = Exceedances(threshold, threshold_quantile, run_length, model=model)
     choices = {"threshold": threshold, "threshold_quantile": threshold_quantile, "run_length": run_length}
     notes: tuple[str, ...] = ()
     if isinstance(values, Clusters):
@@ -100,5 +114,5 @@ def fit_gpd(
         notes += ("The threshold was chosen from the data; the intervals take it as given.",)
     if choices["run_length"] is not None:
         notes += ("Only each cluster's peak was fitted, so levels and probabilities count clusters, not rows.",)
-    settings = {"method": method, **choices, "level": level, "seed": seed}
-    return fit_column(Model("gpd", method), rule, values, data, settings, by, n_jobs, progress, notes)
+    settings = {"method": method, **choices, "minima": minima, "level": level, "seed": seed}
+    return fit_column(model, rule, values, data, settings, by, n_jobs, progress, notes)

@@ -57,14 +57,14 @@ def _stack(parts: Sequence[Array], origins: Any, totals: Any) -> Samples:
 
 
 def fit_series(model: Model, pick: Picker, seed: int, series: Sequence[tuple[Array, Array]]) -> Outcome:
-    """Fit each (values, row labels)."""
+    """Fit each (values, row labels). For minima the values are already negated."""
     errors: dict[int, ValueError] = {}
     findings: dict[int, list[Finding]] = defaultdict(list)
     picks = {}
     for index, (values, _) in enumerate(series):
         try:
             chosen = pick(values)
-            refuse_cap(values[chosen.positions], "the sample")
+            refuse_cap(values[chosen.positions], "the sample", model.sign)
             picks[index] = chosen
             findings[index] += chosen.findings
         except InputError as error:
@@ -72,14 +72,15 @@ def fit_series(model: Model, pick: Picker, seed: int, series: Sequence[tuple[Arr
     owners, parts = np.array(list(picks), dtype=int), [series[i][0][each.positions] for i, each in picks.items()]
     samples = _stack(parts, [each.origin for each in picks.values()], [each.total for each in picks.values()])
 
-    def name_rows(code: str, owner: int, part: slice) -> None:
+    def name_rows(code: str, owner: int, part: slice, **more: Any) -> None:
         (values, labels), positions = series[owner], picks[owner].positions[part]
-        findings[owner].append(finding(code, **listed(labels[positions]), observed=values[positions[:ROWS_NAMED]]))
+        observed = model.own(values[positions[:ROWS_NAMED]])
+        findings[owner].append(finding(code, **listed(labels[positions]), observed=observed, **more))
 
     if model.maxima and picks:
         low = screening.isolated_below(samples)
         for row in np.flatnonzero(low).tolist():
-            name_rows("low_outliers", owners[row], slice(low[row]))
+            name_rows("low_outliers", owners[row], slice(low[row]), minima=model.minima)
         samples = replace(
             samples, starts=samples.starts + low, counts=samples.counts - low, totals=samples.counts - low
         )
@@ -87,8 +88,7 @@ def fit_series(model: Model, pick: Picker, seed: int, series: Sequence[tuple[Arr
     distinct, tie_share = screening.tie_counts(samples)
     refused = (samples.counts < screening.MIN_SAMPLE) | screening.too_tied(distinct, tie_share)
     errors |= {
-        owners[row]: InputError(screening.refusal(samples, row, model.maxima))
-        for row in np.flatnonzero(refused).tolist()
+        owners[row]: InputError(screening.refusal(samples, row, model)) for row in np.flatnonzero(refused).tolist()
     }
     samples, owners = samples.take(~refused), owners[~refused]
 
@@ -137,7 +137,7 @@ def fit_column(
 ) -> Any:
     """One fit, or with `by` a table of them."""
     x, rows, name, blanks = numeric_column(values, data)
-    x, notes = rows.expand(x) if blanks else x, notes + blanks
+    x, notes = model.own(rows.expand(x) if blanks else x), notes + blanks
     if by is None:
         return fit_one(model, pick, (x, rows.labels), name, notes, settings)
 

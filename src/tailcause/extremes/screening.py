@@ -13,6 +13,7 @@ from tailcause.diagnostics.wording import finding
 from tailcause.extremes.fits import Fits, Samples
 from tailcause.extremes.likelihood import SHAPE
 from tailcause.extremes.moments import MOMENT_RANGE
+from tailcause.extremes.simulation import Model
 from tailcause.results.finding import Finding
 from tailcause.results.text import number
 
@@ -51,17 +52,18 @@ def too_tied(distinct: Array, share: Array) -> Array:
     return (distinct < MIN_DISTINCT) | (share >= TIES_REFUSED)
 
 
-def refusal(samples: Samples, row: int, maxima: bool) -> str:
+def refusal(samples: Samples, row: int, model: Model) -> str:
     """Why a sample that is too short or too tied cannot be fitted."""
-    values, threshold = samples[row], value_text(samples.origins[row])
+    values, threshold = model.own(samples[row]), value_text(model.own(samples.origins[row]))
+    above = model.word("above")
     if len(values) < MIN_SAMPLE:
         seen = plural(len(values), "value")
-        if maxima:
+        if model.maxima:
             return f"The sample has {seen}, but a fit needs at least {MIN_SAMPLE}. Use a longer record."
-        needed = f"a fit needs at least {MIN_SAMPLE}. Lower the threshold or use a longer record."
-        return f"The threshold {threshold} leaves {seen} of {samples.totals[row]:,} above it, but {needed}"
+        needed = f"a fit needs at least {MIN_SAMPLE}. {model.word('Lower')} the threshold or use a longer record."
+        return f"The threshold {threshold} leaves {seen} of {samples.totals[row]:,} {above} it, but {needed}"
     if values[0] == values[-1]:
-        which = "values" if maxima else f"values above {threshold}"
+        which = "values" if model.maxima else f"values {above} {threshold}"
         same = f"All {len(values):,} {which} are tied at {value_text(values[0])}"
         return f"{same}: a constant sample has no tail to fit. Check that this is the column you mean."
     ties = ties_text(**_ties(values))
@@ -70,20 +72,21 @@ def refusal(samples: Samples, row: int, maxima: bool) -> str:
 
 def failure(fits: Fits, row: int) -> str:
     """Why a fit has no answer."""
-    values, moments = fits.samples[row], "lmoments" if fits.model.maxima else "pwm"
+    values, moments = fits.model.own(fits.samples[row]), "lmoments" if fits.model.maxima else "pwm"
+    word = fits.model.word
     tied = f" {ties_text(**_ties(values))}." if len(np.unique(values)) < 0.75 * len(values) else ""
     if fits.model.method != "mle":
         return f"The sample's moments match no {fits.model.family.upper()}.{tied} Use method='mle'."
     if fits.on_floor[row]:
         return (
             f"The likelihood of these {len(values):,} values has no maximum: it rises as the shape falls to -1 and the "
-            f"upper end point meets the largest value, {value_text(values[-1])}. A short record with a bounded tail, "
-            f"or a cap on the values, does this.{tied} Use method={moments!r}, or more data."
+            f"{word('upper')} end point meets the {word('largest')} value, {value_text(values[-1])}. A short record "
+            f"with a bounded tail, or a cap on the values, does this.{tied} Use method={moments!r}, or more data."
         )
     whole = "If these are a whole series, take block_maxima first. Otherwise check" if fits.model.maxima else "Check"
     return (
         f"The fit to these {len(values):,} values did not converge: the likelihood was still rising at shape "
-        f"{number(fits.theta[row, SHAPE])}, as it does when a few values lie far above a tight bunch.{tied} "
+        f"{number(fits.theta[row, SHAPE])}, as it does when a few values lie far {word('above')} a tight bunch.{tied} "
         f"{whole} the data, or use method={moments!r}."
     )
 
@@ -125,7 +128,7 @@ def fit_findings(fits: Fits, tie_share: Array) -> Iterator[tuple[int, Finding]]:
     """(row, finding) for fits that have an answer."""
     model, shape, ok = fits.model, fits.theta[:, SHAPE], fits.ok
     for row in np.flatnonzero(ok & (tie_share > TIES_WARNED)).tolist():
-        yield row, finding("heavy_ties", **_ties(fits.samples[row]))
+        yield row, finding("heavy_ties", **_ties(model.own(fits.samples[row])))
     if model.method == "mle":
         for row in np.flatnonzero(ok & (fits.fit_p_value < MISFIT)).tolist():
             evidence = {"test": "anderson_darling", "p_value": fits.fit_p_value[row]}

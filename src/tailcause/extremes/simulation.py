@@ -1,6 +1,7 @@
 """Parameter draws by simulation, for a model with location 0 and scale 1."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ LARGEST_SIMULATED = 2_000
 SHAPE_GRID = 0.01
 """Samples of one size whose shapes round alike share their draws, shifted by the difference."""
 FIDUCIAL_SHAPES = (-6.0, 6.0)
+OPPOSITES = {"above": "below", "largest": "smallest", "maxima": "minima", "upper": "lower", "Lower": "Raise"}
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,20 @@ class Model:
     """"gev", "gumbel" or "gpd"."""
     method: str
     """"mle", "lmoments" or "pwm"."""
+    minima: bool = False
+    """Whether the lower tail is meant. The samples and parameters are then those of the negated values."""
+
+    @property
+    def sign(self) -> int:
+        return -1 if self.minima else 1
+
+    def own(self, values: Any) -> Any:
+        """Fitted values in the data's own sign, or the reverse."""
+        return self.sign * values + 0.0
+
+    def word(self, upper: str) -> str:
+        """A word about the upper tail, turned for the lower."""
+        return OPPOSITES[upper] if self.minima else upper
 
     @property
     def maxima(self) -> bool:

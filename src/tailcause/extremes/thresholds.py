@@ -47,7 +47,7 @@ class Tail:
             seen = plural(len(x), "value")
             raise InputError(f"{name} has {seen}, but a tail needs at least {MIN_SAMPLE} to say anything. Use more.")
         if x.min() == x.max():
-            raise InputError(f"{name} is constant at {value_text(x[0])}, so it has no tail. Use another column.")
+            raise InputError(f"{name} is constant at {value_text(sign * x[0])}, so it has no tail. Use another column.")
         below = len(x) - max(6 * _first_count(len(x)), 2_000, 1 + int(np.count_nonzero(x > threshold)))
         top = np.sort(np.partition(x, below)[below:] if below > 0 else x)
         refuse_cap(top, name, sign)
@@ -191,11 +191,12 @@ def _read(values: Any, data: Any, thresholds: Any, level: float) -> tuple[Tail, 
     return tail, given, {"name": name, "notes": notes, "level": level, "settings": {"level": level}}
 
 
-def check_threshold(threshold: float, x: Array, name: str) -> None:
+def check_threshold(threshold: float, x: Array, name: str, model: Model = GPD) -> None:
     if threshold >= x.max():
         raise InputError(
-            f"The threshold {value_text(threshold)} leaves nothing above it: the largest value of {name} is "
-            f"{value_text(x.max())}. Lower it, or leave it out to have one chosen."
+            f"The threshold {value_text(model.own(threshold))} leaves nothing {model.word('above')} it: the "
+            f"{model.word('largest')} value of {name} is {value_text(model.own(x.max()))}. {model.word('Lower')} it, "
+            "or leave it out to have one chosen."
         )
 
 
@@ -223,7 +224,9 @@ def parameter_stability(
     return ThresholdTable(quantity="shape", table=table, **shared)
 
 
-def choose(tail: Tail, name: str, thresholds: Array | None = None) -> tuple[float, int, tuple[Finding, ...]]:
+def choose(
+    tail: Tail, name: str, thresholds: Array | None = None, sign: int = 1
+) -> tuple[float, int, tuple[Finding, ...]]:
     """The threshold, the number of values above it, and a finding if the GPD was rejected at every candidate."""
     fits = tail.scan(tail.candidates() if thresholds is None else thresholds)
     if not len(fits.theta):
@@ -234,7 +237,7 @@ def choose(tail: Tail, name: str, thresholds: Array | None = None) -> tuple[floa
     count = int(tail.above(np.array([threshold])).counts[0])
     if rejected == row or fits.fit_p_value[row] > 0.001:
         return threshold, count, ()
-    return threshold, count, (finding("threshold_rejected", threshold=threshold),)
+    return threshold, count, (finding("threshold_rejected", threshold=sign * threshold),)
 
 
 def choose_threshold(values: Any, thresholds: Any = None, *, data: Any = None, level: float = 0.95) -> ThresholdChoice:

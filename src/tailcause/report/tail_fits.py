@@ -26,15 +26,16 @@ def draw(result: Any) -> Plot:
     periods = np.geomspace(1.1 * result.n / len(values), 10 * result.n, 25)
     curve = result.return_level(periods)
     band(levels, curve.table, "period", "estimate", f"{100 * curve.level:g}% {curve.interval}")
-    observed(levels, values, result.n)
-    maxima = result.fits.model.maxima
+    maxima, sign = result.fits.model.maxima, result.fits.model.sign
+    observed(levels, values, result.n, sign)
     levels.set(xlabel=f"return period ({'blocks' if maxima else 'observations'})", ylabel=name)
-    levels.legend(**LEGEND, loc="upper left")
+    levels.legend(**LEGEND, loc="upper left" if sign > 0 else "lower left")
 
     from_end = np.geomspace(1, len(values), 3 * MOST_POINTS).round().astype(int)
     ranks = np.union1d(from_end, len(values) + 1 - from_end)
-    fitted = result.loc + result.scale * from_gumbel(gumbel_variate(ranks / (len(values) + 1), maxima), result.shape)
-    quantiles.plot(fitted, values[-ranks], "o", color=INK, markersize=3)
+    heights = from_gumbel(gumbel_variate(ranks / (len(values) + 1), maxima), result.shape)
+    fitted = result.loc + sign * result.scale * heights
+    quantiles.plot(fitted, sign * values[-ranks], "o", color=INK, markersize=3)
     quantiles.axline((fitted[-1], fitted[-1]), slope=1, color=BLUE, linewidth=1)
     quantiles.set(xlabel="fitted quantile", ylabel="observed quantile")
     return figure
@@ -82,11 +83,12 @@ def _peaks(result: Peaks) -> Plot:
     where = table["block" if blocks else "row"]
     where = where if where.dtype.kind in "iufM" else np.arange(len(table))
     kept = table["complete"].to_numpy() if blocks else np.ones(len(table), dtype=bool)
-    panel.plot(where[kept], table["maximum"][kept], "o", color=BLUE, markersize=4)
+    panel.plot(where[kept], table[result.extreme][kept], "o", color=BLUE, markersize=4)
     if not kept.all():
-        panel.plot(where[~kept], table["maximum"][~kept], "x", color=GREY, label="incomplete, left out")
+        panel.plot(where[~kept], table[result.extreme][~kept], "x", color=GREY, label="incomplete, left out")
         panel.legend(**LEGEND)
-    panel.set(xlabel="block" if blocks else "row", ylabel=f"largest {literal(result.name)}")
+    word = "smallest" if result.minima else "largest"
+    panel.set(xlabel="block" if blocks else "row", ylabel=f"{word} {literal(result.name)}")
     return figure
 
 
