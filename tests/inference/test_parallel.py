@@ -1,6 +1,7 @@
 import _thread
 import signal
 import threading
+import warnings
 
 import numpy as np
 import pytest
@@ -62,3 +63,9 @@ def test_ctrl_c_waits_for_no_running_task_and_starts_no_new_one():
     finally:
         release.set()
         signal.signal(signal.SIGINT, handler)
+
+
+def test_the_callers_filters_of_warnings_outlast_the_tasks():
+    before = list(warnings.filters)
+    parallel_map(lambda _: warnings.resetwarnings(), range(2), n_jobs=2)
+    assert before and warnings.filters == before

@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -40,7 +41,8 @@ def parallel_map[Item, Out](
     # joblib's "multiprocessing" cannot hand answers over as they come, and it forks, which JAX does not survive.
     usable = {} if backend.supports_return_generator else {"backend": "threading"}
     pool = Parallel(n_jobs=workers, prefer="threads", return_as="generator", **usable)
-    with _native_pools.one_blas_thread():
+    # scikit-learn empties and restores the filters of warnings, and two threads that do so at once can lose them.
+    with _native_pools.one_blas_thread(), warnings.catch_warnings():
         # The item is bound into the function. As an argument, joblib would scatter it to one Dask worker, and the
         # run would never end if that worker were lost.
         return _collect(pool(delayed(partial(_task, work, item))() for item in items), len(items), progress)
