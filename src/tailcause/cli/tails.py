@@ -10,6 +10,7 @@ lazy from tailcause.data.options import check_choice, refuse_unused
 lazy from tailcause.extremes.blocks import block_maxima
 
 TAIL, BLOCKS, QUESTIONS = "Where the tail begins", "Taking block maxima first", "Questions for a GEV or GPD fit"
+BOUNDS = "Values that are only bounds"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +47,39 @@ class Blocks:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Bounds:
+    censored: Annotated[
+        str | None, option("Lower bounds: a yes/no column, or the limit as a column or a number.", "COL|X", BOUNDS)
+    ] = None
+    at_most: Annotated[str | None, option("Upper bounds, given in the same ways.", "COL|X", BOUNDS)] = None
+    truncated_at: Annotated[
+        str | None, option("The least value that could have been recorded, such as a deductible.", "COL|X", BOUNDS)
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        """Those given, each as a number or a column's name."""
+        return {name: _number_or_name(text) for name, text in _given(self).items()}
+
+    @property
+    def columns(self) -> list[str]:
+        return [value for value in self.arguments().values() if isinstance(value, str)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Historic:
+    historic_level: Annotated[float | None, option("The level that historic floods passed.", "X", BOUNDS)] = None
+    historic_years: Annotated[int | None, option("Years outside the record that they cover.", "N", BOUNDS)] = None
+    historic_count: Annotated[int | None, option("How many of unknown size passed it.", "N", BOUNDS)] = None
+    historic_sizes: Annotated[str | None, option("The sizes of the others.", "X,X", BOUNDS)] = None
+
+    def period(self) -> dict[str, Any] | None:
+        given = {name.removeprefix("historic_"): value for name, value in _given(self).items()}
+        if "sizes" in given:
+            given["sizes"] = numbers(self.historic_sizes, "--historic-sizes")
+        return given or None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Questions:
     periods: Annotated[str | None, option("Return periods, such as 10,100.", "N,N", QUESTIONS)] = None
     observations_per_period: Annotated[
@@ -55,31 +89,47 @@ class Questions:
         str | None, option("Give these quantiles, and for the GPD the expected shortfall.", "P,P", QUESTIONS)
     ] = None
     values: Annotated[str | None, option("Give the chance of exceeding these.", "X,X", QUESTIONS)] = None
+    layers: Annotated[
+        str | None, option("Give the expected cost of these, such as 5e5xs1e6.", "LIMITxsSTART,...", QUESTIONS)
+    ] = None
     interval: Annotated[str | None, option("profile, fiducial, bootstrap or delta.", "KIND", QUESTIONS)] = None
     draws: Annotated[int | None, option("Draws for a bootstrap or fiducial interval.", "N", QUESTIONS)] = None
 
     def add_to(self, fit: Any, shortfall: bool) -> Any:
         how, answers = {"interval": self.interval, "n_draws": self.draws}, []
+        per_period = 1 if self.observations_per_period is None else self.observations_per_period
         if periods := numbers(self.periods, "--periods"):
-            per_period = 1 if self.observations_per_period is None else self.observations_per_period
             answers.append(fit.return_level(periods, observations_per_period=per_period, **how))
-        else:
-            refuse_unused("without --periods", **{"--observations-per-period": self.observations_per_period})
+        if self.layers:
+            answers.append(fit.layer_cost(*_layers(self.layers), observations_per_period=per_period, **how))
+        if not answers:
+            refuse_unused(
+                "without --periods or --layers", **{"--observations-per-period": self.observations_per_period}
+            )
         if probabilities := numbers(self.probabilities, "--probabilities"):
             answers.append(fit.quantile(probabilities, **how))
             answers += [fit.expected_shortfall(probabilities, **how)] if shortfall else []
         if values := numbers(self.values, "--values"):
             answers.append(fit.exceedance_probability(values, **how))
         if not answers:
-            refuse_unused("without --periods, --probabilities or --values", **_flags(_given(self)))
+            refuse_unused("without --periods, --probabilities, --values or --layers", **_flags(_given(self)))
         return fit.including(*answers)
 
 
+MAXIMA = {"method", *asdict(Blocks()), *asdict(Bounds()), *asdict(Historic()), *asdict(Questions())} - {"layers"}
 APPLIES = {
     "diagnostics": {"tail", "threshold"},
-    "gev": {"method", *asdict(Blocks()), *asdict(Questions())},
-    "gumbel": {"method", *asdict(Blocks()), *asdict(Questions())},
-    "gpd": {"method", "threshold", "threshold_quantile", "run_length", "minima", *asdict(Questions())},
+    "gev": MAXIMA,
+    "gumbel": MAXIMA,
+    "gpd": {
+        "method",
+        "threshold",
+        "threshold_quantile",
+        "run_length",
+        "minima",
+        *asdict(Bounds()),
+        *asdict(Questions()),
+    },
     "hill": {"k"},
     "causal": {"k", "tail", "cause"},
 }
@@ -88,6 +138,24 @@ APPLIES = {
 def _given(*groups: Any) -> dict[str, Any]:
     flags = (flag for group in groups for flag in asdict(group).items())
     return {name: value for name, value in flags if value is not None and value is not False}
+
+
+def _number_or_name(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _layers(text: str) -> tuple[list[float], list[float]]:
+    """The attachments and the limits."""
+    try:
+        pairs = [item.lower().replace("unlimited", "inf").split("xs") for item in text.split(",")]
+        return [float(start) for _, start in pairs], [float(limit) for limit, _ in pairs]
+    except ValueError:
+        raise InputError(
+            f"--layers is {text!r}, but each must be a limit, xs and an attachment, such as 5e5xs5e5,unlimitedxs1e6."
+        ) from None
 
 
 def _flags(options: dict[str, Any]) -> dict[str, Any]:
@@ -99,16 +167,19 @@ def tails(
     run: Run,
     choices: Choices,
     blocks: Blocks,
+    bounds: Bounds,
+    historic: Historic,
     questions: Questions,
     column: Annotated[str, option("The values.", "COL")],
     fit: Annotated[str, option("diagnostics, gev, gumbel, gpd, hill or causal.", "NAME")] = "diagnostics",
 ) -> Any:
     """How heavy is this tail, and how rare is that value?"""
     check_choice("--fit", fit, APPLIES)
-    unused = {name: value for name, value in _given(choices, blocks, questions).items() if name not in APPLIES[fit]}
+    given = _given(choices, blocks, bounds, historic, questions)
+    unused = {name: value for name, value in given.items() if name not in APPLIES[fit]}
     fitting = [kind for kind, flags in APPLIES.items() if unused and flags >= unused.keys()]
     refuse_unused(f"to --fit {fit}" + (f", only to {', '.join(fitting)}" if fitting else ""), **_flags(unused))
-    table = source.read(column, choices.cause, blocks.time, blocks.block, *names(run.by))
+    table = source.read(column, choices.cause, blocks.time, blocks.block, *bounds.columns, *names(run.by))
     options = run.arguments() | _given(choices)
     if fit == "diagnostics":
         return tc.tail_diagnostics(column, data=table, **options)
@@ -124,8 +195,10 @@ def tails(
         refuse_unused("to --fit causal", **{"--jobs": run.jobs})
         wanted = {name: options[name] for name in ("k", "tail", "seed", "by") if name in options}
         return tc.causal_tail_coefficient(choices.cause, column, data=table, **wanted)
-    options["minima"] = blocks.minima
+    options |= {"minima": blocks.minima, **bounds.arguments()}
     if fit == "gpd":
         return questions.add_to(tc.fit_gpd(column, data=table, **options), shortfall=True)
     options |= blocks.maxima(column, table, options["by"])
-    return questions.add_to(tc.fit_gev(family=fit, **options), shortfall=False)
+    if bounds.columns and "data" not in options:
+        raise InputError(f"The column {bounds.columns[0]!r} describes rows, not blocks. Give its limit as a number.")
+    return questions.add_to(tc.fit_gev(family=fit, historic=historic.period(), **options), shortfall=False)

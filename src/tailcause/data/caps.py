@@ -27,10 +27,12 @@ def refuse_cap(ascending: Array, name: str, sign: int = 1) -> None:
     cell, rows = np.diff(distinct[-RESOLVING:]).min(), int(counts[-1 - NEIGHBOURS :].sum())
     # One value lies in the top cell by definition.
     if special.bdtrc(tied - 2, rows - 1, cell / (np.ptp(near) + cell)) < CHANCE:
+        option, cap = "censored" if sign > 0 else "at_most", value_text(sign * near[-1] + 0.0)
         raise InputError(
             f"In {name}, the {tied:,} {'largest' if sign > 0 else 'smallest'} values are tied at "
-            f"{value_text(sign * near[-1] + 0.0)}, which is more ties than rounding explains. That looks like a cap, "
+            f"{cap}, which is more ties than rounding explains. That looks like a cap, "
             "such as a policy limit or the end of a gauge's range. Such values are censored: fitted as exact, they "
-            "would make the tail far too light, and tailcause has no fit for censored values. Use the values before "
-            "the cap, or ask about the mean of the capped outcome, with cate, dose_response or the linear family."
+            f"would make the tail far too light. Mark them with {option}={cap} (--{option.replace('_', '-')}) in "
+            "fit_gpd or fit_gev. For an effect, use the values before the cap, or ask about the mean of the capped "
+            "outcome, with cate, dose_response or the linear family."
         )

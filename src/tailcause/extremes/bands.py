@@ -4,10 +4,19 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.data.options import check_choice, check_number, check_shared, refuse_unused
+from tailcause.errors import InputError
 from tailcause.extremes.densities import endless_to_gumbel, from_gumbel, to_gumbel
 from tailcause.extremes.fits import N_DRAWS, Fits
+from tailcause.extremes.layers import endless_layer_mean, layer_mean
 from tailcause.extremes.likelihood import LOC, LOG_SCALE, SHAPE
-from tailcause.extremes.profile import SIDES, critical_value, level_and_gradient, level_limits, parameter_limits
+from tailcause.extremes.profile import (
+    SIDES,
+    critical_value,
+    level_and_gradient,
+    level_limits,
+    parameter_limits,
+    region_edge,
+)
 from tailcause.extremes.simulation import Simulator
 from tailcause.extremes.solvers import increasing_root
 
@@ -26,6 +35,11 @@ class Bands:
         kinds = ("profile" if fits.model.method == "mle" else "fiducial", "bootstrap", "delta")
         self.fits, self.level, self.kind = fits, level, kinds[0] if interval is None else interval
         check_choice(f"interval (for method={fits.model.method!r})", self.kind, kinds)
+        if self.kind == "bootstrap" and any(map(len, fits.samples.bounds or ())):
+            raise InputError(
+                "A bootstrap would need the limit at which each exact value would have been censored or hidden, which "
+                "the data do not give. Use the default, interval='profile'."
+            )
         check_shared(level=level, seed=seed)
         if self.kind in ("profile", "delta"):
             refuse_unused(f"to a {self.kind} interval", n_draws=n_draws)
@@ -39,10 +53,6 @@ class Bands:
 
     def _percentiles(self, draws: Array) -> Array:
         return np.quantile(draws, self.tails, method="nearest")
-
-    def _rate_error(self, rows: Array) -> Array:
-        """The standard error of the log exceedance rate; zero for maxima."""
-        return np.sqrt(1 / self.fits.samples.counts[rows] - 1 / self.fits.samples.totals[rows])
 
     def parameter(self, index: int) -> Array:
         """(fits, 2) limits for loc, scale or shape in the user's units."""
@@ -80,12 +90,34 @@ class Bands:
         """Estimate, standard error and (queries, 2) limits of the level at each Gumbel variate."""
         estimate, se, limits = self._fixed_rate(rows, g, shortfall)
         _, log_scale, shape = self.fits.theta[rows].T
-        extra = np.exp(log_scale + shape * g) * self._rate_error(rows) / (1 - shape if shortfall else 1)
-        if given_threshold:
+        extra = np.exp(log_scale + shape * g) * self.fits.samples.rate_error[rows] / (1 - shape if shortfall else 1)
+        if given_threshold and self.fits.samples.bounds is None:
             extra = np.where(np.hypot(se, extra) > RATE_MATTERS * se, extra, 0)
         limits = estimate[:, None] + SIDES * np.hypot(limits - estimate[:, None], self.z * extra[:, None])
         origins = self.fits.samples.origins[rows]
         return estimate + origins, np.hypot(se, extra), limits + origins[:, None]
+
+    @np.errstate(all="ignore")
+    def layers(self, rows: Array, starts: Array, ends: Array) -> Array:
+        """(4, queries): each layer's expected cost for one observation, with its error and limits."""
+        fits, samples = self.fits, self.fits.samples
+        theta, starts, ends = fits.theta[rows], starts - samples.origins[rows], ends - samples.origins[rows]
+        estimate, extra = layer_mean(theta, starts, ends), samples.rate_error[rows]
+        steps = 1e-6 * np.eye(3)[:, None]
+        gradient = (layer_mean(theta + steps, starts, ends) - layer_mean(theta - steps, starts, ends)).T / 2e-6
+        se = np.hypot(np.sqrt(np.einsum("ri,rij,rj->r", gradient, fits.covariance[rows], gradient)), estimate * extra)
+        limits = np.maximum(estimate[:, None] + SIDES * self.z * se[:, None], 0)
+        if self.kind != "delta":
+            edges: dict[int, Array] = {}
+            for part, peak in fits.peaks() if self.kind == "profile" else ():
+                edges |= zip(part.tolist(), region_edge(peak, self.level), strict=True)
+            for query, row in enumerate(rows):
+                costs = layer_mean(edges[row] if edges else self._draws(row), starts[query], ends[query])
+                limits[query] = (costs.min(), costs.max()) if edges else self._percentiles(costs)
+            spread = np.hypot(np.log(limits / estimate[:, None]), self.z * extra[:, None])
+            limits = np.where(np.isnan(spread) | np.isinf(spread), limits, estimate[:, None] * np.exp(SIDES * spread))
+        endless = list(map(endless_layer_mean, theta, starts, ends, samples.resolved[rows], strict=True))
+        return samples.rate[rows] * np.array([estimate, se, limits[:, 0], np.fmax(limits[:, 1], endless)])
 
     @np.errstate(all="ignore")
     def variates(self, rows: Array, values: Array) -> tuple[Array, Array, Array]:
@@ -108,12 +140,15 @@ class Bands:
 
         _, gradient = level_and_gradient(self.fits.theta[rows], estimate, False)
         spread = np.sqrt(np.einsum("ri,rij,rj->r", gradient, self.fits.covariance[rows], gradient))
-        se, extra = spread / np.exp(log_scale + self.fits.theta[rows, SHAPE] * estimate), self._rate_error(rows)
+        se, extra = (
+            spread / np.exp(log_scale + self.fits.theta[rows, SHAPE] * estimate),
+            self.fits.samples.rate_error[rows],
+        )
         widened = estimate[:, None] + SIDES * np.hypot(limits - estimate[:, None], self.z * extra[:, None])
         limits = np.where(np.isfinite(estimate[:, None]), widened, limits)
 
         samples = self.fits.samples.take(rows)
-        endless = endless_to_gumbel((values - loc) / scale, shape, samples.counts)
+        endless = endless_to_gumbel((values - loc) / scale, shape, samples.resolved)
         limits[:, 0] = np.minimum(limits[:, 0], endless)
         # A moment fit can end short of the largest value, but what was observed is not impossible.
         seen = values <= samples.values[samples.starts + samples.counts - 1] - samples.origins

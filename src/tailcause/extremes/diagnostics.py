@@ -22,6 +22,7 @@ from tailcause.extremes.gpd import Exceedances
 from tailcause.extremes.hill import Hill, hill_of
 from tailcause.extremes.moments import MOMENT_RANGE
 from tailcause.extremes.pipeline import fit_one
+from tailcause.extremes.record import Record
 from tailcause.extremes.regime import judge, moments_statement
 from tailcause.extremes.screening import MIN_SAMPLE
 from tailcause.extremes.simulation import Model
@@ -83,7 +84,7 @@ class TailDiagnostics(Result):
             raise FitError(self.reason)
         ranks = np.arange(len(self.top.values), 0, -1)  # rows are not kept, so a warning names a value by its rank
         rule = Exceedances(self.sign * self.threshold, total=self.n)
-        return fit_one(Model("gpd", method), rule, (self.top.values, ranks), self._label, (), self.settings)
+        return fit_one(Model("gpd", method), rule, Record(self.top.values, ranks), self._label, (), self.settings)
 
     @cached_property
     def gpd(self) -> GpdFit:

@@ -13,9 +13,9 @@ from tailcause.data.rows import value_text
 from tailcause.diagnostics.wording import finding
 from tailcause.errors import InputError
 from tailcause.extremes.bands import Bands
-from tailcause.extremes.densities import LEAST_CHANCE
+from tailcause.extremes.densities import LEAST_CHANCE, to_gumbel
 from tailcause.extremes.fits import Fits
-from tailcause.extremes.likelihood import SHAPE
+from tailcause.extremes.likelihood import LOG_SCALE, SHAPE
 from tailcause.extremes.mle import gumbel_variate
 from tailcause.results import text
 from tailcause.results.base import Result
@@ -46,7 +46,7 @@ class TailEstimate(Result):
     quantity: str
     """For example "return level"."""
     given: str
-    """The column of `table` that holds the question: "period", "probability" or "value"."""
+    """The column of `table` that holds the question: "period", "probability", "value" or "layer"."""
     estimate: Any
     se: Any
     ci_lower: Any
@@ -62,6 +62,9 @@ class TailEstimate(Result):
         if self.given == "period":
             count, noun = self.settings["observations_per_period"], self.settings["observation"]
             unit = f" (in {noun}s)" if count == 1 else f" (in spans of {count:g} {noun}s)"
+        if self.given == "layer":
+            count = self.settings["observations_per_period"]
+            unit = " per observation" if count == 1 else f" per {count:g} observations"
         if len(self.table) > 1:
             return f"The {self.quantity} by {self.given}{unit}, with {100 * self.level:g}% {self.interval} limits."
         line = self.table.iloc[0]
@@ -120,8 +123,7 @@ class TailQuestions:
 
     def _variates(self, beyond: Array) -> Array:
         """(fits, questions) Gumbel variates for the chances that one observation is larger."""
-        rate = self.fits.samples.counts / self.fits.samples.totals
-        return gumbel_variate(beyond / rate[:, None], self.fits.model.maxima)
+        return gumbel_variate(beyond / self.fits.samples.rate[:, None], self.fits.model.maxima)
 
     def _quantile_variates(self, probabilities: Array) -> Array:
         return self._variates(probabilities if self.fits.model.minima else 1 - probabilities)
@@ -189,14 +191,54 @@ class TailQuestions:
         covered = (outward > samples.origins[:, None]) | self.fits.model.maxima
         rows, columns = np.nonzero(covered)
         g, se, limits = bands.variates(rows, outward[columns])
-        rate, tail = samples.counts[rows] / samples.totals[rows], np.exp(-np.array([g, limits[:, 1], limits[:, 0]]))
+        rate, tail = samples.rate[rows], np.exp(-np.array([g, limits[:, 1], limits[:, 0]]))
         chance = np.minimum(rate * (-np.expm1(-tail) if self.fits.model.maxima else tail), 1)
         slope = rate * tail[0] * (np.exp(-tail[0]) if self.fits.model.maxima else 1)
         lower, upper = np.minimum(chance[1], 1 - LEAST_CHANCE), np.maximum(chance[2], LEAST_CHANCE)
         numbers = np.array([chance[0], slope * se, lower, upper])
-        cautions = np.where(chance[0] * samples.totals[rows] * FAR < 1, "far beyond the data", "")
+        cautions = np.where(chance[0] / rate * samples.resolved[rows] * FAR < 1, "far beyond the data", "")
         quantity = "non-exceedance probability" if self.fits.model.minima else "exceedance probability"
         return self._answer(quantity, "value", value, points, covered, numbers, cautions, bands, {})
+
+    @np.errstate(all="ignore")
+    def layer_cost(
+        self,
+        attachment: Any,
+        limit: Any = np.inf,
+        *,
+        observations_per_period: float = 1,
+        interval: str | None = None,
+        level: float | None = None,
+        n_draws: int | None = None,
+    ) -> TailEstimate:
+        """The expected cost of the layer "`limit` xs `attachment`": the mean of min(max(X - attachment, 0), limit).
+
+        It is for one observation, or for `observations_per_period` of them, such as a year's claims.
+        """
+        model, samples = self.fits.model, self.fits.samples
+        if model.maxima or model.minima:
+            raise InputError("A layer's cost needs a fit to all the losses above a threshold. Use fit_gpd on them.")
+        check_number("observations_per_period", observations_per_period, above=0, below=MAX_PERIOD)
+        starts, limits = _points(attachment, "attachment"), np.ravel(limit)
+        if limits.dtype.kind not in "iuf" or not (limits > 0).all() or len({1, len(starts), len(limits)}) > 2:
+            raise InputError(
+                f"limit is {limit!r}, but must be the layer's width: above 0, and one for each attachment."
+            )
+        starts, limits = np.broadcast_arrays(starts, limits.astype(float))
+        widths = ["unlimited" if np.isinf(each) else value_text(each) for each in limits]
+        names = np.array([f"{width} xs {value_text(start)}" for width, start in zip(widths, starts, strict=True)])
+        covered, bands = starts >= samples.origins[:, None], self._bands(interval, level, n_draws)
+        rows, columns = np.nonzero(covered)
+        numbers = observations_per_period * bands.layers(rows, starts[columns], (starts + limits)[columns])
+        theta = self.fits.theta[rows]
+        g = to_gumbel((starts[columns] - samples.origins[rows]) * np.exp(-theta[:, LOG_SCALE]), theta[:, SHAPE])
+        conditions = [np.isinf(numbers[0]), samples.resolved[rows] * np.exp(-g) * FAR < 1, np.isinf(numbers[3])]
+        cautions = np.select(conditions, ["infinite mean", "far beyond the data", "not bounded by the data"], "")
+        asked, settings = (
+            attachment if np.ndim(attachment) else limit,
+            {"observations_per_period": observations_per_period},
+        )
+        return self._answer("expected cost", "layer", asked, names, covered, numbers, cautions, bands, settings)
 
     def _levels(
         self, quantity: str, given: str, asked: Any, points: Array, g: Array, bands: Bands, per_period: float = 1
@@ -208,7 +250,7 @@ class TailQuestions:
         given_threshold = self.settings.get("threshold") is not None
         estimate, se, limits = bands.levels(rows[~infinite], g[~infinite], shortfall, given_threshold)
         numbers[:, ~infinite] = estimate, se, *limits.T
-        far = self.fits.samples.counts[rows] * np.exp(-g) * FAR < 1
+        far = self.fits.samples.resolved[rows] * np.exp(-g) * FAR < 1
         samples = self.fits.samples
         least, greatest = (samples.values[samples.starts + place][rows] for place in (0, samples.counts - 1))
         across = (least >= 0) & (numbers[0] < 0) | (greatest <= 0) & (numbers[0] > 0)
@@ -236,10 +278,11 @@ class TailQuestions:
         """Lay out the `numbers` (4, covered questions) over every group and question."""
         grouping, samples, model = self._keys(), self.fits.samples, self.fits.model
         short = "above the threshold" if model.minima else "below the threshold"
+        lies = "starts" if given == "layer" else "lies at or"
         if not covered.any() or (grouping is None and not covered.all()):
             raise InputError(
-                f"The {given} {value_text(points[np.argmin(covered[0])])} lies at or {short}, "
-                f"{text.number(model.own(samples.origins[0]))}, which 1 in {samples.totals[0] / samples.counts[0]:.3g} "
+                f"The {given} {value_text(points[np.argmin(covered[0])])} {lies} {short}, "
+                f"{text.number(model.own(samples.origins[0]))}, which 1 in {1 / samples.rate[0]:.3g} "
                 "observations passes, and the model says nothing there. Ask about a rarer level"
                 + (", such as 0.01 for minima" if given == "probability" and model.minima else "")
                 + (", or give observations_per_period." if given == "period" else ".")

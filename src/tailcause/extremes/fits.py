@@ -1,21 +1,24 @@
 """One model fitted to any number of samples. A single fit is the case of one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from tailcause._types import Array
-from tailcause.extremes.batch import Batch, batches
+from tailcause.extremes.batch import ABOVE, BELOW, POINT, Batch, batches
 from tailcause.extremes.densities import gev_logpdf, gpd_logpdf
-from tailcause.extremes.goodness import anderson_darling
+from tailcause.extremes.goodness import anderson_darling, untie
 from tailcause.extremes.likelihood import LOC, LOG_SCALE, SHAPE
 from tailcause.extremes.mle import free_parameters, maximum_likelihood, observed_covariance
 from tailcause.extremes.profile import Peak
+from tailcause.extremes.risk_sets import as_complete
 from tailcause.extremes.simulation import Model, Simulator
 from tailcause.extremes.solvers import SHAPE_FLOOR
 
 N_DRAWS = 1_000
+OPTIONAL = ("bounds", "rates")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,16 +31,74 @@ class Samples:
     origins: Array
     """The threshold, or for maxima a central value. Fits measure from it, so that a large offset costs no digits."""
     totals: Array
-    """The observations from which the exceedances were drawn; for maxima, `counts`."""
+    """The observations from which the exceedances were drawn; for maxima, `sizes`."""
+    bounds: tuple[Array, ...] | None = None
+    """Each sample's censored values and truncation points, as in `Batch`. `values` and `counts` are of exact values."""
+    rates: Array | None = None
+    """(samples, 2): `rate` and the variance of its logarithm, where they are not those of a simple share."""
 
     def __getitem__(self, row: int) -> Array:
         return self.values[self.starts[row] :][: self.counts[row]]
 
+    @classmethod
+    def stacked(cls, parts: Sequence[Array], origins: Any, totals: Any, **optional: Sequence[Any]) -> Samples:
+        """From each sample's own values. An optional field comes as a list, all of None if it does not apply."""
+        counts = np.array([len(part) for part in parts], dtype=int)
+        given: dict[str, Any] = {
+            name: tuple(items) if name == "bounds" else np.array(items, dtype=float)
+            for name, items in optional.items()
+            if items and items[0] is not None
+        }
+        values, starts = np.concatenate([np.empty(0), *parts]), np.cumsum(counts) - counts
+        return cls(values, starts, counts, np.array(origins, float), np.array(totals, int), **given)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Samples]) -> Samples:
+        def column(name: str) -> list[Any]:
+            return [item for part in parts if getattr(part, name) is not None for item in getattr(part, name)]
+
+        values = [part[row] for part in parts for row in range(len(part.counts))]
+        return cls.stacked(values, column("origins"), column("totals"), **{name: column(name) for name in OPTIONAL})
+
     def take(self, rows: Array) -> Samples:
-        return Samples(self.values, self.starts[rows], self.counts[rows], self.origins[rows], self.totals[rows])
+        taken: dict[str, Any] = {
+            k: v[rows] for k, v in vars(self).items() if k != "values" and isinstance(v, np.ndarray)
+        }
+        if self.bounds is not None:
+            taken["bounds"] = tuple(self.bounds[row] for row in np.arange(len(self.counts))[rows])
+        return Samples(self.values, **taken)
 
     def batches(self, maxima: bool) -> Iterator[tuple[Array, Batch]]:
-        return batches(self.values, self.starts, self.counts, self.origins, maxima)
+        return batches(self.values, self.starts, self.counts, self.origins, maxima, self.bounds)
+
+    @property
+    def n_censored(self) -> Array:
+        """The rows fitted that are only bounds."""
+        counts = [each[:, [ABOVE, BELOW]].sum() for each in self.bounds or ()]
+        return np.array(counts, dtype=int) if counts else np.zeros_like(self.counts)
+
+    @property
+    def sizes(self) -> Array:
+        """The rows fitted, exact or not."""
+        return self.counts + self.n_censored
+
+    @property
+    def resolved(self) -> Array:
+        """The length of a complete sample that would see as far into the tail: less, where the top is censored."""
+        if self.bounds is None:
+            return self.counts
+        unknown = [each[each[:, POINT] >= self[row][-1], ABOVE].sum() for row, each in enumerate(self.bounds)]
+        return self.sizes / (1 + np.array(unknown))
+
+    @property
+    def rate(self) -> Array:
+        """The chance that an observation is above the threshold; 1 for maxima."""
+        return self.sizes / self.totals if self.rates is None else self.rates[:, 0]
+
+    @property
+    def rate_error(self) -> Array:
+        """The standard error of its logarithm."""
+        return np.sqrt(1 / self.sizes - 1 / self.totals if self.rates is None else self.rates[:, 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +143,19 @@ class Fits:
         return estimate, se
 
 
+def _censored_p_values(model: Model, samples: Samples, theta: Array) -> Array:
+    """The test of fit, on the complete sample that each censored one stands for."""
+    p_values, parts = np.full(len(theta), np.nan), {}
+    for row, bounds in enumerate(samples.bounds or ()):
+        values = untie(Batch.full(samples[row][None] - samples.origins[row], model.maxima)).values[0]
+        complete = as_complete(values, bounds - [samples.origins[row], 0, 0, 0], theta[row], model.maxima)
+        if np.isfinite(complete).all():
+            parts[row] = complete
+    whole = Samples.stacked(list(parts.values()), np.zeros(len(parts)), [len(part) for part in parts.values()])
+    p_values[list(parts)] = fit_samples(model, whole).fit_p_value
+    return p_values
+
+
 @np.errstate(all="ignore")
 def fit_samples(model: Model, samples: Samples, seed: int = 0) -> Fits:
     """Fit every sample. Errors come from the observed information, or for a moment fit from the bootstrap."""
@@ -102,4 +176,6 @@ def fit_samples(model: Model, samples: Samples, seed: int = 0) -> Fits:
         for row in rows[np.isfinite(theta).all(axis=1)]:
             spread = np.cov(simulator.draws(fits.theta[row], samples.counts[row]), rowvar=False)
             fits.covariance[row] = spread * np.outer(fits.free, fits.free)
+    if samples.bounds:
+        fits.fit_p_value[:] = _censored_p_values(model, samples, fits.theta)
     return fits

@@ -40,7 +40,7 @@ def gumbel_p_values(fits: Fits) -> Array:
 
 def _question_names(answer: TailEstimate) -> list[str]:
     """For example "return_level_100", for each line of the answer's table."""
-    return [f"{answer.quantity.replace(' ', '_')}_{value_text(point)}" for point in answer.table[answer.given]]
+    return [f"{answer.quantity} {value_text(point)}".replace(" ", "_") for point in answer.table[answer.given]]
 
 
 def _with_findings(fit: Result, answers: tuple[TailEstimate, ...]) -> tuple[Finding, ...]:
@@ -95,6 +95,11 @@ class TailFit(Result, TailQuestions):
         return self.fits.model.method
 
     @property
+    def n_censored(self) -> int:
+        """The values fitted that are only bounds."""
+        return int(self.fits.samples.n_censored[0])
+
+    @property
     def covariance(self) -> pd.DataFrame:
         """Of the estimated parameters."""
         unit = np.where(np.arange(3) == LOG_SCALE, self.scale, 1)
@@ -120,6 +125,7 @@ class TailFit(Result, TailQuestions):
         parts = [f"{name} {number(getattr(self, name), se)}" for name, se in self.se.items()]
         if "shape" in self.se:
             parts[-1] += f" ({interval(self.ci_lower['shape'], self.ci_upper['shape'], self.settings['level'])})"
+        sample += f" ({self.n_censored:,} censored)" if self.n_censored else ""
         return f"{model} fit by {METHODS[self.method]} to {sample}: {', '.join(parts)}."
 
     def details(self) -> list[str | pd.DataFrame]:
@@ -150,7 +156,14 @@ class TailFit(Result, TailQuestions):
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class GevFit(TailFit):
-    json_properties: ClassVar[tuple[str, ...]] = ("family", "method", "ci_lower", "ci_upper", "gumbel_p_value")
+    json_properties: ClassVar[tuple[str, ...]] = (
+        "family",
+        "method",
+        "n_censored",
+        "ci_lower",
+        "ci_upper",
+        "gumbel_p_value",
+    )
 
     @cached_property
     def gumbel_p_value(self) -> float:
@@ -167,7 +180,15 @@ class GevFit(TailFit):
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class GpdFit(TailFit):
-    json_properties: ClassVar[tuple[str, ...]] = ("method", "threshold", "n_exceedances", "ci_lower", "ci_upper")
+    json_properties: ClassVar[tuple[str, ...]] = (
+        "method",
+        "threshold",
+        "n_exceedances",
+        "exceedance_rate",
+        "n_censored",
+        "ci_lower",
+        "ci_upper",
+    )
 
     @property
     def threshold(self) -> float:
@@ -176,7 +197,12 @@ class GpdFit(TailFit):
     @property
     def n_exceedances(self) -> int:
         """After any declustering."""
-        return int(self.fits.samples.counts[0])
+        return int(self.fits.samples.sizes[0])
+
+    @property
+    def exceedance_rate(self) -> float:
+        """The chance that one observation passes the threshold."""
+        return float(self.fits.samples.rate[0])
 
     def headline(self) -> str:
         those = f"those {self.fits.model.word('above')} {number(self.threshold)}"
@@ -220,7 +246,9 @@ class GroupedFits(GroupedResult, TailQuestions):
 def parameter_table(fits: Fits) -> pd.DataFrame:
     """One line for each fit."""
     estimate, se = fits.natural()
-    columns = {} if fits.model.maxima else {"threshold": estimate[:, 0], "n_exceedances": fits.samples.counts}
+    columns = {} if fits.model.maxima else {"threshold": estimate[:, 0], "n_exceedances": fits.samples.sizes}
+    if fits.samples.bounds is not None:
+        columns["n_censored"] = fits.samples.n_censored
     for index in np.flatnonzero(fits.free):
         columns |= {PARAMETERS[index]: estimate[:, index], f"{PARAMETERS[index]}_se": se[:, index]}
     return pd.DataFrame({**columns, "loglik": fits.loglik})

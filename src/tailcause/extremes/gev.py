@@ -5,20 +5,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tailcause._types import Array
 from tailcause.data.options import check_choice, check_shared, check_switch, refuse_unused
 from tailcause.errors import InputError
 from tailcause.extremes.blocks import BlockMaxima, Clusters
 from tailcause.extremes.pipeline import Pick, fit_column
+from tailcause.extremes.record import Period, Record, Source
 from tailcause.extremes.simulation import Model
 from tailcause.results.grouped import GroupedResult
 
 
-def pick_maxima(values: Array) -> Pick:
-    order = np.argsort(values)[: len(values) - np.count_nonzero(np.isnan(values))]
-    if not len(order):
+def pick_maxima(record: Record) -> Pick:
+    filled = np.flatnonzero(~np.isnan(record.values))
+    if not len(filled):
         raise InputError("Every value is blank, so there is nothing to fit.")
-    return Pick(order, values[order[len(order) // 2]], len(order))
+    exact, bounds = record.split(filled)
+    return Pick(exact, record.values[exact[len(exact) // 2]] if len(exact) else 0, len(filled), bounds=bounds)
 
 
 def _taken_as_minima(blocks: BlockMaxima, minima: bool) -> bool:
@@ -44,6 +45,10 @@ def fit_gev(
     data: Any = None,
     family: str = "gev",
     minima: bool = False,
+    censored: Any = None,
+    at_most: Any = None,
+    truncated_at: Any = None,
+    historic: Any = None,
     method: str = "mle",
     level: float = 0.95,
     seed: int = 0,
@@ -57,6 +62,11 @@ def fit_gev(
     opposite of SciPy's sign. `minima` fits block minima, with P(X > x) = exp(-(1 - shape (x - loc) / scale)^(-1 /
     shape)); the result of `block_maxima` says so itself. Returns a `GevFit`, or with `by` a `GroupedFits` with one line
     for each group. A likelihood with no maximum raises `FitError`.
+
+    A row adds log(1 - F(x)) to the likelihood if it is `censored` (a lower bound), log F(x) if it is `at_most` (an
+    upper bound), and -log(1 - F(t)) if it is `truncated_at` t. The first two take a column of True and False, or the
+    limit at which values stop. `historic={"level": 900, "years": 150, "count": 2, "sizes": [1200]}`, or a list of such,
+    adds years outside the record: those floods passed the level, and other years did not (Stedinger and Cohn 1986).
     """
     check_choice("family", family, ("gev", "gumbel"))
     check_choice("method", method, ("mle", "lmoments"))
@@ -71,4 +81,19 @@ def fit_gev(
         refuse_unused("to maxima that are already grouped", by=by, data=data)
         values, by, notes, minima = _grouped_maxima(values, minima)
     settings = {"family": family, "minima": minima, "method": method, "level": level, "seed": seed}
-    return fit_column(Model(family, method, minima), pick_maxima, values, data, settings, by, n_jobs, progress, notes)
+    model = Model(family, method, minima)
+    if by is not None and historic is not None:
+        raise InputError(
+            "historic describes one site, so it does not apply with by. Give each site's historic years as rows: the "
+            "level, marked censored where a flood passed it and at_most where none did."
+        )
+    periods = () if historic is None else historic if isinstance(historic, list | tuple) else (historic,)
+    source = Source(
+        values=values,
+        data=data,
+        censored=censored,
+        at_most=at_most,
+        truncated_at=truncated_at,
+        historic=tuple(Period.of(each, model) for each in periods),
+    )
+    return fit_column(model, pick_maxima, source, settings, by, n_jobs, progress, notes)

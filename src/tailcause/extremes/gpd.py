@@ -8,12 +8,25 @@ import pandas as pd
 
 from tailcause._types import Array
 from tailcause.data.options import check_choice, check_number, check_shared, check_switch, refuse_unused
+from tailcause.data.rows import value_text
 from tailcause.diagnostics.wording import finding
 from tailcause.errors import InputError
+from tailcause.extremes.batch import BELOW
 from tailcause.extremes.blocks import Clusters, cluster_peaks
-from tailcause.extremes.pipeline import Pick, fit_column
+from tailcause.extremes.fits import fit_samples
+from tailcause.extremes.pipeline import Pick, fit_column, stack
+from tailcause.extremes.record import Record, Source
+from tailcause.extremes.risk_sets import share_above
 from tailcause.extremes.simulation import Model
-from tailcause.extremes.thresholds import GPD, Tail, ThresholdChoice, check_threshold, choose
+from tailcause.extremes.thresholds import (
+    GPD,
+    Tail,
+    ThresholdChoice,
+    check_threshold,
+    choose,
+    first_accepted,
+    no_threshold,
+)
 from tailcause.results.finding import Finding
 
 BUNCHED = 0.7
@@ -41,7 +54,8 @@ class Exceedances:
     model: Model = GPD
     """For minima the series comes negated, while `threshold` and `quantile` are in the data's own sign."""
 
-    def __call__(self, values: Array) -> Pick:
+    def __call__(self, record: Record) -> Pick:
+        values = record.values
         x = values[~np.isnan(values)]
         if not len(x):
             raise InputError("Every value is blank, so there is nothing to fit.")
@@ -50,16 +64,76 @@ class Exceedances:
             threshold = self.model.own(self.threshold)
         elif self.quantile is not None:
             threshold = float(np.quantile(x, 1 - self.quantile if self.model.minima else self.quantile))
-        else:
+        elif record.sides is None:
             tail = Tail.of(x, "the sample", sign=self.model.sign)
             threshold, _, findings = choose(tail, "the sample", sign=self.model.sign)
-        check_threshold(threshold, x, "the sample", self.model)
-        if self.run_length is None:
-            above = np.flatnonzero(values > threshold)
-            findings += _bunching(values, above) if self.total is None else ()
         else:
-            above, _ = cluster_peaks(values, np.arange(len(values), dtype=float), threshold, self.run_length)
-        return Pick(above[np.argsort(values[above])], threshold, self.total or len(x), findings)
+            threshold, findings = self._choose_censored(record)
+        check_threshold(threshold, x, "the sample", self.model)
+        if self.run_length is None and self.total is None:
+            findings += _bunching(values, np.flatnonzero(values > threshold))
+        return replace(self._above(record, threshold, self.total or len(x)), findings=findings)
+
+    def _choose_censored(self, record: Record) -> tuple[float, tuple[Finding, ...]]:
+        """The usual rule, with candidates that are counted in exact values."""
+        exact = record.values[(record.sides == 0) & ~np.isnan(record.values)]
+        tail = Tail.of(exact, "the exact part of the sample", sign=self.model.sign)
+        picks = [(record, self._above(record, each, len(record.values))) for each in tail.candidates()]
+        fits = fit_samples(self.model, stack(picks))
+        if not (usable := np.isfinite(fits.fit_p_value)).any():
+            raise InputError(no_threshold(tail, "the sample"))
+        return first_accepted(fits.take(usable), self.model.sign)
+
+    def _above(self, record: Record, threshold: float, total: int) -> Pick:
+        values, rates = record.values, None
+        above = np.flatnonzero(values > threshold)
+        if self.run_length is not None:
+            record, above = self._peaks(record, threshold, self.run_length)
+        exact, bounds = record.split(above, threshold)
+        if bounds is not None:
+            if bounds[:, BELOW].any():
+                raise InputError(
+                    f"Some values {self.model.word('above')} the threshold are only bounds on its side, so they may "
+                    "not pass it at all. Move the threshold beyond them."
+                )
+            if self.run_length is None:
+                rates = _censored_rate(record, threshold)
+        return Pick(exact, threshold, total, bounds=bounds, rates=rates)
+
+    def _peaks(self, record: Record, threshold: float, run_length: float) -> tuple[Record, Array]:
+        """A cluster's peak is only a lower bound if any of its values is."""
+        values, sides = record.values, record.sides
+        peaks, sizes = cluster_peaks(values, np.arange(len(values), dtype=float), threshold, run_length)
+        if sides is None:
+            return record, peaks
+        if ((sides > 0) & (values <= threshold)).any():
+            raise InputError(
+                "Some censored values stop short of the threshold, so the clusters cannot be counted. Lower the "
+                "threshold, or leave run_length out."
+            )
+        sides = sides.copy()
+        sides[peaks[np.add.reduceat(sides[values > threshold] > 0, np.cumsum(sizes) - sizes) > 0]] = 1
+        return replace(record, sides=sides), peaks
+
+
+def _censored_rate(record: Record, threshold: float) -> tuple[float, float]:
+    """A value censored short of the threshold may have passed it, and one truncated above it was bound to."""
+    assert record.sides is not None and record.floors is not None
+    filled = np.flatnonzero(~np.isnan(record.values))
+    if (least := record.floors[filled].min()) > threshold:
+        raise InputError(
+            f"The threshold {value_text(threshold)} is under the least truncated_at, {value_text(least)}, below which "
+            "nothing is known. Raise it to that or more."
+        )
+    exact, bounds = replace(record, sides=np.maximum(record.sides, 0)).split(filled)
+    assert bounds is not None
+    rate, variance = share_above(record.values[exact], bounds, threshold)
+    if rate == 0:
+        raise InputError(
+            "The share of values above the threshold cannot be estimated: the rows with the least truncated_at all "
+            "end before the others begin. Leave out those rows, or raise truncated_at and drop the values under it."
+        )
+    return rate, variance
 
 
 def fit_gpd(
@@ -70,6 +144,9 @@ def fit_gpd(
     threshold_quantile: float | None = None,
     run_length: int | None = None,
     minima: bool = False,
+    censored: Any = None,
+    at_most: Any = None,
+    truncated_at: Any = None,
     method: str = "mle",
     level: float = 0.95,
     seed: int = 0,
@@ -83,6 +160,9 @@ def fit_gpd(
     `run_length` keeps only the peak of each cluster, as does passing the result of `decluster`. `method` is "mle" or
     "pwm". `minima` fits the values below the threshold. Returns a `GpdFit`, or with `by` a `GroupedFits`. A likelihood
     with no maximum raises `FitError`.
+
+    `censored`, `at_most` and `truncated_at` are as in `fit_gev`. The rate of exceedance is then the product-limit
+    estimate, since a value censored short of the threshold may have passed it.
     """
     check_choice("method", method, ("mle", "pwm"))
     check_shared(level=level, seed=seed, n_jobs=n_jobs)
@@ -102,12 +182,14 @@ def fit_gpd(
             )
     if run_length is not None:
         check_number("run_length", run_length, above=0, integer=True)
+        refuse_unused("with run_length, which needs every value of the series", truncated_at=truncated_at)
     model = Model("gpd", method, minima)
     rule = Exceedances(threshold, threshold_quantile, run_length, model=model)
     choices = {"threshold": threshold, "threshold_quantile": threshold_quantile, "run_length": run_length}
     notes: tuple[str, ...] = ()
     if isinstance(values, Clusters):
-        refuse_unused("to values that are already declustered", **choices, by=by)
+        refuse_unused("to values that are already declustered", **choices, by=by, truncated_at=truncated_at)
+        refuse_unused("to peaks alone; give the series, with run_length", censored=censored, at_most=at_most)
         rule, notes = replace(rule, threshold=values.threshold, total=values.n_observations), values.notes
         choices, values = choices | values.settings, pd.Series(values.maxima, values.table["row"], name=values.name)
     elif threshold is None and threshold_quantile is None:
@@ -115,4 +197,5 @@ def fit_gpd(
     if choices["run_length"] is not None:
         notes += ("Only each cluster's peak was fitted, so levels and probabilities count clusters, not rows.",)
     settings = {"method": method, **choices, "minima": minima, "level": level, "seed": seed}
-    return fit_column(model, rule, values, data, settings, by, n_jobs, progress, notes)
+    source = Source(values=values, data=data, censored=censored, at_most=at_most, truncated_at=truncated_at)
+    return fit_column(model, rule, source, settings, by, n_jobs, progress, notes)

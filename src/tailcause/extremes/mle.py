@@ -58,11 +58,11 @@ def maximum_likelihood(batch: Batch, zero_shape: bool = False) -> Maximum:
     if zero_shape:
         start = moment_estimates(batch, np.zeros(len(batch.counts)))
         # A value far below the rest would overflow the Gumbel's double exponential.
-        start[:, 1] = np.fmax(start[:, 1], np.log((start[:, 0] - batch.values[:, 0]) / (3 + np.log(batch.counts))))
+        start[:, 1] = np.fmax(start[:, 1], np.log((start[:, 0] - batch.ends()[0]) / (3 + np.log(batch.counts))))
         return _climb(batch, start, zero_shape)
     best = _climb(batch, _start(batch), zero_shape)
-    # A short GEV record can hide a local maximum that the first climb passed on its way to an edge.
-    failed = np.flatnonzero(~(best.interior if batch.maxima else best.converged))
+    # A short GEV record, or a censored one, can hide a local maximum that the first climb passed on its way to an edge.
+    failed = np.flatnonzero(~(best.interior if batch.maxima or batch.bounds is not None else best.converged))
     if failed.size:
         rest = batch.take(failed)
         again = _climb(rest, maximum_likelihood(rest, zero_shape=True).theta, zero_shape)

@@ -10,14 +10,15 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.data.caps import refuse_cap
-from tailcause.data.columns import numeric_column
 from tailcause.data.frames import resolve, shared_index
 from tailcause.diagnostics.rows import ROWS_NAMED, listed
 from tailcause.diagnostics.wording import finding
 from tailcause.errors import FitError, InputError
 from tailcause.extremes import screening
-from tailcause.extremes.fits import Fits, Samples, fit_samples
+from tailcause.extremes.batch import TRUNCATED
+from tailcause.extremes.fits import OPTIONAL, Fits, Samples, fit_samples
 from tailcause.extremes.fitted import GroupedFits, TailFit, parameter_table
+from tailcause.extremes.record import Record, Source
 from tailcause.extremes.simulation import Model
 from tailcause.inference.parallel import parallel_map
 from tailcause.results.finding import Finding
@@ -31,14 +32,17 @@ class Pick:
     """The values of one series that are to be fitted."""
 
     positions: Array
-    """Within the series, in rising order of value."""
+    """Of the exact values within the series, in rising order of value."""
     origin: float
     total: int
     findings: tuple[Finding, ...] = ()
+    bounds: Array | None = None
+    rates: tuple[float, float] | None = None
+    """Like `bounds`, as in `Samples`."""
 
 
-Picker = Callable[[Array], Pick]
-"""Takes a series in row order, with NaN for blanks. May raise InputError."""
+Picker = Callable[[Record], Pick]
+"""May raise InputError."""
 
 
 @dataclass(frozen=True)
@@ -50,39 +54,42 @@ class Outcome:
     findings: dict[int, tuple[Finding, ...]]
 
 
-def _stack(parts: Sequence[Array], origins: Any, totals: Any) -> Samples:
-    counts = np.array([len(part) for part in parts], dtype=int)
-    values = np.concatenate([np.empty(0), *parts])
-    return Samples(values, np.cumsum(counts) - counts, counts, np.array(origins, float), np.array(totals, int))
+def stack(picks: Sequence[tuple[Record, Pick]]) -> Samples:
+    parts, each = [record.values[pick.positions] for record, pick in picks], [pick for _, pick in picks]
+    optional = {name: [getattr(pick, name) for pick in each] for name in OPTIONAL}
+    return Samples.stacked(parts, [pick.origin for pick in each], [pick.total for pick in each], **optional)
 
 
-def fit_series(model: Model, pick: Picker, seed: int, series: Sequence[tuple[Array, Array]]) -> Outcome:
-    """Fit each (values, row labels). For minima the values are already negated."""
+def fit_series(model: Model, pick: Picker, seed: int, series: Sequence[Record]) -> Outcome:
     errors: dict[int, ValueError] = {}
     findings: dict[int, list[Finding]] = defaultdict(list)
     picks = {}
-    for index, (values, _) in enumerate(series):
+    for index, record in enumerate(series):
         try:
-            chosen = pick(values)
-            refuse_cap(values[chosen.positions], "the sample", model.sign)
+            chosen = pick(record)
+            if not len(chosen.positions):
+                raise InputError(
+                    "Every value to be fitted is only a bound, but a fit needs exact ones. Check censored."
+                )
+            refuse_cap(record.values[chosen.positions], "the sample", model.sign)
             picks[index] = chosen
             findings[index] += chosen.findings
         except InputError as error:
             errors[index] = error
-    owners, parts = np.array(list(picks), dtype=int), [series[i][0][each.positions] for i, each in picks.items()]
-    samples = _stack(parts, [each.origin for each in picks.values()], [each.total for each in picks.values()])
+    owners, samples = np.array(list(picks), dtype=int), stack([(series[i], each) for i, each in picks.items()])
 
     def name_rows(code: str, owner: int, part: slice, **more: Any) -> None:
-        (values, labels), positions = series[owner], picks[owner].positions[part]
+        values, labels, positions = series[owner].values, series[owner].labels, picks[owner].positions[part]
         observed = model.own(values[positions[:ROWS_NAMED]])
         findings[owner].append(finding(code, **listed(labels[positions]), observed=observed, **more))
 
     if model.maxima and picks:
         low = screening.isolated_below(samples)
+        low *= [each.bounds is None or not each.bounds[:, TRUNCATED].any() for each in picks.values()]
         for row in np.flatnonzero(low).tolist():
             name_rows("low_outliers", owners[row], slice(low[row]), minima=model.minima)
         samples = replace(
-            samples, starts=samples.starts + low, counts=samples.counts - low, totals=samples.counts - low
+            samples, starts=samples.starts + low, counts=samples.counts - low, totals=samples.totals - low
         )
 
     distinct, tie_share = screening.tie_counts(samples)
@@ -105,7 +112,7 @@ def fit_series(model: Model, pick: Picker, seed: int, series: Sequence[tuple[Arr
 
 
 def fit_one(
-    model: Model, pick: Picker, series: tuple[Array, Array], name: str, notes: tuple[str, ...], settings: dict[str, Any]
+    model: Model, pick: Picker, series: Record, name: str, notes: tuple[str, ...], settings: dict[str, Any]
 ) -> Any:
     outcome = fit_series(model, pick, settings["seed"], [series])
     if outcome.errors:
@@ -114,12 +121,7 @@ def fit_one(
 
 
 def _join(parts: Sequence[Fits]) -> Fits:
-    each = [part.samples for part in parts]
-    samples = _stack(
-        [one[row] for one in each for row in range(len(one.counts))],
-        np.concatenate([one.origins for one in each]),
-        np.concatenate([one.totals for one in each]),
-    )
+    samples = Samples.joined([part.samples for part in parts])
     names = ("theta", "covariance", "loglik", "fit_p_value")
     return Fits(parts[0].model, samples, *(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
@@ -127,8 +129,7 @@ def _join(parts: Sequence[Fits]) -> Fits:
 def fit_column(
     model: Model,
     pick: Picker,
-    values: Any,
-    data: Any,
+    source: Source,
     settings: dict[str, Any],
     by: Any,
     n_jobs: int | None,
@@ -136,15 +137,15 @@ def fit_column(
     notes: tuple[str, ...] = (),
 ) -> Any:
     """One fit, or with `by` a table of them."""
-    x, rows, name, blanks = numeric_column(values, data)
-    x, notes = model.own(rows.expand(x) if blanks else x), notes + blanks
+    record, name, read = source.read(model)
+    notes, settings = notes + read, settings | source.settings
     if by is None:
-        return fit_one(model, pick, (x, rows.labels), name, notes, settings)
+        return fit_one(model, pick, record, name, notes, settings)
 
-    grouping = resolve(by, data, "by")
-    shared_index([resolve(values, data, "values"), grouping])
+    grouping = resolve(by, source.data, "by")
+    shared_index([resolve(source.values, source.data, "values"), grouping])
     partition = Partition.of(grouping)
-    series = [(x[members], rows.labels[members]) for members in partition.members]
+    series = [record.take(members) for members in partition.members]
     firsts = range(0, len(series), GROUPS_PER_TASK)
     outcomes = parallel_map(
         partial(fit_series, model, pick, settings["seed"]),

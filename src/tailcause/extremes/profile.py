@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from tailcause._types import Array
-from tailcause.extremes.batch import Batch
+from tailcause.extremes.batch import CELLS, Batch
 from tailcause.extremes.likelihood import LOC, LOG_SCALE, SHAPE, growth, log_likelihood, reach, widen
 from tailcause.extremes.solvers import SHAPE_CEILING, SHAPE_FLOOR, increasing_root, maximise
 
@@ -15,6 +15,7 @@ SIDES = np.array([-1.0, 1.0])
 MAX_FAILED_CLIMBS = 1
 FARTHEST = 40.0
 """A level e^40 times its estimate is as good as unbounded."""
+RAYS = 96
 SHAPE_SHRINKAGE = (0.97, 0.9, 0.8, 0.6, 0.3, 0.0)
 
 Pin = Callable[[Array, Array, Array], tuple[Array, Array, Array]]
@@ -133,6 +134,9 @@ def level_and_gradient(theta: Array, g: Array, shortfall: bool) -> tuple[Array, 
 def _far_limits(peak: Peak, g: Array, shortfall: bool, level: float) -> Array:
     """Pin the scale, and search on the log of the level above the sample's foot, where the profile is nearly even."""
     foot = peak.batch.values[:, 0] * peak.batch.maxima
+    unanchored = peak.batch.maxima and peak.batch.bounds is not None  # the exact values may all lie above the level
+    if unanchored:
+        foot = np.minimum(foot, peak.theta[:, LOC] - 3 * np.exp(peak.theta[:, LOG_SCALE]))
 
     def pin(theta: Array, target: Array, rows: Array) -> tuple[Array, Array, Array]:
         height, first, second = growth(g[rows], theta[:, SHAPE], shortfall)
@@ -144,7 +148,8 @@ def _far_limits(peak: Peak, g: Array, shortfall: bool, level: float) -> Array:
 
     estimate, gradient = level_and_gradient(peak.theta, g, shortfall)
     profile = _Profile(peak, LOG_SCALE, pin, np.log(estimate - foot), gradient / (estimate - foot)[:, None])
-    return foot[:, None] + np.exp(profile.limits(level, (profile.estimate - FARTHEST, profile.estimate + FARTHEST)))
+    limits = profile.limits(level, (profile.estimate - FARTHEST, profile.estimate + FARTHEST))
+    return np.where(np.isinf(limits) & unanchored, limits, foot[:, None] + np.exp(limits))
 
 
 def _near_limits(peak: Peak, g: Array, shortfall: bool, level: float) -> Array:
@@ -172,3 +177,33 @@ def level_limits(peak: Peak, g: Array, level: float, shortfall: bool = False) ->
         if rows.size:
             limits[rows] = search(peak.take(rows), g[rows], shortfall, level)
     return limits
+
+
+@np.errstate(all="ignore")
+def region_edge(peak: Peak, level: float) -> Array:
+    """(rows, RAYS, 3): points around each GPD's likelihood region, along rays from its fit in scale and shape.
+
+    The extremes of a function over that edge are its profile limits. This serves where no parameter can be solved for.
+    """
+    angles = 2 * np.pi * np.arange(RAYS) / RAYS
+    rays = np.linalg.cholesky(peak.covariance[:, 1:, 1:]) @ np.array([np.cos(angles), np.sin(angles)])
+    stretch, turn = rays[:, 0].ravel(), rays[:, 1].ravel()
+    source, z = np.repeat(np.arange(len(rays)), RAYS), critical_value(level)
+    room = (np.where(turn < 0, SHAPE_FLOOR, SHAPE_CEILING) - peak.theta[source, SHAPE]) / turn
+    longest = np.minimum(np.abs(room), np.where(stretch < 0, -(1 - 1e-9) / stretch, np.inf))
+
+    def along(radius: Array, rows: Array) -> Array:
+        move = [np.zeros(len(rows)), np.log1p(radius * stretch[rows]), radius * turn[rows]]
+        return peak.theta[source[rows]] + np.column_stack(move)
+
+    def gap(radius: Array, rows: Array) -> Array:
+        theta, owners = along(radius, rows), source[rows]
+        parts = np.array_split(
+            np.arange(len(rows)), min(len(rows), 1 + len(rows) * peak.batch.values.shape[1] // CELLS)
+        )
+        value = np.concatenate([log_likelihood(peak.batch.take(owners[part]), theta[part])[0] for part in parts])
+        return np.where(np.isfinite(value), np.sqrt(2 * np.maximum(peak.loglik[owners] - value, 0)) - z, np.inf)
+
+    wanted = np.full(len(source), z)
+    radius = increasing_root(gap, (0 * wanted, -wanted), wanted, (0, longest), tolerance=2e-3)
+    return along(np.fmin(radius, longest), np.arange(len(source))).reshape(-1, RAYS, 3)

@@ -57,7 +57,7 @@ def refusal(samples: Samples, row: int, model: Model) -> str:
     values, threshold = model.own(samples[row]), value_text(model.own(samples.origins[row]))
     above = model.word("above")
     if len(values) < MIN_SAMPLE:
-        seen = plural(len(values), "value")
+        seen = plural(len(values), "value" if samples.bounds is None else "exact value")
         if model.maxima:
             return f"The sample has {seen}, but a fit needs at least {MIN_SAMPLE}. Use a longer record."
         needed = f"a fit needs at least {MIN_SAMPLE}. {model.word('Lower')} the threshold or use a longer record."
@@ -77,6 +77,12 @@ def failure(fits: Fits, row: int) -> str:
     tied = f" {ties_text(**_ties(values))}." if len(np.unique(values)) < 0.75 * len(values) else ""
     if fits.model.method != "mle":
         return f"The sample's moments match no {fits.model.family.upper()}.{tied} Use method='mle'."
+    if fits.samples.bounds is not None and len(fits.samples.bounds[row]):
+        return (
+            f"The likelihood of these {len(values):,} exact values and their bounds has no maximum: it was still "
+            f"rising at shape {number(fits.theta[row, SHAPE])}. Too little is known exactly to place the distribution. "
+            + ("Try family='gumbel', or fit_gpd." if fits.model.maxima else "Fit more of the values.")
+        )
     if fits.on_floor[row]:
         return (
             f"The likelihood of these {len(values):,} values has no maximum: it rises as the shape falls to -1 and the "

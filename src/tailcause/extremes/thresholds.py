@@ -224,20 +224,25 @@ def parameter_stability(
     return ThresholdTable(quantity="shape", table=table, **shared)
 
 
-def choose(
-    tail: Tail, name: str, thresholds: Array | None = None, sign: int = 1
-) -> tuple[float, int, tuple[Finding, ...]]:
-    """The threshold, the number of values above it, and a finding if the GPD was rejected at every candidate."""
-    fits = tail.scan(tail.candidates() if thresholds is None else thresholds)
-    if not len(fits.theta):
-        raise InputError(no_threshold(tail, name))
+def first_accepted(fits: Fits, sign: int = 1) -> tuple[float, tuple[Finding, ...]]:
+    """Of fits at rising thresholds, the one to use, and a finding if the GPD was rejected at every one."""
     rejected = forward_stop(fits.fit_p_value)
     row = min(rejected, len(fits.theta) - 1)
     threshold = float(fits.samples.origins[row])
-    count = int(tail.above(np.array([threshold])).counts[0])
     if rejected == row or fits.fit_p_value[row] > 0.001:
-        return threshold, count, ()
-    return threshold, count, (finding("threshold_rejected", threshold=sign * threshold),)
+        return threshold, ()
+    return threshold, (finding("threshold_rejected", threshold=sign * threshold),)
+
+
+def choose(
+    tail: Tail, name: str, thresholds: Array | None = None, sign: int = 1
+) -> tuple[float, int, tuple[Finding, ...]]:
+    """The threshold, the number of values above it, and any finding."""
+    fits = tail.scan(tail.candidates() if thresholds is None else thresholds)
+    if not len(fits.theta):
+        raise InputError(no_threshold(tail, name))
+    threshold, findings = first_accepted(fits, sign)
+    return threshold, int(tail.above(np.array([threshold])).counts[0]), findings
 
 
 def choose_threshold(values: Any, thresholds: Any = None, *, data: Any = None, level: float = 0.95) -> ThresholdChoice:

@@ -5,38 +5,63 @@ from typing import Any
 
 import numpy as np
 
+from tailcause._types import Array
 from tailcause.data.rows import value_text
+from tailcause.extremes.batch import ABOVE, BELOW, POINT, TRUNCATED
 from tailcause.extremes.blocks import BlockMaxima, Peaks
 from tailcause.extremes.causal import CausalTail
 from tailcause.extremes.densities import from_gumbel
 from tailcause.extremes.estimates import TailEstimate
+from tailcause.extremes.fits import Fits
 from tailcause.extremes.hill import Hill
 from tailcause.extremes.mle import gumbel_variate
+from tailcause.extremes.risk_sets import cumulative_hazard, plotting_positions
 from tailcause.extremes.thresholds import ThresholdChoice, ThresholdTable
 from tailcause.report.forest import forest, height_for
-from tailcause.report.style import BLUE, GREY, INK, RED, Plot, literal, new_figure
-from tailcause.report.tails import LEGEND, MOST_POINTS, band, mark_threshold, observed
+from tailcause.report.style import BLUE, GREY, INK, ORANGE, RED, Plot, literal, new_figure
+from tailcause.report.tails import LEGEND, MOST_POINTS, at_periods, band, mark_threshold
+
+MOST_BOUNDS = 6
+
+
+def _positions(fits: Fits) -> tuple[Array, Array]:
+    """Each exact value's empirical chance of being passed by one of those fitted, and the values; thinned."""
+    values, bounds = fits.samples[0], (fits.samples.bounds or (np.empty((0, 4)),))[0]
+    chances = plotting_positions(values, bounds)
+    if bounds[:, TRUNCATED].sum() == fits.samples.sizes[0]:  # only the model says how much lies below them all
+        least = bounds[bounds[:, TRUNCATED] > 0, POINT][:1] - fits.samples.origins
+        chances = chances * np.exp(-cumulative_hazard(least, fits.theta[0], fits.model.maxima))
+    from_end = np.geomspace(1, len(values), 3 * MOST_POINTS).round().astype(int)
+    shown = np.union1d(from_end - 1, len(values) - from_end)
+    return chances[shown], fits.model.own(values[shown])
+
+
+def _mark_bounds(panel: Any, fits: Fits) -> None:
+    """The commonest points that censored values are known only to pass, or only to stop short of."""
+    for bounds in fits.samples.bounds or ():
+        counts = bounds[:, ABOVE] + bounds[:, BELOW]
+        points = fits.model.own(bounds[np.argsort(-counts)[: min(np.count_nonzero(counts), MOST_BOUNDS)], POINT])
+        for i, point in enumerate(points):
+            panel.axhline(point, color=ORANGE, linestyle=":", linewidth=1, label=None if i else "censored at")
 
 
 @singledispatch
 def draw(result: Any) -> Plot:
     """For a GEV or GPD fit, its return levels over the data and its quantile plot. The rest are registered below."""
     figure, (levels, quantiles) = new_figure(1, 2, size=(9.5, 4))
-    values, name = result.fits.samples[0], literal(result.name)
-    periods = np.geomspace(1.1 * result.n / len(values), 10 * result.n, 25)
-    curve = result.return_level(periods)
+    fits, name = result.fits, literal(result.name)
+    maxima, sign, rate = fits.model.maxima, fits.model.sign, fits.samples.rate[0]
+    chances, values = _positions(fits)
+    curve = result.return_level(np.geomspace(1.1 / rate, 10 * max(result.n, 1 / (rate * chances[-1]) - 1), 25))
     band(levels, curve.table, "period", "estimate", f"{100 * curve.level:g}% {curve.interval}")
-    maxima, sign = result.fits.model.maxima, result.fits.model.sign
-    observed(levels, values, result.n, sign)
+    at_periods(levels, 1 / (rate * chances), values)
+    _mark_bounds(levels, fits)
     levels.set(xlabel=f"return period ({'blocks' if maxima else 'observations'})", ylabel=name)
     levels.legend(**LEGEND, loc="upper left" if sign > 0 else "lower left")
 
-    from_end = np.geomspace(1, len(values), 3 * MOST_POINTS).round().astype(int)
-    ranks = np.union1d(from_end, len(values) + 1 - from_end)
-    heights = from_gumbel(gumbel_variate(ranks / (len(values) + 1), maxima), result.shape)
-    fitted = result.loc + sign * result.scale * heights
-    quantiles.plot(fitted, sign * values[-ranks], "o", color=INK, markersize=3)
-    quantiles.axline((fitted[-1], fitted[-1]), slope=1, color=BLUE, linewidth=1)
+    fitted = result.loc + sign * result.scale * from_gumbel(gumbel_variate(chances, maxima), result.shape)
+    quantiles.plot(fitted, values, "o", color=INK, markersize=3)
+    quantiles.axline((fitted[0], fitted[0]), slope=1, color=BLUE, linewidth=1)
     quantiles.set(xlabel="fitted quantile", ylabel="observed quantile")
     return figure
 
@@ -45,7 +70,7 @@ def draw(result: Any) -> Plot:
 def _estimate(result: TailEstimate) -> Plot:
     table = result.table
     keys = table.iloc[:, : table.columns.get_loc("estimate")]
-    if keys.shape[1] == 1 and len(table) > 1:
+    if keys.shape[1] == 1 and len(table) > 1 and result.given != "layer":
         figure, panel = new_figure()
         band(panel, table.sort_values(result.given), result.given, "estimate")
         panel.set(xlabel=result.given, ylabel=result.quantity, xscale="log" if result.given == "period" else "linear")

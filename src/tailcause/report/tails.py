@@ -37,8 +37,11 @@ def band(panel: Any, table: pd.DataFrame, x: str, y: str, label: str | None = No
 def observed(panel: Any, rising: Array, total: int, sign: int = 1) -> None:
     """The largest of `total` values at their empirical return periods, thinned where they would overlap."""
     ranks = np.unique(np.geomspace(1, len(rising), MOST_POINTS).round().astype(int))
-    values = sign * rising[-ranks]
-    panel.plot((total + 1) / ranks, values, "o", color=INK, markersize=2.5, alpha=0.7, label="observed")
+    at_periods(panel, (total + 1) / ranks, sign * rising[-ranks])
+
+
+def at_periods(panel: Any, periods: Array, values: Array) -> None:
+    panel.plot(periods, values, "o", color=INK, markersize=2.5, alpha=0.7, label="observed")
     low, high = min(panel.get_ylim()[0], values.min()), max(panel.get_ylim()[1], values.max())
     panel.set_ylim(low - 0.02 * (high - low), high + 0.02 * (high - low))
     panel.set_xscale("log")
