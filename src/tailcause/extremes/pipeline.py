@@ -87,7 +87,7 @@ def fit_series(model: Model, pick: Picker, seed: int, series: Sequence[Record]) 
         low = screening.isolated_below(samples)
         low *= [each.bounds is None or not each.bounds[:, TRUNCATED].any() for each in picks.values()]
         for row in np.flatnonzero(low).tolist():
-            name_rows("low_outliers", owners[row], slice(low[row]), minima=model.minima)
+            name_rows("low_outliers", owners[row], slice(low[row]), **({"minima": True} if model.minima else {}))
         samples = replace(
             samples, starts=samples.starts + low, counts=samples.counts - low, totals=samples.totals - low
         )
