@@ -1,5 +1,6 @@
 """Coverage of the tail fits under censoring, truncation and historic floods, beside fits that ignore them."""
 
+import io
 from collections.abc import Iterator
 from typing import Any
 
@@ -88,8 +89,25 @@ def floods(seeds: range) -> Iterator[dict[str, Any]]:
             }
 
 
+def peak_files(seeds: range) -> Iterator[dict[str, Any]]:
+    """A file of 50 gauged years, with each flood of the 150 before that passed the 50-year level as a historic peak."""
+    for shape in SHAPES[:3]:
+        law, lines = stats.genextreme(-shape, 5000, 1000), ["site_no\tpeak_dt\tpeak_va\tpeak_cd"]
+        for seed in seeds:
+            peaks = enumerate(law.rvs(200, random_state=np.random.default_rng(seed)).clip(0), 1801)
+            noted = [(year, peak) for year, peak in peaks if year > 1950 or peak > law.isf(0.02)]
+            lines += [f"{seed}\t{year}-03-00\t{peak:.1f}\t{'7' * (year <= 1950)}" for year, peak in noted]
+        row: dict[str, Any] = {"shape": shape}
+        for name, codes in (("assumed span", ""), ("gauged years alone", "7")):
+            record = tc.read_peaks(io.BytesIO("\n".join(lines).encode()), exclude_codes=codes)
+            found = tc.fit_gev(record, n_jobs=1).return_level(100)
+            row[name] = coverage(found, law.isf(0.01))
+            row[f"{name}, median error"] = f"{np.nanmedian(np.abs(found.estimate / law.isf(0.01) - 1)):.1%}"
+        yield row
+
+
 if __name__ == "__main__":
-    parts = {"claims": claims, "floods": floods}
+    parts = {"claims": claims, "floods": floods, "peak-files": peak_files}
     options = arguments(__doc__, 500, parts)
     for name in options.only:
         print_table(f"Censored {name}: coverage of 95% intervals", parts[name](options.seeds))

@@ -66,6 +66,8 @@ EXAMPLES = {
     "threshold_rejected": [{"threshold": 3.0}],
     "clustered_exceedances": [{"n_exceedances": 200, "n_runs": 50, "expected": 190.0}],
     "not_power_law": [{"gpd_shape": 0.5}],
+    "historic_span_assumed": [{"site": "01", "n_years": 40, "first": 1880, "level": 9e4, "n_floods": 2}],
+    "altered_flows": [{"site": "01", "n_altered": 30, "n_peaks": 70, "first": 1962}],
     "unbounded_interval": [LINES],
     "below_threshold": [LINES],
     "infinite_mean": [LINES],

@@ -8,6 +8,7 @@ lazy from tailcause.errors import FitError, InputError
 lazy from tailcause.extremes.blocks import block_maxima, decluster
 lazy from tailcause.extremes.causal import causal_tail_coefficient
 lazy from tailcause.extremes.diagnostics import tail_diagnostics
+lazy from tailcause.extremes.gauges import read_peaks
 lazy from tailcause.extremes.gev import fit_gev
 lazy from tailcause.extremes.gpd import fit_gpd
 lazy from tailcause.extremes.hill import hill
@@ -40,6 +41,7 @@ __all__ = [
     "mean_excess",
     "parameter_stability",
     "quantile_effects",
+    "read_peaks",
     "read_table",
     "register_family",
     "structural_dml",

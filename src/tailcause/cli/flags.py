@@ -51,12 +51,16 @@ class Source:
     notes: list[str] = field(default_factory=list, init=False)
     """What the reader passed over. They describe the file, so they stay out of the result."""
 
-    def read(self, *columns: str | None, categorical: list[str] | None = None) -> pd.DataFrame:
-        """These columns, under the names given. None is skipped."""
+    def stream(self) -> Any:
+        """The path, or standard input."""
         if self.file == "-" and sys.stdin.isatty():
             raise InputError("FILE is -, but nothing is piped in. Give a file, or pipe one into the command.")
+        return sys.stdin.buffer if self.file == "-" else self.file
+
+    def read(self, *columns: str | None, categorical: list[str] | None = None) -> pd.DataFrame:
+        """These columns, under the names given. None is skipped."""
         table = read_table(
-            sys.stdin.buffer if self.file == "-" else self.file,
+            self.stream(),
             [name for name in columns if name is not None],
             sheet=self.sheet,
             label=self.label,

@@ -7,6 +7,7 @@ from tailcause.cli.flags import Run, Source, names, numbers, option
 from tailcause.errors import InputError
 lazy import tailcause as tc
 lazy from tailcause.data.options import check_choice, refuse_unused
+lazy from tailcause.data.usgs import is_peak_file
 lazy from tailcause.extremes.blocks import block_maxima
 
 TAIL, BLOCKS, QUESTIONS = "Where the tail begins", "Taking block maxima first", "Questions for a GEV or GPD fit"
@@ -72,7 +73,22 @@ class Historic:
     historic_count: Annotated[int | None, option("How many of unknown size passed it.", "N", BOUNDS)] = None
     historic_sizes: Annotated[str | None, option("The sizes of the others.", "X,X", BOUNDS)] = None
 
+    historic_since: Annotated[int | None, option("For a USGS file, the first such year.", "YEAR", BOUNDS)] = None
+    exclude_codes: Annotated[
+        str | None, option("For a USGS file, the peaks to leave out; 3,O if not given.", "CODE,CODE", BOUNDS)
+    ] = None
+
+    def peaks(self, source: Source) -> Any:
+        """The USGS peak file, read with these flags."""
+        options = _given(self)
+        unused = {name: options.pop(name, None) for name in ("historic_years", "historic_count", "historic_sizes")}
+        unused |= {name: value for name, value in _given(source).items() if name not in ("file", "notes")}
+        refuse_unused("to a USGS peak file", **_flags(unused))
+        return tc.read_peaks(source.stream(), **options)
+
     def period(self) -> dict[str, Any] | None:
+        only_usgs = {"--historic-since": self.historic_since, "--exclude-codes": self.exclude_codes}
+        refuse_unused("to a table that is not a USGS peak file", **only_usgs)
         given = {name.removeprefix("historic_"): value for name, value in _given(self).items()}
         if "sizes" in given:
             given["sizes"] = numbers(self.historic_sizes, "--historic-sizes")
@@ -170,7 +186,7 @@ def tails(
     bounds: Bounds,
     historic: Historic,
     questions: Questions,
-    column: Annotated[str, option("The values.", "COL")],
+    column: Annotated[str | None, option("The values. A USGS peak file needs none.", "COL")] = None,
     fit: Annotated[str, option("diagnostics, gev, gumbel, gpd, hill or causal.", "NAME")] = "diagnostics",
 ) -> Any:
     """How heavy is this tail, and how rare is that value?"""
@@ -179,6 +195,12 @@ def tails(
     unused = {name: value for name, value in given.items() if name not in APPLIES[fit]}
     fitting = [kind for kind, flags in APPLIES.items() if unused and flags >= unused.keys()]
     refuse_unused(f"to --fit {fit}" + (f", only to {', '.join(fitting)}" if fitting else ""), **_flags(unused))
+    if column is None and fit not in ("gev", "gumbel"):
+        raise InputError("Give --column, the values; or for a USGS peak file, --fit gev.")
+    if column is None or (fit in ("gev", "gumbel") and column == "peak_va" and is_peak_file(source.file)):
+        refuse_unused("to a USGS peak file, or without --column", **_flags(_given(blocks, bounds)))
+        options = run.arguments() | _given(choices) | ({"by": None} if run.by == "site_no" else {})
+        return questions.add_to(tc.fit_gev(historic.peaks(source), family=fit, **options), shortfall=False)
     table = source.read(column, choices.cause, blocks.time, blocks.block, *bounds.columns, *names(run.by))
     options = run.arguments() | _given(choices)
     if fit == "diagnostics":

@@ -84,6 +84,24 @@ def not_power_law(gpd_shape: float) -> str:
     )
 
 
+@finding.sentence
+def historic_span_assumed(site: str, n_years: int, first: int, level: float, n_floods: int) -> str:
+    return (
+        f"At site {site}, {plural(n_years, 'ungauged year')} from {first} are taken to have had no flood above "
+        f"{value_text(level)} but the {n_floods:,} listed. The file does not state that in full, and rare levels "
+        "depend on it. Give historic_level and historic_since from the station's history, or add 7 to exclude_codes."
+    )
+
+
+@finding.sentence
+def altered_flows(site: str, n_altered: int, n_peaks: int, first: int) -> str:
+    return (
+        f"At site {site}, {n_altered:,} of {n_peaks:,} peaks, from {first}, are marked as changed by regulation or "
+        "land use (code 6 or C), so the fit mixes two regimes and describes neither. For natural flows, add those "
+        "codes to exclude_codes; for today's, keep only the later lines."
+    )
+
+
 def marked(quantity: str, given: str, points: Sequence[float], caution: str, grouped: bool) -> str:
     """Which lines of a table of levels or probabilities carry a caution."""
     where = " in some groups" if grouped else ""

@@ -1,5 +1,6 @@
 """The generalised extreme value distribution, fitted to block maxima."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from tailcause.data.options import check_choice, check_shared, check_switch, refuse_unused
 from tailcause.errors import InputError
 from tailcause.extremes.blocks import BlockMaxima, Clusters
+from tailcause.extremes.gauges import AnnualPeaks
 from tailcause.extremes.pipeline import Pick, fit_column
 from tailcause.extremes.record import Period, Record, Source
 from tailcause.extremes.simulation import Model
@@ -39,6 +41,14 @@ def _grouped_maxima(groups: GroupedResult, minima: bool) -> tuple[pd.Series, pd.
     return values, by, (*groups.notes, *groups.warnings), _taken_as_minima(first, minima)
 
 
+def _fit_peaks(peaks: AnnualPeaks, **options: Any) -> Any:
+    table = peaks.table.set_index("water_year")
+    bounds = {name: name for name in ("censored", "at_most") if table[name].any()}
+    fit = fit_gev("peak", data=table, by="site" if table["site"].nunique() > 1 else None, **bounds, **options)
+    notes = (peaks.headline(), *peaks.notes, *fit.notes)
+    return replace(fit, findings=peaks.findings + fit.findings, notes=notes, settings=fit.settings | peaks.settings)
+
+
 def fit_gev(
     values: Any,
     *,
@@ -56,7 +66,7 @@ def fit_gev(
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> Any:
-    """Fit maxima: an array, a Series, a column of `data`, or the result of `block_maxima`.
+    """Fit maxima: an array, a Series, a column of `data`, or the result of `block_maxima` or `read_peaks`.
 
     `family="gumbel"` holds the shape at 0, and `method` is "mle" or "lmoments". A positive shape is a heavy tail, the
     opposite of SciPy's sign. `minima` fits block minima, with P(X > x) = exp(-(1 - shape (x - loc) / scale)^(-1 /
@@ -73,6 +83,11 @@ def fit_gev(
     check_shared(level=level, seed=seed, n_jobs=n_jobs)
     check_switch("minima", minima)
     notes: tuple[str, ...] = ()
+    settings = {"family": family, "minima": minima, "method": method, "level": level, "seed": seed}
+    if isinstance(values, AnnualPeaks):
+        given = {"censored": censored, "at_most": at_most, "truncated_at": truncated_at, "historic": historic}
+        refuse_unused("to a USGS peak file, which describes itself", **given, by=by, data=data, minima=minima or None)
+        return _fit_peaks(values, **settings, n_jobs=n_jobs, progress=progress)
     if isinstance(values, Clusters):
         raise InputError("These are the peaks above a threshold, not block maxima. Pass them to fit_gpd.")
     if isinstance(values, BlockMaxima):
@@ -80,7 +95,7 @@ def fit_gev(
     elif isinstance(values, GroupedResult):
         refuse_unused("to maxima that are already grouped", by=by, data=data)
         values, by, notes, minima = _grouped_maxima(values, minima)
-    settings = {"family": family, "minima": minima, "method": method, "level": level, "seed": seed}
+    settings["minima"] = minima
     model = Model(family, method, minima)
     if by is not None and historic is not None:
         raise InputError(

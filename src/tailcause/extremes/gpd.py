@@ -14,6 +14,7 @@ from tailcause.errors import InputError
 from tailcause.extremes.batch import BELOW
 from tailcause.extremes.blocks import Clusters, cluster_peaks
 from tailcause.extremes.fits import fit_samples
+from tailcause.extremes.gauges import AnnualPeaks
 from tailcause.extremes.pipeline import Pick, fit_column, stack
 from tailcause.extremes.record import Record, Source
 from tailcause.extremes.risk_sets import share_above
@@ -167,6 +168,8 @@ def fit_gpd(
     check_choice("method", method, ("mle", "pwm"))
     check_shared(level=level, seed=seed, n_jobs=n_jobs)
     check_switch("minima", minima)
+    if isinstance(values, AnnualPeaks):
+        raise InputError("A USGS peak file has one maximum for each year, not every flood. Pass it to fit_gev.")
     if isinstance(threshold, ThresholdChoice) or isinstance(values, Clusters):
         refuse_unused("to a threshold or peaks from the upper tail", minima=minima or None)
     threshold = threshold.threshold if isinstance(threshold, ThresholdChoice) else threshold

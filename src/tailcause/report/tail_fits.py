@@ -13,6 +13,7 @@ from tailcause.extremes.causal import CausalTail
 from tailcause.extremes.densities import from_gumbel
 from tailcause.extremes.estimates import TailEstimate
 from tailcause.extremes.fits import Fits
+from tailcause.extremes.gauges import AnnualPeaks
 from tailcause.extremes.hill import Hill
 from tailcause.extremes.mle import gumbel_variate
 from tailcause.extremes.risk_sets import cumulative_hazard, plotting_positions
@@ -114,6 +115,22 @@ def _peaks(result: Peaks) -> Plot:
         panel.legend(**LEGEND)
     word = "smallest" if result.minima else "largest"
     panel.set(xlabel="block" if blocks else "row", ylabel=f"{word} {literal(result.name)}")
+    return figure
+
+
+@draw.register
+def _annual_peaks(result: AnnualPeaks) -> Plot:
+    figure, panel = new_figure()
+    table = result.table
+    for rows, mark, colour, label in (
+        (~table["censored"] & ~table["at_most"], "o", BLUE, "known"),
+        (table["censored"], "^", ORANGE, "at least"),
+        (table["at_most"], "_", GREY, "at most"),
+    ):
+        if rows.any():
+            panel.plot(table["water_year"][rows], table["peak"][rows], mark, color=colour, markersize=4, label=label)
+    panel.legend(**LEGEND)
+    panel.set(xlabel="water year", ylabel="peak discharge")
     return figure
 
 

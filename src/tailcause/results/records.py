@@ -48,5 +48,6 @@ RECORDS = {
     "threshold table": "extremes.thresholds.ThresholdTable",
     "threshold choice": "extremes.thresholds.ThresholdChoice",
     "block maxima": "extremes.blocks.BlockMaxima",
+    "annual peaks": "extremes.gauges.AnnualPeaks",
     "cluster peaks": "extremes.blocks.Clusters",
 }
