@@ -30,7 +30,7 @@ class Record:
     """The least value that each row could have had and been recorded. None exactly when `sides` is."""
 
     def take(self, rows: Array) -> Record:
-        return Record(*(column if column is None else column[rows] for column in vars(self).values()))
+        return Record(**{name: column[rows] for name, column in vars(self).items() if column is not None})
 
     def split(self, rows: Array, origin: float = -np.inf) -> tuple[Array, Array | None]:
         """Of these rows, those with exact values in rising order; and `Batch.bounds` for all that is above `origin`."""
