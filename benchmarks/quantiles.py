@@ -70,9 +70,9 @@ def pension(_: range) -> Iterator[dict[str, Any]]:
     tc.quantile_effects("nettfa", "e401k", PENSION, data=table.head(1000))
     data = doubleml.DoubleMLData(table, "nettfa", "e401k", PENSION)
 
-    def theirs(trees: int, leaves: int) -> tuple[Any, Any]:
+    def theirs() -> tuple[Any, Any]:
         np.random.seed(FIRST_SEED)  # noqa: NPY002 - it has no seed argument
-        learner = LGBMClassifier(n_estimators=trees, learning_rate=0.05, num_leaves=leaves, n_jobs=1, verbose=-1)
+        learner = LGBMClassifier(n_estimators=100, learning_rate=0.05, num_leaves=6, n_jobs=1, verbose=-1)
         fit = doubleml.DoubleMLQTE(data, learner, learner, quantiles=deciles, n_folds=5).fit()
         return fit.coef, fit.se
 
@@ -80,8 +80,7 @@ def pension(_: range) -> Iterator[dict[str, Any]]:
         fit = tc.quantile_effects("nettfa", "e401k", PENSION, data=table, quantiles=deciles, seed=FIRST_SEED, n_jobs=1)
         return fit.estimate, fit.se
 
-    fits = {"tailcause": ours, "DoubleML, 100 trees": lambda: theirs(100, 6), "300 trees": lambda: theirs(300, 10)}
-    for name, fit in fits.items():
+    for name, fit in (("tailcause", ours), ("DoubleML", theirs)):
         start = time.process_time()
         cells = {f"{q:g}": f"{estimate:.2f} ({se:.2f})" for q, estimate, se in zip(deciles, *fit(), strict=True)}
         yield {"method": name, **cells, "seconds": time.process_time() - start}

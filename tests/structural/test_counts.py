@@ -40,7 +40,7 @@ def test_the_ships_agree_with_a_poisson_regression_through_the_command(tmp_path)
     assert found["estimate"] == pytest.approx(0.3845, abs=1e-3) and not found["warnings"]
     assert found["diagnostics"]["se_if_poisson"] == pytest.approx(0.1183, abs=5e-4)
     assert found["settings"]["exposure"] == "service" and "6 with no service at risk" in " ".join(found["notes"])
-    assert "incidents per unit of service" in tc.load(tmp_path / "s").headline()
+    assert "mean of incidents per unit of service under each arm" in tc.load(tmp_path / "s").summary()
 
 
 @pytest.mark.parametrize("family", ["poisson", "negbin", "zip"])
@@ -129,12 +129,26 @@ def test_a_lognormal_slope_is_least_squares_on_the_logarithm():
     assert (found.estimate, found.se) == pytest.approx((logged.estimate, logged.se), rel=5e-3)
 
 
+@pytest.mark.parametrize("seed", [16, 28])
+def test_a_row_with_no_counterpart_does_not_decide_a_cross_fitted_lognormal_mean(seed):
+    """In these samples the highest x have no controls. A step that ran on past the data makes the error 1.4 or more."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=1500)
+    t = 1 * (rng.random(1500) < expit(x))
+    y = np.exp(0.5 * x - 0.4 * t + (1 + 0.2 * t) * rng.normal(size=1500))
+    found = tc.structural_dml(y, t, x, "lognormal", target="mean")
+    assert found.model == "network" and found.se < 1
+    assert found.ci_lower < np.exp(0.125) * (np.exp(0.32) - np.exp(0.5)) < found.ci_upper
+
+
 def test_a_curve_for_a_yes_no_outcome_stays_within_its_range_and_keeps_its_width():
     rng = np.random.default_rng(0)
     x, dose = rng.normal(size=(2, 300))
     y = (rng.random(300) < expit(4 * dose + x)) * 1.0
     curve, free = tc.dose_response(y, dose, x), tc.dose_response(y + 1e-6 * (np.arange(300) == 0), dose, x)
     assert free.band_lower.min() < 0 and free.band_upper.max() > 1
+    ends = curve.grid[[0, -1]]
+    assert curve.contrast(*ends).ci_upper == 1 < free.contrast(*ends).ci_upper
     for each in (curve, curve.inliers, curve.all_rows):
         assert each.band_lower.min() == 0 and each.band_upper.max() == 1
         assert (

@@ -1,6 +1,6 @@
 """What `dose_response` returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -142,7 +142,9 @@ class DoseResponse(CausalResult):
         if ratio:
             levels, y = level_table([*map(self.dose_text, ends)], *joint.at(*ends), self.level), self.observed.outcome
             check_ratio(levels, self.meaning, self.level, y=y)
-        return joint.contrast(ends[0], ends[1], self.level, ratio=ratio)
+        found = joint.contrast(ends[0], ends[1], self.level, ratio=ratio)
+        most = np.inf if ratio else float(np.ptp(mean_range(self.observed.outcome)))
+        return replace(found, ci_lower=max(found.ci_lower, -most), ci_upper=min(found.ci_upper, most))
 
     def tail_advice(self) -> TailAdvice:
         """Tail diagnostics of the residuals, the causal tail coefficient, and the method that they favour."""

@@ -84,7 +84,8 @@ class StructuralResult(AverageEffect):
     def details(self) -> list[str | pd.DataFrame]:
         parts: list[str | pd.DataFrame] = [self.to_frame().dropna(axis=1)]
         if self.levels is not None:
-            parts += [f"The {self.level_of} of {self.outcome} under each arm:"] * bool(self.level_of)
+            rate = f" per unit of {self.settings['exposure']}" if self.settings.get("exposure") else ""
+            parts += [f"The {self.level_of} of {self.outcome}{rate} under each arm:"] * bool(self.level_of)
             parts.append(self.levels)
         if self.periods:
             parts.append(

@@ -40,6 +40,8 @@ def targeted_split(
         if published:
             influences.append(_one_step(target, theta, problem.t, score, directions))
         else:
+            if target.is_level and not problem.linear_score:
+                directions = _within_data(directions, problem.t, law.nodes)
             influences.append(_targeted(problem, target, theta, directions, level))
     members, allowance = {"terms and a network" if learned.networks_kept else "terms": 1.0}, 0.0
     if learned.index is not None:
@@ -56,6 +58,16 @@ def _mean_gradients(target: Target, theta: Array, t: Array, nodes: Array, chance
         for k, part in enumerate(target.parts):
             total[:, :, k] += chance * gradient(part, theta, node)
     return total * target.population(len(t))[0][:, None, None]
+
+
+def _within_data(directions: Array, t: Array, nodes: Array) -> Array:
+    """Shortened, so that no treatment which a row might have had moves its index further than any row's own does.
+
+    The data fix the step only as far as they reach. Beyond that, a level that is exponential in θ would explode.
+    """
+    seen = np.abs(directions[:, 0] + directions[:, 1] * t[:, None]).max(axis=0)
+    possible = np.max([np.abs(directions[:, 0] + directions[:, 1] * node[:, None]) for node in nodes], axis=0)
+    return directions / np.maximum(possible / (seen + 1e-300), 1)[:, None]
 
 
 def _one_step(target: Target, theta: Array, t: Array, score: Array, directions: Array) -> Influence:
