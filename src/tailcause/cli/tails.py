@@ -22,14 +22,18 @@ class Choices:
     tail: Annotated[str | None, option("upper, lower or absolute; for causal, upper or both.", "SIDE", TAIL)] = None
     threshold: Annotated[float | None, option("Chosen from the data if left out.", "VALUE", TAIL)] = None
     threshold_quantile: Annotated[float | None, option("The threshold as a quantile.", "SHARE", TAIL)] = None
-    run_length: Annotated[int | None, option("Keep one peak of exceedances this close.", "ROWS", TAIL)] = None
+    run_length: Annotated[
+        int | None, option("Keep one peak of exceedances this close, in rows (days with --time).", "N", TAIL)
+    ] = None
     k: Annotated[int | None, option("How many of the largest values hill or causal uses.", "N", TAIL)] = None
     cause: Annotated[str | None, option("The other column, for causal.", "COL", TAIL)] = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Blocks:
-    time: Annotated[str | None, option("Take each year's maximum, by these dates.", "COL", BLOCKS)] = None
+    time: Annotated[str | None, option("Dates: each year's maximum, or for gpd, periods in years.", "COL", BLOCKS)] = (
+        None
+    )
     start_month: Annotated[int | None, option("The month in which a year starts, such as 10.", "N", BLOCKS)] = None
     months: Annotated[str | None, option("Only this season, such as 6-8 or 12,1,2.", "N-N", BLOCKS)] = None
     block: Annotated[str | None, option("Take the maximum for each label in this column.", "COL", BLOCKS)] = None
@@ -99,7 +103,7 @@ class Historic:
 class Questions:
     periods: Annotated[str | None, option("Return periods, such as 10,100.", "N,N", QUESTIONS)] = None
     observations_per_period: Annotated[
-        float | None, option("365 for periods in years from daily rows; 1 if left out.", "N", QUESTIONS)
+        float | None, option("Rows in a period; if left out, a year with --time, or else 1.", "N", QUESTIONS)
     ] = None
     probabilities: Annotated[
         str | None, option("Give these quantiles, and for the GPD the expected shortfall.", "P,P", QUESTIONS)
@@ -113,20 +117,20 @@ class Questions:
 
     def add_to(self, fit: Any, shortfall: bool) -> Any:
         how, answers = {"interval": self.interval, "n_draws": self.draws}, []
-        per_period = 1 if self.observations_per_period is None else self.observations_per_period
-        if periods := numbers(self.periods, "--periods"):
-            answers.append(fit.return_level(periods, observations_per_period=per_period, **how))
-        if self.layers:
-            answers.append(fit.layer_cost(*_layers(self.layers), observations_per_period=per_period, **how))
-        if not answers:
+        spanned = how | {"observations_per_period": self.observations_per_period}
+        if not (self.periods or self.values or self.layers):
             refuse_unused(
-                "without --periods or --layers", **{"--observations-per-period": self.observations_per_period}
+                "without --periods, --values or --layers", **{"--observations-per-period": self.observations_per_period}
             )
+        if periods := numbers(self.periods, "--periods"):
+            answers.append(fit.return_level(periods, **spanned))
+        if self.layers:
+            answers.append(fit.layer_cost(*_layers(self.layers), **spanned))
         if probabilities := numbers(self.probabilities, "--probabilities"):
             answers.append(fit.quantile(probabilities, **how))
             answers += [fit.expected_shortfall(probabilities, **how)] if shortfall else []
         if values := numbers(self.values, "--values"):
-            answers.append(fit.exceedance_probability(values, **how))
+            answers.append(fit.exceedance_probability(values, **spanned))
         if not answers:
             refuse_unused("without --periods, --probabilities, --values or --layers", **_flags(_given(self)))
         return fit.including(*answers)
@@ -143,6 +147,7 @@ APPLIES = {
         "threshold_quantile",
         "run_length",
         "minima",
+        "time",
         *asdict(Bounds()),
         *asdict(Questions()),
     },
@@ -219,7 +224,7 @@ def tails(
         return tc.causal_tail_coefficient(choices.cause, column, data=table, **wanted)
     options |= {"minima": blocks.minima, **bounds.arguments()}
     if fit == "gpd":
-        return questions.add_to(tc.fit_gpd(column, data=table, **options), shortfall=True)
+        return questions.add_to(tc.fit_gpd(column, data=table, time=blocks.time, **options), shortfall=True)
     options |= blocks.maxima(column, table, options["by"])
     if bounds.columns and "data" not in options:
         raise InputError(f"The column {bounds.columns[0]!r} describes rows, not blocks. Give its limit as a number.")

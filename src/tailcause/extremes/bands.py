@@ -31,7 +31,9 @@ RAREST = 36.0
 class Bands:
     """Intervals of one kind. Each method takes `rows`, the fit that each query is about."""
 
-    def __init__(self, fits: Fits, interval: str | None, level: float, n_draws: int | None, seed: int) -> None:
+    def __init__(
+        self, fits: Fits, interval: str | None, level: float, n_draws: int | None, seed: int, in_years: bool = False
+    ) -> None:
         kinds = ("profile" if fits.model.method == "mle" else "fiducial", "bootstrap", "delta")
         self.fits, self.level, self.kind = fits, level, kinds[0] if interval is None else interval
         check_choice(f"interval (for method={fits.model.method!r})", self.kind, kinds)
@@ -46,6 +48,9 @@ class Bands:
         n_draws = N_DRAWS if n_draws is None else n_draws
         check_number("n_draws", n_draws, above=2 / (1 - level) - 1, below=MAX_DRAWS + 1, integer=True)
         self.simulator = Simulator(fits.model, self.kind, n_draws, seed)
+        self.rate_error = fits.samples.rate_error
+        if in_years and fits.samples.yearly is not None:
+            self.rate_error = np.sqrt(self.rate_error**2 + fits.samples.yearly[:, 1])
         self.z, self.tails = critical_value(level), 0.5 + SIDES * level / 2
 
     def _draws(self, row: int) -> Array:
@@ -90,7 +95,7 @@ class Bands:
         """Estimate, standard error and (queries, 2) limits of the level at each Gumbel variate."""
         estimate, se, limits = self._fixed_rate(rows, g, shortfall)
         _, log_scale, shape = self.fits.theta[rows].T
-        extra = np.exp(log_scale + shape * g) * self.fits.samples.rate_error[rows] / (1 - shape if shortfall else 1)
+        extra = np.exp(log_scale + shape * g) * self.rate_error[rows] / (1 - shape if shortfall else 1)
         if given_threshold and self.fits.samples.bounds is None:
             extra = np.where(np.hypot(se, extra) > RATE_MATTERS * se, extra, 0)
         limits = estimate[:, None] + SIDES * np.hypot(limits - estimate[:, None], self.z * extra[:, None])
@@ -102,7 +107,7 @@ class Bands:
         """(4, queries): each layer's expected cost for one observation, with its error and limits."""
         fits, samples = self.fits, self.fits.samples
         theta, starts, ends = fits.theta[rows], starts - samples.origins[rows], ends - samples.origins[rows]
-        estimate, extra = layer_mean(theta, starts, ends), samples.rate_error[rows]
+        estimate, extra = layer_mean(theta, starts, ends), self.rate_error[rows]
         steps = 1e-6 * np.eye(3)[:, None]
         gradient = (layer_mean(theta + steps, starts, ends) - layer_mean(theta - steps, starts, ends)).T / 2e-6
         se = np.hypot(np.sqrt(np.einsum("ri,rij,rj->r", gradient, fits.covariance[rows], gradient)), estimate * extra)
@@ -142,7 +147,7 @@ class Bands:
         spread = np.sqrt(np.einsum("ri,rij,rj->r", gradient, self.fits.covariance[rows], gradient))
         se, extra = (
             spread / np.exp(log_scale + self.fits.theta[rows, SHAPE] * estimate),
-            self.fits.samples.rate_error[rows],
+            self.rate_error[rows],
         )
         widened = estimate[:, None] + SIDES * np.hypot(limits - estimate[:, None], self.z * extra[:, None])
         limits = np.where(np.isfinite(estimate[:, None]), widened, limits)

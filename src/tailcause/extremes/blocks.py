@@ -1,6 +1,6 @@
 """From a series to its extremes: the maximum of each block, or the peak of each cluster of exceedances."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,8 +12,9 @@ from tailcause.data.dates import Times
 from tailcause.data.options import check_number, check_switch, quoted, refuse_unused
 from tailcause.data.rows import Rows, value_text
 from tailcause.errors import InputError
-from tailcause.extremes.seasons import Season, years_of
-from tailcause.results.base import Result
+from tailcause.extremes.record import Record, Source
+from tailcause.extremes.seasons import Season, index_dates, years_of
+from tailcause.results.base import INTERNAL, Result
 from tailcause.results.grouped import fit_by, group_codes
 
 COMPLETE = 0.9
@@ -60,6 +61,8 @@ class BlockMaxima(Peaks):
 
     incomplete: tuple[Any, ...]
     """The blocks left out, including years with no data at all."""
+    annual: bool = False
+    """Whether each block is a year, or a year's season."""
 
     def to_series(self) -> pd.Series:
         """The complete blocks' maxima, indexed by block."""
@@ -78,6 +81,8 @@ class Clusters(Peaks):
     n_observations: int
     extremal_index: float
     """Clusters per exceedance: 1 when exceedances come singly."""
+    yearly: tuple[float, float] | None = field(default=None, metadata=INTERNAL)
+    """For a dated series, as in `Samples`."""
 
     def headline(self) -> str:
         return (
@@ -113,9 +118,9 @@ def _blocks(rows: Rows, data: Any, time: Any, labels: Any, size: int | None, sea
         counts = np.bincount(codes)
         # Labelled blocks may differ in size by nature (claims in a year), so only those under half the usual go.
         return codes, np.array(keys), np.minimum(counts / np.median(counts) * COMPLETE / 0.5, 1)
-    if time is None and rows.labels.dtype.kind != "M":
+    if time is None:
         raise InputError("Nothing says what a block is. Give time (dates), labels (such as a year) or size (in rows).")
-    column, _, dates = _times(rows.labels if time is None else time, data, rows)
+    column, _, dates = _times(time, data, rows)
     if dates is None:
         seen = value_text(column.iloc[0])
         raise InputError(
@@ -163,9 +168,8 @@ def block_maxima(
     settings |= {"months": None if months is None else season.months, "minima": minima}
     if by is not None:
         return fit_by(block_maxima, by, {"values": values, "time": time, "labels": labels, "data": data}, settings)
-    if isinstance(values, pd.Series) and isinstance(values.index, pd.DatetimeIndex | pd.PeriodIndex):
-        index = values.index.to_timestamp() if isinstance(values.index, pd.PeriodIndex) else values.index
-        time = index.tz_localize(None).to_numpy() if time is None and labels is None and size is None else time
+    annual = labels is None and size is None
+    time = index_dates(values, data) if annual and time is None else time
     x, rows, name, notes = numeric_column(values, data)
     check_number("min_coverage", min_coverage, above=-1e-12, below=1 + 1e-12)
     codes, names, coverage = _blocks(rows, data, time, labels, size, season)
@@ -197,6 +201,7 @@ def block_maxima(
         table=pd.DataFrame(columns),
         incomplete=incomplete,
         minima=minima,
+        annual=annual,
         notes=notes,
         settings=settings,
     )
@@ -224,7 +229,7 @@ def decluster(values: Any, threshold: float, run_length: float = 1, *, time: Any
     times = rows.kept if time is None else _times(time, data, rows)[1]
     order = np.argsort(times, kind="stable")
     peaks, sizes = cluster_peaks(x[order], times[order].astype(float), threshold, run_length)
-    peaks = order[peaks]
+    peaks, days = order[peaks], Source(values=values, data=data, time=time).days(rows)
     return Clusters(
         name=name,
         maxima=x[peaks],
@@ -232,6 +237,7 @@ def decluster(values: Any, threshold: float, run_length: float = 1, *, time: Any
         threshold=float(threshold),
         n_observations=len(x),
         extremal_index=len(peaks) / int(sizes.sum()),
+        yearly=None if days is None else Record(rows.expand(x), rows.labels, days=days).yearly(),
         notes=notes,
         settings={"threshold": threshold, "run_length": run_length},
     )

@@ -17,6 +17,7 @@ from tailcause.extremes.densities import LEAST_CHANCE, to_gumbel
 from tailcause.extremes.fits import Fits
 from tailcause.extremes.likelihood import LOG_SCALE, SHAPE
 from tailcause.extremes.mle import gumbel_variate
+from tailcause.extremes.spans import MAX_PERIOD, Span
 from tailcause.results import text
 from tailcause.results.base import Result
 from tailcause.results.finding import Finding
@@ -24,7 +25,6 @@ from tailcause.results.finding import Finding
 FAR = 4
 """A level is far beyond the data when a record this many times as long would be expected to hold it only once."""
 MAX_POINTS = 1_000
-MAX_PERIOD = 1e15
 LINES_SHOWN = 60
 CAUTIONS = {
     "far beyond the data": "extrapolation",
@@ -55,16 +55,23 @@ class TailEstimate(Result):
     interval: str
     table: pd.DataFrame
     """The same numbers, each with its `caution`."""
+    span: str = ""
+    """What a period counts, or a probability or cost is for: "year", "observation", "block" or a number of those."""
+
+    @property
+    def unit(self) -> str:
+        """The span in words."""
+        span = self.span
+        if not span and self.given == "period":  # a file saved without it
+            count, noun = self.settings["observations_per_period"], self.settings["observation"]
+            span = noun if count == 1 else f"{count:g} {noun}s"
+        if self.given == "period":
+            return f"in {span}s" if span.isalpha() else f"in spans of {span}"
+        return span and f"per {span}"
 
     def headline(self) -> str:
         # A period read in the wrong unit is the easiest mistake to make here, so the unit is always stated.
-        unit = ""
-        if self.given == "period":
-            count, noun = self.settings["observations_per_period"], self.settings["observation"]
-            unit = f" (in {noun}s)" if count == 1 else f" (in spans of {count:g} {noun}s)"
-        if self.given == "layer":
-            count = self.settings["observations_per_period"]
-            unit = " per observation" if count == 1 else f" per {count:g} observations"
+        unit = f" ({self.unit})" if self.unit else ""
         if len(self.table) > 1:
             return f"The {self.quantity} by {self.given}{unit}, with {100 * self.level:g}% {self.interval} limits."
         line = self.table.iloc[0]
@@ -76,7 +83,7 @@ class TailEstimate(Result):
         )
 
     def details(self) -> list[str | pd.DataFrame]:
-        table = self.table if self.table["caution"].any() else self.table.drop(columns="caution")
+        table = self.table.drop(columns=["span"] + ["caution"] * (not self.table["caution"].any()), errors="ignore")
         more = [f"These are the first {LINES_SHOWN} of {len(table):,} lines."] if len(table) > LINES_SHOWN else []
         return [table.head(LINES_SHOWN), *more] if len(table) > 1 else []
 
@@ -109,17 +116,18 @@ class TailQuestions:
         """For a table of fits: each group's key, and which groups have a fit."""
         return None
 
-    def _bands(self, interval: str | None, level: float | None, n_draws: int | None) -> Bands:
+    def _bands(self, interval: str | None, level: float | None, n_draws: int | None, span: Span | None = None) -> Bands:
         level = self.settings["level"] if level is None else level
-        return Bands(self.fits, interval, level, n_draws, self.settings["seed"])
+        return Bands(
+            self.fits, interval, level, n_draws, self.settings["seed"], span is not None and span.name == "year"
+        )
 
-    def _period_variates(self, period: Any, per_period: float) -> tuple[Array, Array]:
-        check_number("observations_per_period", per_period, above=0, below=MAX_PERIOD)
+    def _period_variates(self, period: Any, span: Span) -> tuple[Array, Array]:
         if self.fits.model.maxima:
             periods = _points(period, "period", 1, MAX_PERIOD)
-            return periods, np.tile(gumbel_variate(1 / periods, True) + np.log(per_period), (len(self.fits.theta), 1))
+            return periods, gumbel_variate(1 / periods, True) + np.log(span.counts[:, None])
         periods = _points(period, "period", 0, MAX_PERIOD)
-        return periods, self._variates(1 / (periods * per_period))
+        return periods, self._variates(1 / (periods * span.counts[:, None]))
 
     def _variates(self, beyond: Array) -> Array:
         """(fits, questions) Gumbel variates for the chances that one observation is larger."""
@@ -132,18 +140,20 @@ class TailQuestions:
         self,
         period: Any,
         *,
-        observations_per_period: float = 1,
+        observations_per_period: float | None = None,
         interval: str | None = None,
         level: float | None = None,
         n_draws: int | None = None,
     ) -> TailEstimate:
         """The level exceeded once in `period` periods on average, for one period or several.
 
-        For periods in years, `observations_per_period` is 365 with daily values and 12 with monthly maxima.
+        A period is `observations_per_period` long: by default a year for a dated series, and otherwise one observation.
         """
-        periods, g = self._period_variates(period, observations_per_period)
-        bands = self._bands(interval, level, n_draws)
-        return self._levels("return level", "period", period, periods, g, bands, observations_per_period)
+        span = Span.of(self.fits, observations_per_period)
+        periods, g = self._period_variates(period, span)
+        return self._levels(
+            "return level", "period", period, periods, g, self._bands(interval, level, n_draws, span), span
+        )
 
     def quantile(
         self, probability: Any, *, interval: str | None = None, level: float | None = None, n_draws: int | None = None
@@ -154,7 +164,15 @@ class TailQuestions:
         """
         points = _points(probability, "probability", 0, 1)
         bands = self._bands(interval, level, n_draws)
-        return self._levels("quantile", "probability", probability, points, self._quantile_variates(points), bands)
+        return self._levels(
+            "quantile",
+            "probability",
+            probability,
+            points,
+            self._quantile_variates(points),
+            bands,
+            Span.of(self.fits, 1),
+        )
 
     def expected_shortfall(
         self,
@@ -171,22 +189,29 @@ class TailQuestions:
             raise InputError("Expected shortfall applies to a fit to exceedances, not to maxima. Use fit_gpd.")
         if (probability is None) == (period is None):
             raise InputError("Expected shortfall needs either a probability, such as 0.99, or period=, but not both.")
-        bands = self._bands(interval, level, n_draws)
+        span = Span.of(self.fits, 1 if period is None else observations_per_period)
+        bands = self._bands(interval, level, n_draws, span)
         if period is None:
             refuse_unused("without period", observations_per_period=observations_per_period)
             points = _points(probability, "probability (for a return period, use period=)", 0, 1)
             g = self._quantile_variates(points)
-            return self._levels("expected shortfall", "probability", probability, points, g, bands)
-        per_period = 1 if observations_per_period is None else observations_per_period
-        points, g = self._period_variates(period, per_period)
-        return self._levels("expected shortfall", "period", period, points, g, bands, per_period)
+            return self._levels("expected shortfall", "probability", probability, points, g, bands, span)
+        points, g = self._period_variates(period, span)
+        return self._levels("expected shortfall", "period", period, points, g, bands, span)
 
     @np.errstate(all="ignore")
     def exceedance_probability(
-        self, value: Any, *, interval: str | None = None, level: float | None = None, n_draws: int | None = None
+        self,
+        value: Any,
+        *,
+        observations_per_period: float | None = None,
+        interval: str | None = None,
+        level: float | None = None,
+        n_draws: int | None = None,
     ) -> TailEstimate:
-        """The chance that one observation (one block's maximum, for the GEV) is above `value`; for minima, below."""
-        points, bands, samples = _points(value, "value"), self._bands(interval, level, n_draws), self.fits.samples
+        """The chance that `value` is passed in one period, as in `return_level`; for minima, passed downward."""
+        span = Span.of(self.fits, observations_per_period)
+        points, bands, samples = _points(value, "value"), self._bands(interval, level, n_draws, span), self.fits.samples
         outward = self.fits.model.own(points)
         covered = (outward > samples.origins[:, None]) | self.fits.model.maxima
         rows, columns = np.nonzero(covered)
@@ -194,11 +219,12 @@ class TailQuestions:
         rate, tail = samples.rate[rows], np.exp(-np.array([g, limits[:, 1], limits[:, 0]]))
         chance = np.minimum(rate * (-np.expm1(-tail) if self.fits.model.maxima else tail), 1)
         slope = rate * tail[0] * (np.exp(-tail[0]) if self.fits.model.maxima else 1)
-        lower, upper = np.minimum(chance[1], 1 - LEAST_CHANCE), np.maximum(chance[2], LEAST_CHANCE)
-        numbers = np.array([chance[0], slope * se, lower, upper])
+        spanned, stretch = span.chance(chance, rows)
+        lower, upper = np.minimum(spanned[1], 1 - LEAST_CHANCE), np.maximum(spanned[2], LEAST_CHANCE)
+        numbers = np.array([spanned[0], stretch[0] * slope * se, lower, upper])
         cautions = np.where(chance[0] / rate * samples.resolved[rows] * FAR < 1, "far beyond the data", "")
         quantity = "non-exceedance probability" if self.fits.model.minima else "exceedance probability"
-        return self._answer(quantity, "value", value, points, covered, numbers, cautions, bands, {})
+        return self._answer(quantity, "value", value, points, covered, numbers, cautions, bands, span)
 
     @np.errstate(all="ignore")
     def layer_cost(
@@ -206,19 +232,19 @@ class TailQuestions:
         attachment: Any,
         limit: Any = np.inf,
         *,
-        observations_per_period: float = 1,
+        observations_per_period: float | None = None,
         interval: str | None = None,
         level: float | None = None,
         n_draws: int | None = None,
     ) -> TailEstimate:
         """The expected cost of the layer "`limit` xs `attachment`": the mean of min(max(X - attachment, 0), limit).
 
-        It is for one observation, or for `observations_per_period` of them, such as a year's claims.
+        It is summed over one period, as in `return_level`: a year's claims if they are dated, and otherwise one.
         """
         model, samples = self.fits.model, self.fits.samples
         if model.maxima or model.minima:
             raise InputError("A layer's cost needs a fit to all the losses above a threshold. Use fit_gpd on them.")
-        check_number("observations_per_period", observations_per_period, above=0, below=MAX_PERIOD)
+        span = Span.of(self.fits, observations_per_period)
         starts, limits = _points(attachment, "attachment"), np.ravel(limit)
         if limits.dtype.kind not in "iuf" or not (limits > 0).all() or len({1, len(starts), len(limits)}) > 2:
             raise InputError(
@@ -227,21 +253,18 @@ class TailQuestions:
         starts, limits = np.broadcast_arrays(starts, limits.astype(float))
         widths = ["unlimited" if np.isinf(each) else value_text(each) for each in limits]
         names = np.array([f"{width} xs {value_text(start)}" for width, start in zip(widths, starts, strict=True)])
-        covered, bands = starts >= samples.origins[:, None], self._bands(interval, level, n_draws)
+        covered, bands = starts >= samples.origins[:, None], self._bands(interval, level, n_draws, span)
         rows, columns = np.nonzero(covered)
-        numbers = observations_per_period * bands.layers(rows, starts[columns], (starts + limits)[columns])
+        numbers = span.counts[rows] * bands.layers(rows, starts[columns], (starts + limits)[columns])
         theta = self.fits.theta[rows]
         g = to_gumbel((starts[columns] - samples.origins[rows]) * np.exp(-theta[:, LOG_SCALE]), theta[:, SHAPE])
         conditions = [np.isinf(numbers[0]), samples.resolved[rows] * np.exp(-g) * FAR < 1, np.isinf(numbers[3])]
         cautions = np.select(conditions, ["infinite mean", "far beyond the data", "not bounded by the data"], "")
-        asked, settings = (
-            attachment if np.ndim(attachment) else limit,
-            {"observations_per_period": observations_per_period},
-        )
-        return self._answer("expected cost", "layer", asked, names, covered, numbers, cautions, bands, settings)
+        asked = attachment if np.ndim(attachment) else limit
+        return self._answer("expected cost", "layer", asked, names, covered, numbers, cautions, bands, span)
 
     def _levels(
-        self, quantity: str, given: str, asked: Any, points: Array, g: Array, bands: Bands, per_period: float = 1
+        self, quantity: str, given: str, asked: Any, points: Array, g: Array, bands: Bands, span: Span
     ) -> TailEstimate:
         covered = (g > 1e-9) | self.fits.model.maxima
         rows, g, shortfall = np.nonzero(covered)[0], g[covered], quantity == "expected shortfall"
@@ -259,9 +282,7 @@ class TailQuestions:
         cautions = np.select(conditions, marks, "")
         if self.fits.model.minima:
             numbers = numbers[[0, 1, 3, 2]] * [[-1], [1], [-1], [-1]]
-        observation = "block" if self.fits.model.maxima else "observation"
-        settings = {"observations_per_period": per_period, "observation": observation} if given == "period" else {}
-        return self._answer(quantity, given, asked, points, covered, numbers, cautions, bands, settings)
+        return self._answer(quantity, given, asked, points, covered, numbers, cautions, bands, span)
 
     def _answer(
         self,
@@ -273,7 +294,7 @@ class TailQuestions:
         numbers: Array,
         cautions: Array,
         bands: Bands,
-        settings: dict[str, Any],
+        span: Span,
     ) -> TailEstimate:
         """Lay out the `numbers` (4, covered questions) over every group and question."""
         grouping, samples, model = self._keys(), self.fits.samples, self.fits.model
@@ -285,7 +306,7 @@ class TailQuestions:
                 f"{text.number(model.own(samples.origins[0]))}, which 1 in {1 / samples.rate[0]:.3g} "
                 "observations passes, and the model says nothing there. Ask about a rarer level"
                 + (", such as 0.01 for minima" if given == "probability" and model.minima else "")
-                + (", or give observations_per_period." if given == "period" else ".")
+                + (", or give observations_per_period." if given == "period" and span.name == "observation" else ".")
             )
         keys, fitted = grouping or (pd.DataFrame(index=[0]), np.array([True]))
         answered = np.zeros((len(keys), len(points)), dtype=bool)
@@ -295,7 +316,7 @@ class TailQuestions:
         full[:, answered], notes[answered] = numbers, cautions
         names = ("estimate", "se", "ci_lower", "ci_upper")
         lines = {given: np.tile(points, len(keys)), **dict(zip(names, full.reshape(4, -1), strict=True))}
-        table = pd.DataFrame({**lines, "caution": notes.ravel()})
+        table = pd.DataFrame({**lines, "caution": notes.ravel(), "span": span.name})
         if grouping is not None:
             keys = keys.rename(columns=lambda name: f"by {name}" if name in table else name)
             table = keys.iloc[np.repeat(np.arange(len(keys)), len(points))].reset_index(drop=True).join(table)
@@ -314,5 +335,6 @@ class TailQuestions:
             interval=bands.kind,
             table=table,
             findings=findings + self.findings,
-            settings=settings,
+            span=span.name,
+            settings=span.settings,
         )

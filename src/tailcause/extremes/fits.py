@@ -18,7 +18,7 @@ from tailcause.extremes.simulation import Model, Simulator
 from tailcause.extremes.solvers import SHAPE_FLOOR
 
 N_DRAWS = 1_000
-OPTIONAL = ("bounds", "rates")
+OPTIONAL = ("bounds", "rates", "yearly")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,9 @@ class Samples:
     """Each sample's censored values and truncation points, as in `Batch`. `values` and `counts` are of exact values."""
     rates: Array | None = None
     """(samples, 2): `rate` and the variance of its logarithm, where they are not those of a simple share."""
+    yearly: Array | None = None
+    """(samples, 2): the observations to a year and the variance of its logarithm, which is above 0 for a list of events
+    and 0 for regular readings. NaN where the dates do not tell."""
 
     def __getitem__(self, row: int) -> Array:
         return self.values[self.starts[row] :][: self.counts[row]]
@@ -89,6 +92,11 @@ class Samples:
             return self.counts
         unknown = [each[each[:, POINT] >= self[row][-1], ABOVE].sum() for row, each in enumerate(self.bounds)]
         return self.sizes / (1 + np.array(unknown))
+
+    @property
+    def per_year(self) -> Array | None:
+        """The observations to a year, if every sample is dated."""
+        return None if self.yearly is None or np.isnan(self.yearly).any() else self.yearly[:, 0]
 
     @property
     def rate(self) -> Array:

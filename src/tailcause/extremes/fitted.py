@@ -100,6 +100,12 @@ class TailFit(Result, TailQuestions):
         return int(self.fits.samples.n_censored[0])
 
     @property
+    def observations_per_year(self) -> float | None:
+        """From the dates; None without them."""
+        per_year = self.fits.samples.per_year
+        return None if per_year is None else float(per_year[0])
+
+    @property
     def covariance(self) -> pd.DataFrame:
         """Of the estimated parameters."""
         unit = np.where(np.arange(3) == LOG_SCALE, self.scale, 1)
@@ -133,7 +139,9 @@ class TailFit(Result, TailQuestions):
         return [self._parameters(), self._remarks(), *answers]
 
     def _remarks(self) -> str:
-        return f"{self._shape_text()}The log-likelihood is {number(self.loglik, 0.1)}."
+        count = self.observations_per_year
+        dated = "" if count in (None, 1) else f"By the dates, a year has {count:,.1f} observations. "
+        return f"{dated}{self._shape_text()}The log-likelihood is {number(self.loglik, 0.1)}."
 
     def _shape_text(self) -> str:
         low, high = self.ci_lower.get("shape", np.nan), self.ci_upper.get("shape", np.nan)
@@ -163,6 +171,7 @@ class GevFit(TailFit):
         "ci_lower",
         "ci_upper",
         "gumbel_p_value",
+        "observations_per_year",
     )
 
     @cached_property
@@ -185,6 +194,7 @@ class GpdFit(TailFit):
         "threshold",
         "n_exceedances",
         "exceedance_rate",
+        "observations_per_year",
         "n_censored",
         "ci_lower",
         "ci_upper",
@@ -227,6 +237,7 @@ class GroupedFits(GroupedResult, TailQuestions):
             for name, lines in answer.table.groupby(np.array(_question_names(answer)), sort=False):
                 lines = lines.iloc[:: len(lines) // len(self.table)]  # a question may have been asked twice
                 parts = {"": "estimate", "_lower": "ci_lower", "_upper": "ci_upper", "_caution": "caution"}
+                parts |= {"_span": "span"} if answer.span else {}
                 columns |= {name + suffix: lines[column].to_numpy() for suffix, column in parts.items()}
         last = self.table[["warnings", "error"]]
         table = self.table.drop(columns=last.columns).assign(**columns).join(last)
@@ -249,6 +260,8 @@ def parameter_table(fits: Fits) -> pd.DataFrame:
     columns = {} if fits.model.maxima else {"threshold": estimate[:, 0], "n_exceedances": fits.samples.sizes}
     if fits.samples.bounds is not None:
         columns["n_censored"] = fits.samples.n_censored
+    if (per_year := fits.samples.per_year) is not None and (per_year != 1).any():
+        columns["observations_per_year"] = per_year
     for index in np.flatnonzero(fits.free):
         columns |= {PARAMETERS[index]: estimate[:, index], f"{PARAMETERS[index]}_se": se[:, index]}
     return pd.DataFrame({**columns, "loglik": fits.loglik})

@@ -1,6 +1,7 @@
 """The generalised extreme value distribution, fitted to block maxima."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,21 @@ from tailcause.extremes.blocks import BlockMaxima, Clusters
 from tailcause.extremes.gauges import AnnualPeaks
 from tailcause.extremes.pipeline import Pick, fit_column
 from tailcause.extremes.record import Period, Record, Source
+from tailcause.extremes.seasons import yearly_blocks
 from tailcause.extremes.simulation import Model
 from tailcause.results.grouped import GroupedResult
 
 
-def pick_maxima(record: Record) -> Pick:
+def pick_maxima(annual: bool, record: Record) -> Pick:
     filled = np.flatnonzero(~np.isnan(record.values))
     if not len(filled):
         raise InputError("Every value is blank, so there is nothing to fit.")
     exact, bounds = record.split(filled)
-    return Pick(exact, record.values[exact[len(exact) // 2]] if len(exact) else 0, len(filled), bounds=bounds)
+    days = None if record.days is None else record.days[~np.isnan(record.days)]
+    yearly = (1.0, 0.0) if annual else None if days is None else yearly_blocks(days)
+    return Pick(
+        exact, record.values[exact[len(exact) // 2]] if len(exact) else 0, len(filled), bounds=bounds, yearly=yearly
+    )
 
 
 def _taken_as_minima(blocks: BlockMaxima, minima: bool) -> bool:
@@ -41,12 +47,19 @@ def _grouped_maxima(groups: GroupedResult, minima: bool) -> tuple[pd.Series, pd.
     return values, by, (*groups.notes, *groups.warnings), _taken_as_minima(first, minima)
 
 
-def _fit_peaks(peaks: AnnualPeaks, **options: Any) -> Any:
+def _annual(values: Any) -> bool:
+    if isinstance(values, GroupedResult):
+        return any(map(_annual, values.results))
+    return isinstance(values, BlockMaxima) and values.annual
+
+
+def _fit_peaks(peaks: AnnualPeaks, model: Model, settings: dict[str, Any], n_jobs: int | None, progress: bool) -> Any:
     table = peaks.table.set_index("water_year")
-    bounds = {name: name for name in ("censored", "at_most") if table[name].any()}
-    fit = fit_gev("peak", data=table, by="site" if table["site"].nunique() > 1 else None, **bounds, **options)
-    notes = (peaks.headline(), *peaks.notes, *fit.notes)
-    return replace(fit, findings=peaks.findings + fit.findings, notes=notes, settings=fit.settings | peaks.settings)
+    bounds: dict[str, Any] = {name: name for name in ("censored", "at_most") if table[name].any()}
+    source, by = Source(values="peak", data=table, **bounds), "site" if table["site"].nunique() > 1 else None
+    notes = (peaks.headline(), *peaks.notes)
+    fit = fit_column(model, partial(pick_maxima, True), source, settings | peaks.settings, by, n_jobs, progress, notes)
+    return replace(fit, findings=peaks.findings + fit.findings)
 
 
 def fit_gev(
@@ -87,9 +100,10 @@ def fit_gev(
     if isinstance(values, AnnualPeaks):
         given = {"censored": censored, "at_most": at_most, "truncated_at": truncated_at, "historic": historic}
         refuse_unused("to a USGS peak file, which describes itself", **given, by=by, data=data, minima=minima or None)
-        return _fit_peaks(values, **settings, n_jobs=n_jobs, progress=progress)
+        return _fit_peaks(values, Model(family, method), settings, n_jobs, progress)
     if isinstance(values, Clusters):
         raise InputError("These are the peaks above a threshold, not block maxima. Pass them to fit_gpd.")
+    annual = _annual(values)
     if isinstance(values, BlockMaxima):
         values, notes, minima = values.to_series(), values.notes, _taken_as_minima(values, minima)
     elif isinstance(values, GroupedResult):
@@ -111,4 +125,4 @@ def fit_gev(
         truncated_at=truncated_at,
         historic=tuple(Period.of(each, model) for each in periods),
     )
-    return fit_column(model, pick_maxima, source, settings, by, n_jobs, progress, notes)
+    return fit_column(model, partial(pick_maxima, annual), source, settings, by, n_jobs, progress, notes)

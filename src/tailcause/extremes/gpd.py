@@ -17,7 +17,7 @@ from tailcause.extremes.fits import fit_samples
 from tailcause.extremes.gauges import AnnualPeaks
 from tailcause.extremes.pipeline import Pick, fit_column, stack
 from tailcause.extremes.record import Record, Source
-from tailcause.extremes.risk_sets import share_above
+from tailcause.extremes.risk_sets import n_hidden, share_above
 from tailcause.extremes.simulation import Model
 from tailcause.extremes.thresholds import (
     GPD,
@@ -54,6 +54,10 @@ class Exceedances:
     """The observations behind a series that holds only its top values, whose order then means nothing."""
     model: Model = GPD
     """For minima the series comes negated, while `threshold` and `quantile` are in the data's own sign."""
+    by_date: bool = False
+    """Whether the dates put the rows in order, and `run_length` is in days."""
+    yearly: tuple[float, float] | None = None
+    """Of the whole series behind `total`."""
 
     def __call__(self, record: Record) -> Pick:
         values = record.values
@@ -72,8 +76,16 @@ class Exceedances:
             threshold, findings = self._choose_censored(record)
         check_threshold(threshold, x, "the sample", self.model)
         if self.run_length is None and self.total is None:
-            findings += _bunching(values, np.flatnonzero(values > threshold))
-        return replace(self._above(record, threshold, self.total or len(x)), findings=findings)
+            in_order = values[self._order(record)[0]] if self.by_date else values
+            findings += _bunching(in_order, np.flatnonzero(in_order > threshold))
+        pick = self._above(record, threshold, self.total or len(x))
+        return replace(pick, findings=findings, yearly=_yearly(record) if self.total is None else self.yearly)
+
+    def _order(self, record: Record) -> tuple[Array, Array]:
+        """The rows in time order, and their times."""
+        times = record.days if self.by_date and record.days is not None else np.arange(len(record.values), dtype=float)
+        order = np.argsort(times, kind="stable")
+        return order, times[order]
 
     def _choose_censored(self, record: Record) -> tuple[float, tuple[Finding, ...]]:
         """The usual rule, with candidates that are counted in exact values."""
@@ -104,7 +116,9 @@ class Exceedances:
     def _peaks(self, record: Record, threshold: float, run_length: float) -> tuple[Record, Array]:
         """A cluster's peak is only a lower bound if any of its values is."""
         values, sides = record.values, record.sides
-        peaks, sizes = cluster_peaks(values, np.arange(len(values), dtype=float), threshold, run_length)
+        order, times = self._order(record)
+        peaks, sizes = cluster_peaks(values[order], times, threshold, run_length)
+        peaks = order[peaks]
         if sides is None:
             return record, peaks
         if ((sides > 0) & (values <= threshold)).any():
@@ -113,22 +127,37 @@ class Exceedances:
                 "threshold, or leave run_length out."
             )
         sides = sides.copy()
-        sides[peaks[np.add.reduceat(sides[values > threshold] > 0, np.cumsum(sizes) - sizes) > 0]] = 1
+        sides[peaks[np.add.reduceat(sides[order[values[order] > threshold]] > 0, np.cumsum(sizes) - sizes) > 0]] = 1
         return replace(record, sides=sides), peaks
+
+
+def _whole(record: Record) -> tuple[Array, Array]:
+    """The exact values and bounds of all rows. Upper bounds, which are all short of the threshold, count as exact."""
+    assert record.sides is not None
+    exact, bounds = replace(record, sides=np.maximum(record.sides, 0)).split(np.flatnonzero(~np.isnan(record.values)))
+    assert bounds is not None
+    return record.values[exact], bounds
+
+
+def _yearly(record: Record) -> tuple[float, float] | None:
+    """As in `Samples`, counting the rows that truncation hid."""
+    found = record.yearly()
+    if found is None or record.sides is None:
+        return found
+    scaled = found[0] * (1 + n_hidden(*_whole(record)) / np.count_nonzero(~np.isnan(record.values)))
+    return scaled if np.isfinite(scaled) else np.nan, found[1]
 
 
 def _censored_rate(record: Record, threshold: float) -> tuple[float, float]:
     """A value censored short of the threshold may have passed it, and one truncated above it was bound to."""
-    assert record.sides is not None and record.floors is not None
+    assert record.floors is not None
     filled = np.flatnonzero(~np.isnan(record.values))
     if (least := record.floors[filled].min()) > threshold:
         raise InputError(
             f"The threshold {value_text(threshold)} is under the least truncated_at, {value_text(least)}, below which "
             "nothing is known. Raise it to that or more."
         )
-    exact, bounds = replace(record, sides=np.maximum(record.sides, 0)).split(filled)
-    assert bounds is not None
-    rate, variance = share_above(record.values[exact], bounds, threshold)
+    rate, variance = share_above(*_whole(record), threshold)
     if rate == 0:
         raise InputError(
             "The share of values above the threshold cannot be estimated: the rows with the least truncated_at all "
@@ -142,6 +171,7 @@ def fit_gpd(
     threshold: Any = None,
     *,
     data: Any = None,
+    time: Any = None,
     threshold_quantile: float | None = None,
     run_length: int | None = None,
     minima: bool = False,
@@ -161,6 +191,8 @@ def fit_gpd(
     `run_length` keeps only the peak of each cluster, as does passing the result of `decluster`. `method` is "mle" or
     "pwm". `minima` fits the values below the threshold. Returns a `GpdFit`, or with `by` a `GroupedFits`. A likelihood
     with no maximum raises `FitError`.
+
+    With dates, from `time` or the index, periods and probabilities are in years. With `time`, `run_length` is in days.
 
     `censored`, `at_most` and `truncated_at` are as in `fit_gev`. The rate of exceedance is then the product-limit
     estimate, since a value censored short of the threshold may have passed it.
@@ -187,18 +219,19 @@ def fit_gpd(
         check_number("run_length", run_length, above=0, integer=True)
         refuse_unused("with run_length, which needs every value of the series", truncated_at=truncated_at)
     model = Model("gpd", method, minima)
-    rule = Exceedances(threshold, threshold_quantile, run_length, model=model)
+    rule = Exceedances(threshold, threshold_quantile, run_length, model=model, by_date=time is not None)
     choices = {"threshold": threshold, "threshold_quantile": threshold_quantile, "run_length": run_length}
     notes: tuple[str, ...] = ()
     if isinstance(values, Clusters):
-        refuse_unused("to values that are already declustered", **choices, by=by, truncated_at=truncated_at)
+        refuse_unused("to values that are already declustered", **choices, by=by, truncated_at=truncated_at, time=time)
         refuse_unused("to peaks alone; give the series, with run_length", censored=censored, at_most=at_most)
-        rule, notes = replace(rule, threshold=values.threshold, total=values.n_observations), values.notes
+        rule = replace(rule, threshold=values.threshold, total=values.n_observations, yearly=values.yearly)
+        notes = values.notes
         choices, values = choices | values.settings, pd.Series(values.maxima, values.table["row"], name=values.name)
     elif threshold is None and threshold_quantile is None:
         notes += ("The threshold was chosen from the data; the intervals take it as given.",)
     if choices["run_length"] is not None:
         notes += ("Only each cluster's peak was fitted, so levels and probabilities count clusters, not rows.",)
     settings = {"method": method, **choices, "minima": minima, "level": level, "seed": seed}
-    source = Source(values=values, data=data, censored=censored, at_most=at_most, truncated_at=truncated_at)
+    source = Source(values=values, data=data, censored=censored, at_most=at_most, truncated_at=truncated_at, time=time)
     return fit_column(model, rule, source, settings, by, n_jobs, progress, notes)

@@ -38,7 +38,8 @@ class Pick:
     findings: tuple[Finding, ...] = ()
     bounds: Array | None = None
     rates: tuple[float, float] | None = None
-    """Like `bounds`, as in `Samples`."""
+    yearly: tuple[float, float] | None = None
+    """These three are as in `Samples`."""
 
 
 Picker = Callable[[Record], Pick]

@@ -1,7 +1,7 @@
 """One series as a tail fit reads it: its values, which of them are only bounds, and what is known of earlier years."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,12 @@ import pandas as pd
 
 from tailcause._types import Array
 from tailcause.data.censoring import bounded, described, floors
-from tailcause.data.columns import numeric_column, plural, refuse_cell
+from tailcause.data.columns import numeric_column, plural, refuse_cell, times_of
+from tailcause.data.dates import days_from_1970
 from tailcause.data.options import check_choice, check_number
-from tailcause.data.rows import value_text
+from tailcause.data.rows import Rows, value_text
 from tailcause.errors import InputError
+from tailcause.extremes.seasons import index_dates, yearly
 from tailcause.extremes.simulation import Model
 
 MOST_YEARS = 100_000
@@ -28,9 +30,18 @@ class Record:
     """1 where the truth is at or above the value, -1 where it is at or below, and 0 where the value is exact."""
     floors: Array | None = None
     """The least value that each row could have had and been recorded. None exactly when `sides` is."""
+    days: Array | None = None
+    """Each row's date as days from 1970, or NaN."""
 
     def take(self, rows: Array) -> Record:
         return Record(**{name: column[rows] for name, column in vars(self).items() if column is not None})
+
+    def yearly(self) -> tuple[float, float] | None:
+        """The observations to a year and the variance of its logarithm, if the rows are dated."""
+        if self.days is None:
+            return None
+        dated = ~np.isnan(self.days)
+        return yearly(self.days[dated], ~np.isnan(self.values[dated]))
 
     def split(self, rows: Array, origin: float = -np.inf) -> tuple[Array, Array | None]:
         """Of these rows, those with exact values in rising order; and `Batch.bounds` for all that is above `origin`."""
@@ -99,6 +110,7 @@ class Source:
     at_most: Any = None
     truncated_at: Any = None
     historic: tuple[Period, ...] = ()
+    time: Any = None
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -116,12 +128,25 @@ class Source:
         if model.minima and self.truncated_at is not None:
             raise InputError("truncated_at does not apply to minima: it cuts off the very tail that they describe.")
 
+    def days(self, rows: Rows) -> Array | None:
+        """Of every input row, from `time` or else the index. None unless each kept row has a date."""
+        time = index_dates(self.values, self.data) if self.time is None else self.time
+        if time is None:
+            return None
+        every = replace(rows, kept=np.arange(len(rows.labels)))
+        dates = times_of(every.take(time, self.data, "time"), every)[1]
+        days = None if dates is None else days_from_1970(dates.local)
+        return None if days is None or np.isnan(days[rows.kept]).any() else days
+
     def read(self, model: Model) -> tuple[Record, str, tuple[str, ...]]:
         """The record, its name, and notes."""
         x, rows, name, notes = numeric_column(self.values, self.data)
         values = model.own(rows.expand(x) if notes else x)
+        days = self.days(rows)
+        if days is None and self.time is not None:
+            raise InputError(f"time must hold a date for every value of {name}. Fill it in, or leave time out.")
         if not self.settings:
-            return Record(values, rows.labels), name, notes
+            return Record(values, rows.labels, days=days), name, notes
         self._check(model)
         column, sides, least = pd.Series(x, name=name), np.zeros(len(x)), np.full(len(x), -np.inf)
         for option, side, bound in (("censored", 1, "a lower"), ("at_most", -1, "an upper")):
@@ -144,6 +169,7 @@ class Source:
             else rows.labels,
             np.append(rows.expand(sides, 0), earlier[:, 1]),
             np.append(rows.expand(least, -np.inf), np.full(len(earlier), -np.inf)),
+            None if days is None else np.append(days, np.full(len(earlier), np.nan)),
         )
         return record, name, notes + tuple(period.note() for period in self.historic)
 

@@ -37,6 +37,14 @@ def share_above(values: Array, bounds: Array, threshold: float) -> tuple[float, 
     return float(np.prod(1 - 1 / risk)), float(np.sum(1 / (risk * (risk - 1))))
 
 
+@np.errstate(divide="ignore")
+def n_hidden(values: Array, bounds: Array) -> float:
+    """The rows that truncation hid: 1 / S(t) - 1 for each one seen above its point t, with S as in `share_above`."""
+    survival = np.cumprod(np.append(1, 1 - 1 / at_risk(values, bounds, np.ones(len(values)))))
+    points = bounds[bounds[:, TRUNCATED] > 0]
+    return float(points[:, TRUNCATED] @ (1 / survival[np.searchsorted(values, points[:, POINT])] - 1))
+
+
 def plotting_positions(values: Array, bounds: Array) -> Array:
     """Each value's empirical chance of being passed: the product of r / (r + 1), which is rank / (n + 1) if complete.
 

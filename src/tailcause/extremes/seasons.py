@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from tailcause._types import Array
-from tailcause.data.dates import days_from_1970
+from tailcause.data.dates import DAYS_PER_YEAR, days_from_1970
+from tailcause.data.frames import resolve
 from tailcause.data.options import check_number
 from tailcause.errors import InputError
 
@@ -80,16 +81,28 @@ def _first_days(months: Array) -> Array:
     return months.astype("M8[M]").astype("M8[D]").astype(np.int64)
 
 
+def _is_regular(steps: Array) -> bool:
+    return not len(steps) or bool(np.mean(np.abs(steps / np.median(steps) - 1) <= 0.12) > 0.7)
+
+
+def _usual_step(steps: Array) -> float:
+    """The days that one reading of a regular series stands for, judged by its own rhythm: weekends are not gaps."""
+    step = np.median(steps) if len(steps) else 1.0
+    usual = steps[steps <= (4 if step == 1 else 1.12 * step)]
+    return float(usual.mean() if len(usual) else step)
+
+
+def _longest_silence(steps: Array) -> float:
+    """The longest wait that chance explains in a list of events."""
+    return float(np.mean(np.minimum(steps, 10 * np.median(steps))) * (4 + np.log(len(steps))))
+
+
 def _coverage(days: Array, edges: Array) -> Array:
     """The share of each span between `edges` that was observed, from the distinct `days` that have a value."""
     counts, steps = np.diff(np.searchsorted(days, edges)), np.diff(days)
-    step = np.median(steps) if len(steps) else 1.0
-    if not len(steps) or np.mean(np.abs(steps - step) <= 0.12 * step) > 0.7:
-        # A regular series, judged by its own rhythm, so that weekends are not gaps.
-        usual = steps[steps <= (4 if step == 1 else 1.12 * step)]
-        return np.minimum(counts * (usual.mean() if len(usual) else step) / np.diff(edges), 1)
-    # A list of events, in which only a silence too long for chance is a gap.
-    longest = np.mean(np.minimum(steps, 10 * step)) * (4 + np.log(len(steps)))
+    if _is_regular(steps):
+        return np.minimum(counts * _usual_step(steps) / np.diff(edges), 1)
+    longest = _longest_silence(steps)
     marks = np.union1d(days, edges)
     silences, spans = np.diff(marks), np.searchsorted(edges, marks[:-1], side="right") - 1
     return (counts > 0) * (1 - np.bincount(spans, silences * (silences > longest)) / np.diff(edges))
@@ -119,3 +132,56 @@ def years_of(dates: pd.Series, season: Season) -> tuple[Array, Array, Array]:
     observed = np.unique(np.floor(moments))
     coverage = _coverage(observed, edges) * _daily_share(moments, observed, edges)
     return np.where(inside, year - years[0], -1), years[:-1] + 1970, coverage
+
+
+def index_dates(values: Any, data: Any) -> Array | None:
+    """The local dates in the index of a Series, or of the table that holds a column; None if it has none."""
+    index = resolve(values, data, "values").index
+    index = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
+    return index.tz_localize(None).to_numpy() if isinstance(index, pd.DatetimeIndex) else None
+
+
+def _regular_years(days: Array) -> float:
+    """A year is as many days as the record's full years have: 365 of a daily series, 92 of its summers."""
+    if np.ptp(days) < 2 * DAYS_PER_YEAR:
+        # Too short to compare years: a year is whatever part of the calendar the record ever reaches.
+        step, phases = _usual_step(np.diff(days)), np.sort(days % DAYS_PER_YEAR)
+        unreached = np.diff(phases, append=phases[0] + DAYS_PER_YEAR).max() - step
+        return len(days) * step / (DAYS_PER_YEAR - (unreached if np.ptp(days) > DAYS_PER_YEAR and unreached > 7 else 0))
+    counts = np.unique(_months(days) // 12, return_counts=True)[1]
+    full = np.quantile(counts, 0.75, method="higher")
+    return len(days) * max(
+        _usual_step(np.diff(days)) / DAYS_PER_YEAR, 1 / counts[np.abs(counts / full - 1) < 0.03].mean()
+    )
+
+
+def _event_years(days: Array) -> float:
+    """The span of a list of events, less any silence of years. Within a year, time runs as fast as events come."""
+    time = days / DAYS_PER_YEAR
+    if np.ptp(time) > 1:
+        time = np.floor(time) + np.argsort(np.argsort(time % 1)) / len(time)
+    steps = np.diff(time)
+    return float(len(days) * steps[steps <= max(_longest_silence(steps), 1)].mean())
+
+
+def yearly(days: Array, filled: Array) -> tuple[float, float]:
+    """The rows to a year, and the variance of its logarithm: 0 for regular readings, and Poisson's for events.
+
+    A blank row counts, since its value was only missed, unless it is at a time of year that hardly ever has one.
+    """
+    if not filled.all():
+        day = (days % DAYS_PER_YEAR).astype(int)
+        days = days[filled | (np.bincount(day, filled)[day] >= np.bincount(day)[day] * filled.mean() / 4)]
+    distinct = np.unique(np.floor(days))
+    regular = _is_regular(np.diff(distinct))
+    years = _regular_years(distinct) if regular else _event_years(distinct)
+    return len(days) / years, 0.0 if regular and len(np.unique(days)) > 0.99 * len(days) else 1 / len(days)
+
+
+def yearly_blocks(days: Array) -> tuple[float, float]:
+    """The same for dated maxima. NaN unless they are regular, or come about once a year."""
+    steps = np.diff(np.sort(days))
+    if len(steps) and abs(np.median(steps) / DAYS_PER_YEAR - 1) < 0.2 and (steps[1:] + steps[:-1] > 360).all():
+        return 1.0, 0.0
+    regular = len(steps) and steps.min() > 0 and _is_regular(steps)
+    return yearly(days, np.ones(len(days), dtype=bool))[0] if regular else np.nan, 0.0

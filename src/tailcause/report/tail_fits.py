@@ -17,6 +17,7 @@ from tailcause.extremes.gauges import AnnualPeaks
 from tailcause.extremes.hill import Hill
 from tailcause.extremes.mle import gumbel_variate
 from tailcause.extremes.risk_sets import cumulative_hazard, plotting_positions
+from tailcause.extremes.spans import Span
 from tailcause.extremes.thresholds import ThresholdChoice, ThresholdTable
 from tailcause.report.forest import forest, height_for
 from tailcause.report.style import BLUE, GREY, INK, ORANGE, RED, Plot, literal, new_figure
@@ -53,11 +54,16 @@ def draw(result: Any) -> Plot:
     fits, name = result.fits, literal(result.name)
     maxima, sign, rate = fits.model.maxima, fits.model.sign, fits.samples.rate[0]
     chances, values = _positions(fits)
-    curve = result.return_level(np.geomspace(1.1 / rate, 10 * max(result.n, 1 / (rate * chances[-1]) - 1), 25))
+    span = Span.of(fits, None)
+    periods = 1 / (rate * chances * span.counts[0])
+    if maxima:  # a period's maximum is that of all its blocks
+        periods = 1 / span.chance(chances, np.zeros(len(chances), dtype=int))[0]
+    shortest = 1.1 if maxima else 1.1 / (rate * span.counts[0])
+    curve = result.return_level(np.geomspace(shortest, 10 * max(result.n / span.counts[0], periods[-1]), 25))
     band(levels, curve.table, "period", "estimate", f"{100 * curve.level:g}% {curve.interval}")
-    at_periods(levels, 1 / (rate * chances), values)
+    at_periods(levels, periods, values)
     _mark_bounds(levels, fits)
-    levels.set(xlabel=f"return period ({'blocks' if maxima else 'observations'})", ylabel=name)
+    levels.set(xlabel=f"return period ({span.name}s)", ylabel=name)
     levels.legend(**LEGEND, loc="upper left" if sign > 0 else "lower left")
 
     fitted = result.loc + sign * result.scale * from_gumbel(gumbel_variate(chances, maxima), result.shape)
@@ -70,16 +76,18 @@ def draw(result: Any) -> Plot:
 @draw.register
 def _estimate(result: TailEstimate) -> Plot:
     table = result.table
+    quantity = f"{result.quantity} ({result.unit})" if result.unit and result.given != "period" else result.quantity
+    given = f"period ({result.unit})" if result.given == "period" else result.given
     keys = table.iloc[:, : table.columns.get_loc("estimate")]
     if keys.shape[1] == 1 and len(table) > 1 and result.given != "layer":
         figure, panel = new_figure()
         band(panel, table.sort_values(result.given), result.given, "estimate")
-        panel.set(xlabel=result.given, ylabel=result.quantity, xscale="log" if result.given == "period" else "linear")
+        panel.set(xlabel=given, ylabel=quantity, xscale="log" if result.given == "period" else "linear")
         return figure
     figure, panel = new_figure(size=(7.5, height_for(len(table))))
     names = [value_text(line) for line in keys.itertuples(index=False, name=None)]
     forest(panel, names, *table[["estimate", "ci_lower", "ci_upper"]].to_numpy().T)
-    panel.set(xlabel=result.quantity, ylabel=literal(" / ".join(keys.columns)))
+    panel.set(xlabel=quantity, ylabel=literal(" / ".join(keys.columns)))
     return figure
 
 
