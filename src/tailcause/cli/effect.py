@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from tailcause.cli import analyses
-from tailcause.cli.flags import FITTING, Fit, Source, names, numbers, option
+from tailcause.cli.flags import FITTING, Bounds, Fit, Source, names, numbers, option
 from tailcause.errors import InputError
 lazy from tailcause.cli.compile_cache import keep_compiled_programs
 lazy from tailcause.structural.estimator import structural_dml
@@ -14,6 +14,7 @@ TARGET, CONSTANTS = "What to estimate", "Constants to fix; each is learned if le
 def effect(
     source: Source,
     fit: Fit,
+    bounds: Bounds,
     family: Annotated[
         str | None, option("gumbel, or gev for a tail target, if left out. Also poisson, logit, gamma, ...", "NAME")
     ] = None,
@@ -52,11 +53,12 @@ def effect(
     periods = numbers(period, "--period")
     if periods is not None and target is None:
         raise InputError("--period needs a target. Add --target return_level or --target expected_shortfall.")
-    arguments = fit.read(source, exposure, *asked.columns)
+    arguments = fit.read(source, exposure, *bounds.columns, *asked.columns)
 
     keep_compiled_programs()
     result = structural_dml(
         **arguments,
+        **bounds.arguments(),
         family=family,
         minima=minima,
         exposure=exposure,

@@ -12,6 +12,7 @@ from tailcause.errors import InputError
 lazy from tailcause.data.files import read_table
 
 READING, DESIGN, FITTING, OUTPUT = "Reading the file", "Design of the study", "Fitting", "Output"
+BOUNDS = "Values that are only bounds"
 
 
 def option(text: str, metavar: str | None = None, panel: str | None = None, name: str | None = None) -> Any:
@@ -154,6 +155,26 @@ class Fit(Run):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Bounds:
+    """Censoring and truncation."""
+
+    censored: Annotated[
+        str | None, option("Lower bounds: a yes/no column, or the limit as a column or a number.", "COL|X", BOUNDS)
+    ] = None
+    truncated_at: Annotated[
+        str | None, option("The least value that could have been recorded, such as a deductible.", "COL|X", BOUNDS)
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        """Those given, each as a number or a column's name."""
+        return {name: _number_or_name(text) for name, text in vars(self).items() if text is not None}
+
+    @property
+    def columns(self) -> list[str]:
+        return [value for value in self.arguments().values() if isinstance(value, str)]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Output:
     """Where the result goes."""
 
@@ -165,6 +186,13 @@ class Output:
         str | None, option("Write the covariates' balance: a table as .csv, or else a plot.", "FILE", OUTPUT)
     ] = None
     save: Annotated[str | None, option("Save the result, for show or tailcause.load.", "FILE", OUTPUT)] = None
+
+
+def _number_or_name(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
 
 
 def _one_or_more(text: str | None) -> str | list[str] | None:

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
-from tailcause.cli.flags import Run, Source, names, numbers, option
+from tailcause.cli.flags import BOUNDS, Bounds, Run, Source, names, numbers, option
 from tailcause.errors import InputError
 lazy import tailcause as tc
 lazy from tailcause.data.options import check_choice, refuse_unused
@@ -11,7 +11,6 @@ lazy from tailcause.data.usgs import is_peak_file
 lazy from tailcause.extremes.blocks import block_maxima
 
 TAIL, BLOCKS, QUESTIONS = "Where the tail begins", "Taking block maxima first", "Questions for a GEV or GPD fit"
-BOUNDS = "Values that are only bounds"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,22 +51,8 @@ class Blocks:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Bounds:
-    censored: Annotated[
-        str | None, option("Lower bounds: a yes/no column, or the limit as a column or a number.", "COL|X", BOUNDS)
-    ] = None
-    at_most: Annotated[str | None, option("Upper bounds, given in the same ways.", "COL|X", BOUNDS)] = None
-    truncated_at: Annotated[
-        str | None, option("The least value that could have been recorded, such as a deductible.", "COL|X", BOUNDS)
-    ] = None
-
-    def arguments(self) -> dict[str, Any]:
-        """Those given, each as a number or a column's name."""
-        return {name: _number_or_name(text) for name, text in _given(self).items()}
-
-    @property
-    def columns(self) -> list[str]:
-        return [value for value in self.arguments().values() if isinstance(value, str)]
+class TailBounds(Bounds):
+    at_most: Annotated[str | None, option("Upper bounds, given as for --censored.", "COL|X", BOUNDS)] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,7 +121,7 @@ class Questions:
         return fit.including(*answers)
 
 
-MAXIMA = {"method", *asdict(Blocks()), *asdict(Bounds()), *asdict(Historic()), *asdict(Questions())} - {"layers"}
+MAXIMA = {"method", *asdict(Blocks()), *asdict(TailBounds()), *asdict(Historic()), *asdict(Questions())} - {"layers"}
 APPLIES = {
     "diagnostics": {"tail", "threshold"},
     "gev": MAXIMA,
@@ -148,7 +133,7 @@ APPLIES = {
         "run_length",
         "minima",
         "time",
-        *asdict(Bounds()),
+        *asdict(TailBounds()),
         *asdict(Questions()),
     },
     "hill": {"k"},
@@ -159,13 +144,6 @@ APPLIES = {
 def _given(*groups: Any) -> dict[str, Any]:
     flags = (flag for group in groups for flag in asdict(group).items())
     return {name: value for name, value in flags if value is not None and value is not False}
-
-
-def _number_or_name(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text
 
 
 def _layers(text: str) -> tuple[list[float], list[float]]:
@@ -188,7 +166,7 @@ def tails(
     run: Run,
     choices: Choices,
     blocks: Blocks,
-    bounds: Bounds,
+    bounds: TailBounds,
     historic: Historic,
     questions: Questions,
     column: Annotated[str | None, option("The values. A USGS peak file needs none.", "COL")] = None,

@@ -28,11 +28,12 @@ def refuse_cap(ascending: Array, name: str, sign: int = 1) -> None:
     # One value lies in the top cell by definition.
     if special.bdtrc(tied - 2, rows - 1, cell / (np.ptp(near) + cell)) < CHANCE:
         option, cap = "censored" if sign > 0 else "at_most", value_text(sign * near[-1] + 0.0)
+        families = ", or in structural_dml with the gamma, lognormal or weibull family" * (sign > 0)
         raise InputError(
             f"In {name}, the {tied:,} {'largest' if sign > 0 else 'smallest'} values are tied at "
             f"{cap}, which is more ties than rounding explains. That looks like a cap, "
             "such as a policy limit or the end of a gauge's range. Such values are censored: fitted as exact, they "
             f"would make the tail far too light. Mark them with {option}={cap} (--{option.replace('_', '-')}) in "
-            "fit_gpd or fit_gev. For an effect, use the values before the cap, or ask about the mean of the capped "
+            f"fit_gpd or fit_gev{families}. Or use the values before the cap, or ask about the mean of the capped "
             "outcome, with cate, dose_response or the linear family."
         )

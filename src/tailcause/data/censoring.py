@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tailcause._types import Array
-from tailcause.data.columns import as_text, numbers, refuse_cell
+from tailcause.data.columns import as_text, numbers, plural, refuse_cell
 from tailcause.data.options import check_number
 from tailcause.data.rows import Rows, value_text
 from tailcause.errors import InputError
@@ -60,3 +60,19 @@ def floors(given: Any, values: pd.Series, data: Any, rows: Rows) -> Array:
 def described(given: Any) -> Any:
     """An option that may be a whole column, as short as `settings` can keep it."""
     return given if given is None or isinstance(given, str | Real) else str(getattr(given, "name", None) or "a column")
+
+
+def outcome_bounds(
+    censored: Any, truncated_at: Any, y: pd.Series, data: Any, rows: Rows, notes: list[str]
+) -> Array | None:
+    """(n, 2): whether each outcome is only a lower bound, and its truncation point; None if neither is given."""
+    if censored is None and truncated_at is None:
+        return None
+    marks, least = np.zeros(len(y), dtype=bool), np.full(len(y), -np.inf)
+    if censored is not None:
+        marks = bounded(censored, "censored", y, data, rows, 1)
+        notes.append(f"In {plural(int(marks.sum()), 'row')} of {len(y):,}, {y.name} is only a lower bound.")
+    if truncated_at is not None:
+        least = floors(truncated_at, y, data, rows)
+        notes.append(f"The answer is about {y.name} without truncation, averaged over the rows that were recorded.")
+    return np.column_stack([marks, np.maximum(least, 0)])

@@ -10,6 +10,7 @@ import pandas as pd
 from tailcause._types import Array
 from tailcause.data import clusters as grouping
 from tailcause.data.absorbing import absorbed_codes, alone, has_many_levels
+from tailcause.data.censoring import outcome_bounds
 from tailcause.data.codes import without_codes
 from tailcause.data.columns import is_text, numbers, plural, refuse_cell, times_of
 from tailcause.data.dates import DAYS_PER_YEAR
@@ -58,6 +59,8 @@ class Sample:
     exposure: Array | None = None
     """(n,): the time or size at risk, all above 0."""
     exposure_name: str | None = None
+    bounds: Array | None = None
+    """(n, 2): whether the outcome is only a lower bound, and the least that could have been recorded."""
     absorbed: dict[str, Array] = field(default_factory=dict)
     """Codes from 0 for each column whose levels the caller has given a baseline each."""
     decided: bool = False
@@ -97,6 +100,8 @@ def prepare(
     sample_weight: Any = None,
     time: Any = None,
     exposure: Any = None,
+    censored: Any = None,
+    truncated_at: Any = None,
     absorb: Any = None,
     stated: bool = False,
     treated: Any = None,
@@ -158,7 +163,8 @@ def prepare(
     encoder, x, encoding_notes = fit_encoder(covariates, rows, many)
 
     others = (values[rows.kept] for values in (times, *at_risk, *absorbed.values()) if values is not None)
-    order = canonical_order(x, *t.T, y, weights, *groupings, *others)
+    bounds = outcome_bounds(censored, truncated_at, pd.Series(y, name=outcome.name), data, rows, notes)
+    order = canonical_order(x, *t.T, y, weights, *groupings, *others, *(() if bounds is None else bounds.T))
     y, t, weights, rows = y[order], t[order], weights[order], rows.keep(order)
     for column in x.T:  # in place, as a wide table is most of a fit's memory
         column[:] = column[order]
@@ -195,6 +201,7 @@ def prepare(
         encoder=encoder,
         absorbed=absorbed,
         decided=decided,
+        bounds=None if bounds is None else bounds[order],
         exposure=at_risk[0][rows.kept] if at_risk else None,
         exposure_name=str(given["exposure"].only().name) if at_risk else None,
     )

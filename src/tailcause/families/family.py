@@ -74,6 +74,8 @@ class Family:
     """The first index is the log of an expected count, to which the log of an exposure may be added."""
     fragile: bool = field(default=False, compare=False)
     """One wild value can decide the fit, so isolated wild values are set aside first."""
+    log_survival: Callable[..., Any] | None = field(default=None, compare=False)
+    """Log P(Y > y) of (y, *indices), for a family of positive amounts that can be censored or truncated."""
 
     def hessian_depends_on_theta(self) -> bool:
         """Whether the curvature changes with the parameters. If so, the published recipe needs a three-way split."""

@@ -8,7 +8,7 @@ from scipy.special import expit, logit, ndtr, ndtri
 
 from tailcause.data.options import check_choice
 from tailcause.errors import InputError
-from tailcause.families import likelihoods
+from tailcause.families import likelihoods, survival
 from tailcause.families.family import Family, Index, Outcomes
 from tailcause.families.laws import CensoredNormal, Extreme, ZeroInflated, scipy_law
 from tailcause.families.tracing import traced
@@ -180,6 +180,7 @@ for _family in (
         "gamma",
         (replace(_LOG_MEAN, units="log outcome"), _LOG_SHAPE),
         likelihoods.gamma,
+        log_survival=survival.gamma,
         start=lambda y: (log(y.mean()), 0),
         outcomes=_POSITIVE,
         law=lambda m, k: scipy_law("gamma", exp(k), scale=exp(m - k)),
@@ -190,6 +191,7 @@ for _family in (
         "lognormal",
         (replace(_LOG_MEAN, meaning="log median", units="log outcome"), replace(_LOG_SHAPE, meaning="log sigma")),
         likelihoods.lognormal,
+        log_survival=survival.lognormal,
         start=lambda y: (log(y).mean(), log(log(y).std())),
         outcomes=_POSITIVE,
         law=lambda m, s: scipy_law("lognorm", exp(s), scale=exp(m)),
@@ -200,6 +202,7 @@ for _family in (
         "weibull",
         (replace(_LOG_MEAN, meaning="log scale", units="log outcome"), _LOG_SHAPE),
         likelihoods.weibull,
+        log_survival=survival.weibull,
         start=lambda y: (log(y.mean()), -log(log(y).std())),
         outcomes=_POSITIVE,
         law=lambda m, k: scipy_law("weibull_min", exp(k), scale=exp(m)),

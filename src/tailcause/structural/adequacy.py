@@ -38,6 +38,10 @@ def survival(model: Model, theta: Array) -> Array | None:
         return None
     y, law = model.problem.y, model.problem.law(theta)
     above = law.sf(y)
+    if (bounds := model.problem.bounds) is not None:
+        # A censored row lies anywhere beyond its bound, and a truncated one was drawn from beyond its point.
+        spread = np.where(bounds[:, 0] > 0, np.random.default_rng(0).random(len(y)), 1)
+        return above * spread / np.maximum(law.sf(bounds[:, 1]), 1e-300)
     if model.family.outcomes.whole_line:
         return above
     return above + np.random.default_rng(0).random(len(y)) * (law.sf(y - 1e-9 * np.maximum(y, 1e-290)) - above)

@@ -85,5 +85,6 @@ def _line(
     solution = fit_series(exact, x, feasible(exact, x, start), tolerance=0.02, cox_reid=False)[1]
     if not solution.converged:
         raise FitError("The likelihood has no maximum.")
-    total = -exact.weights @ (exact.values(solution.theta) + np.log(abs(model.y.spread)))
+    densities = 1 if exact.bounds is None else 1 - exact.bounds[:, 0]
+    total = -exact.weights @ (exact.values(solution.theta) + densities * np.log(abs(model.y.spread)))
     return line | {"parameters": len(start), "log likelihood": float(total)}

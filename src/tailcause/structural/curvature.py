@@ -23,6 +23,10 @@ def expected_curvature(problem: Problem, theta: Array, hessian: Array, law: Trea
     if np.any(problem.offset):
         theta, factors = _over_exposures(problem, theta, law)
         chances = chances * factors
+    if problem.bounds is not None:
+        # Censoring takes more information from some rows than from others. The pattern already has the average loss.
+        kept = np.maximum(hessian[:, 0, 0], 0) / np.square(problem.root_information(theta)[:, 0])
+        chances = chances * _relative(problem, kept, law, "the censoring")
     for start in range(0, len(theta), BLOCK):
         rows = slice(start, start + BLOCK)
         roots = np.stack(
@@ -44,10 +48,15 @@ def _over_exposures(problem: Problem, theta: Array, law: TreatmentLaw) -> tuple[
     """
     usual = replace(problem, offset=np.log(np.mean(np.exp(problem.offset))))
     ratio = np.square(problem.root_information(theta)[:, 0] / usual.root_information(theta)[:, 0])
+    return usual.exposed(theta), ratio.mean() * _relative(problem, ratio, law, "the exposure")
+
+
+def _relative(problem: Problem, ratio: Array, law: TreatmentLaw, name: str) -> Array:
+    """(nodes, n): the expected `ratio` given X and each treatment, over its mean."""
     if not law.fitter.x.shape[1]:
-        return usual.exposed(theta), np.full((1, 1), ratio.mean())
-    fit = stack(law.fitter, law.fitter.task(Relative(ratio / ratio.mean()), None, problem.t), "the exposure")
-    return usual.exposed(theta), ratio.mean() * np.exp(fit.theta[:, 0] + fit.theta[:, 1] * law.nodes)
+        return np.ones((1, 1))
+    fit = stack(law.fitter, law.fitter.task(Relative(ratio / ratio.mean()), None, problem.t), name)
+    return np.exp(fit.theta[:, 0] + fit.theta[:, 1] * law.nodes)
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.data.censoring import described
 from tailcause.data.options import check_shared, nearest, refuse_unused
 from tailcause.data.sample import Sample, prepare
 from tailcause.data.scaling import robust_scale
@@ -34,7 +36,7 @@ from tailcause.structural.model import Model, family_model
 from tailcause.structural.model_selection import select_model
 from tailcause.structural.newton import UNFIT
 from tailcause.structural.parametric import unit_entries
-from tailcause.structural.preconditions import check_outcome, check_treatment, check_uncapped
+from tailcause.structural.preconditions import check_bounds, check_outcome, check_treatment, check_uncapped
 from tailcause.structural.route import choose_route
 from tailcause.structural.targets import TAIL_TARGETS, TargetSet, ask
 from tailcause.structural.term_selection import always_entered
@@ -61,6 +63,8 @@ def structural_dml(
     at: Any = None,
     minima: bool = False,
     exposure: Any = None,
+    censored: Any = None,
+    truncated_at: Any = None,
     treated: Any = None,
     loss_fn: Callable[..., Any] | None = None,
     theta_dim: int | None = None,
@@ -99,6 +103,8 @@ def structural_dml(
         contrast: Two treatments to compare; by default the two arms, or the quartiles. `at` asks for one level.
         minima: The outcome is a block minimum. The answer is in the outcome's own direction.
         exposure: For a family of counts, each row's time or size at risk. The answer is then about the rate.
+        censored: For gamma, lognormal or weibull, which outcomes are only lower bounds: True and False, or the limit.
+        truncated_at: For the same families, the least outcome that could have been recorded.
         treated: The level of a two-valued treatment that counts as treated.
         loss_fn: `loss_fn(y, t, theta)` for one row in `jax.numpy`, in place of a family; see `theta_dim`.
         target_fn: `target_fn(x, theta)` or `target_fn(x, theta, t)` for one row, in place of a named target.
@@ -119,10 +125,14 @@ def structural_dml(
     check_shared(seed=seed, level=level, n_folds=n_folds, n_repeats=n_repeats, n_jobs=n_jobs)
     _check_fixed_names(fixed, options)
     row_arguments = {name: options.pop(name) for name in _ROW_ARGUMENTS}
+    bounds = {name: options.pop(name) for name in ("censored", "truncated_at")}
     if by is not None:
-        return fit_by(structural_dml, by, row_arguments, options)
+        numbers = {name: bounds.pop(name) for name in list(bounds) if isinstance(bounds[name], Real)}
+        return fit_by(structural_dml, by, row_arguments | bounds, options | numbers)
 
-    sample = prepare(**row_arguments, treated=treated, stated=model in ("constant", "linear"), min_rows=MIN_ROWS)
+    sample = prepare(
+        **row_arguments, **bounds, treated=treated, stated=model in ("constant", "linear"), min_rows=MIN_ROWS
+    )
     check_treatment(sample)
     check_learner("treatment_learner", treatment_learner, "predict_proba" if sample.binary else "predict")
     population = estimand_of(estimand, sample)
@@ -138,6 +148,7 @@ def structural_dml(
         check_effect(chosen, effect)
         if exposure is not None:
             check_exposure(chosen, target)
+        check_bounds(sample, chosen, options)
         check_outcome(sample, chosen)
         chosen = for_outcome(chosen, sample.y, sample.outcome, target)
         check_uncapped(sample, chosen, tail=target in TAIL_TARGETS, minima=minima)
@@ -147,6 +158,7 @@ def structural_dml(
     else:
         refuse_unused("with loss_fn", family=family, minima=minima or None, effect=effect != "both" or None, **given)
         refuse_unused("with loss_fn", exposure=exposure, benchmark=benchmark, absorb=absorb)
+        check_bounds(sample, None, options)
         sample = replace(with_units(sample, sample.y, stated=True, spreads=False), absorbed={})
     masks = columns_of(benchmark, sample)
     options["benchmark"] = tuple(masks) or None
@@ -191,6 +203,7 @@ def structural_dml(
     fitted = Fitted(sample, replace(fit, problem=splits[0].problem), asked, splits[0], x, overlap, terms)
     settings = {name: _setting(value) for name, value in options.items() if value is not None and name != "progress"}
     settings |= {"exposure": sample.exposure_name} if exposure is not None else {}
+    settings |= {name: described(value) for name, value in bounds.items() if value is not None}
     settings |= {"absorb": tuple(sample.absorbed)} if sample.absorbed else {}
     result = build_result(
         fitted,

@@ -10,6 +10,8 @@ from tailcause.structural import wording
 from tailcause.structural.checked import Fitted
 from tailcause.structural.series import is_adjusted
 
+_BOUNDS = {"censored": "censored values as lower bounds", "truncated_at": "each row conditional on being recorded"}
+
 
 def describe(fitted: Fitted, form: str, settings: dict[str, Any]) -> str:
     sample, split, asked, crossed = fitted.sample, fitted.split, fitted.asked, form == "network"
@@ -54,6 +56,7 @@ def _model(fitted: Fitted, settings: dict[str, Any]) -> str:
     )
     fixed = [f"{index.option} fixed" for j, index in enumerate(family.indices) if j not in loss.index]
     fixed += [f"{sample.exposure_name} as the exposure"] * (sample.exposure is not None)
+    fixed += [text for name, text in _BOUNDS.items() if name in settings]
     criterion = "the log likelihood"
     if problem.bounded:
         criterion = f"the density power divergence with power {problem.constants[-1]:g} (Basu et al. 1998)"

@@ -91,6 +91,8 @@ def family_model(
         if sample.exposure is not None:
             start = posed.start - np.log(sample.exposure.mean()) * np.eye(1, len(posed.start))[0]
             posed = replace(posed, offset=np.log(sample.exposure), start=start)
+        if sample.bounds is not None:
+            posed = replace(posed, bounds=sample.bounds / [1, y.spread])
         posed = replace(posed, absorbed=tuple(sample.absorbed.values()), inflation=sample.inflation)
         return replace(posed, crossed=sample.crossed, baselines=tuple(sample.indicators.tolist()))
 

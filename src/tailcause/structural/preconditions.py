@@ -6,13 +6,14 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.data.caps import refuse_cap
-from tailcause.data.options import refuse_unused
+from tailcause.data.options import quoted, refuse_unused
 from tailcause.data.sample import Sample
 from tailcause.data.scaling import robust_scale
 from tailcause.errors import InputError
 from tailcause.families.family import Family
+from tailcause.families.registry import FAMILIES
 
-MIN_ARM = 4
+MIN_ARM, MIN_EXACT = 4, 10
 WILD_SPREADS, WILD_GAP = 100, 20
 """A wild value lies this many robust spreads from the median, and this many times as far out as any other value."""
 
@@ -55,7 +56,29 @@ def check_uncapped(sample: Sample, family: Family, *, tail: bool, minima: bool) 
     """Counts tie by nature, and the mean of a capped outcome is a fair question."""
     if family.outcomes.continuous and not family.counts and (tail or family.indices[0].meaning != "mean"):
         sign = -1 if minima else 1
-        refuse_cap(np.sort(sign * sample.y), sample.outcome, sign)
+        exact = sample.y if sample.bounds is None else sample.y[sample.bounds[:, 0] == 0]
+        refuse_cap(np.sort(sign * exact), sample.outcome, sign)
+
+
+def check_bounds(sample: Sample, family: Family | None, options: dict[str, Any]) -> None:
+    """Censoring and truncation need a family that says how likely a bound is, and exact values in each arm."""
+    if sample.bounds is None:
+        return
+    if family is None or family.log_survival is None:
+        able = quoted(name for name, each in FAMILIES.items() if each.log_survival)
+        which = "with loss_fn" if family is None else f"to the {family.name} family"
+        raise InputError(f"censored and truncated_at do not apply {which}. Choose one of {able}.")
+    network = {name: options[name] or None for name in ("published", "hidden_dims", "epochs", "lr")}
+    refuse_unused("to a censored or truncated outcome", **network, absorb=bool(sample.absorbed) or None)
+    exact = sample.bounds[:, 0] == 0
+    arms = zip(sample.arms, (~sample.treated, sample.treated), strict=True) if sample.arms else [("", exact)]
+    for label, rows in arms:
+        if (count := int((exact & rows).sum())) < MIN_EXACT:
+            where = f" where {sample.treatments[0]!r} is {label!r}" if label else ""
+            raise InputError(
+                f"Only {count} values of {sample.outcome!r}{where} are exact, but a fit needs {MIN_EXACT}. "
+                "Check censored."
+            )
 
 
 def check_outcome(sample: Sample, family: Family) -> None:

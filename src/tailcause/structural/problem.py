@@ -12,6 +12,7 @@ from tailcause.data.thinning import thinned
 from tailcause.families.family import Family
 from tailcause.families.laws import Law
 from tailcause.families.likelihoods import NO_POWER, POWER
+from tailcause.families.survival import censored_loss
 from tailcause.inference.influence import Uncertainty
 from tailcause.structural.compiled import Loss, row_derivatives, row_values
 
@@ -44,6 +45,8 @@ class FamilyLoss:
     def __call__(self, theta: Any, y: Any, t: Any, fixed: Any) -> Any:
         """The last of `fixed` is the bounded loss's power."""
         indices, bounded = self.indices(theta, t, fixed, jnp), self.family.bounded_loss
+        if jnp.ndim(y):
+            return censored_loss(self.family, y, *indices)
         return self.family.loss(y, *indices) if self.exact or not bounded else bounded(y, *indices, fixed[-1])
 
     def law(self, theta: Array, t: Any, fixed: Array) -> Law:
@@ -90,12 +93,20 @@ class Problem:
     """Whether a fit of terms takes Firth's penalty, which mends a slope but draws fitted chances towards a half."""
     offset: Array | float = 0.0
     """The log of each row's exposure. The loss adds it to the first index, so θ is per unit of exposure."""
+    bounds: Array | None = None
+    """(n, 2): whether y is only a lower bound, and the least that could have been recorded."""
+
+    @property
+    def observed(self) -> Array:
+        """What the loss reads of each row's outcome."""
+        return self.y if self.bounds is None else np.column_stack([self.y, self.bounds])
 
     def take(self, rows: Array) -> Problem:
         clusters, crossed = among(self.clusters, rows), among(self.crossed, rows)
         y, t, weights = self.y[rows], self.t[rows], self.weights[rows]
         offset = self.offset[rows] if isinstance(self.offset, np.ndarray) else self.offset
-        return replace(self, y=y, t=t, weights=weights, clusters=clusters, crossed=crossed, offset=offset)
+        taken = replace(self, y=y, t=t, weights=weights, clusters=clusters, crossed=crossed, offset=offset)
+        return taken if self.bounds is None else replace(taken, bounds=self.bounds[rows])
 
     def exposed(self, theta: Array) -> Array:
         """θ (n, d) at each row's own exposure."""
@@ -161,12 +172,12 @@ class Problem:
         )
 
     def values(self, theta: Array) -> Array:
-        return row_values(*self._on_indices(theta), self.y, self.t)
+        return row_values(*self._on_indices(theta), self.observed, self.t)
 
     def derivatives(self, theta: Array) -> tuple[Array, Array]:
         """Each row's gradient (n, d) and Hessian (n, d, d)."""
         loss, constants, indices = self._on_indices(theta)
-        gradient, hessian = row_derivatives(loss, constants, indices, self.y, self.t)
+        gradient, hessian = row_derivatives(loss, constants, indices, self.observed, self.t)
         if not isinstance(self.loss, FamilyLoss):
             return gradient, hessian
         if self.loss.factor:
