@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tailcause._types import Array
-from tailcause.extremes.likelihood import LOG_SCALE, SHAPE
 
+LOG_SCALE, SHAPE = -2, -1
+"""A problem may have any number of parameters, of which these are the last."""
 SHAPE_FLOOR, SHAPE_CEILING = -0.98, 10.0
 """Below -1 the likelihood is unbounded, as the end point meets the largest value; so is the GEV's at huge shapes."""
 LONGEST_STEP = np.array([1.5, 0.3])
@@ -42,7 +43,7 @@ def _direction(theta: Array, gradient: Array, hessian: Array, free: Array) -> tu
     moving[:, SHAPE] &= ~np.where(push < 0, on_floor, on_ceiling)
     # Scaling by the diagonal makes every decision below independent of the data's units.
     units = np.where(moving, np.abs(hessian.diagonal(axis1=1, axis2=2)) ** -0.5, 0)
-    curvature = np.eye(3) * ~moving[:, None] - hessian * units[:, None] * units[:, :, None]
+    curvature = np.eye(len(free)) * ~moving[:, None] - hessian * units[:, None] * units[:, :, None]
     values, vectors = np.linalg.eigh(np.nan_to_num(curvature, copy=False))
     along = ((gradient * units)[:, None] @ vectors)[:, 0]
     distance = along / np.maximum(np.abs(values), 1e-12)
@@ -57,7 +58,7 @@ def maximise(objective: Objective, start: Array, free: Array, tolerance: float =
     """Climb from each row of `start` until under `tolerance` is left to gain, moving the parameters marked `free`."""
     count = len(start)
     theta, step = start.copy(), np.zeros_like(start)
-    value, hessian = np.full(count, -np.inf), np.full((count, 3, 3), np.nan)
+    value, hessian = np.full(count, -np.inf), np.full((count, len(free), len(free)), np.nan)
     converged, active = np.zeros(count, dtype=bool), np.arange(count)
     with np.errstate(all="ignore"):
         for _ in range(MAX_EVALUATIONS):

@@ -51,7 +51,7 @@ def with_baselines(
     (value, theta), solution = objective.value(values), None
     score, hessian = objective.derivatives(values, theta)[:2]
     for _ in range(MOST_ROUNDS):
-        # Steps need a curvature that is positive. Errors need the observed one, which at the minimum is so for each level.
+        # Steps need a curvature that is positive. Errors need the observed one.
         expected = problem.expected_hessian(theta, hessian)[:, 0] * weights[:, None]
         curvature = (1 - STEADYING) * hessian[:, 0] * weights[:, None] + STEADYING * expected
         slope = effects.matrix.T @ (score[:, 0] * weights) + penalty * levels

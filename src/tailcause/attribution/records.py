@@ -1,0 +1,163 @@
+"""Many records under one trend model, and its likelihood (Philip et al. 2020).
+
+Every value is carried to the reference climate, by taking off b·x or by dividing by exp(b·x). There all follow one law.
+Parameters are rows of (b for each column of x, location, log scale, shape).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tailcause._types import Array
+from tailcause.attribution.laws import LOGGED, Law, law_of
+from tailcause.extremes.solvers import Maximum, Objective, maximise
+
+SLOPE, LOC, LOG_SCALE, SHAPE = 0, -3, -2, -1
+STEP = 2e-5
+
+
+@dataclass(frozen=True)
+class Model:
+    family: str
+    proportional: bool
+    sign: int = 1
+    """-1 for minima."""
+    above: float | None = None
+    """For the GPD. A value at the threshold is only known not to have passed it."""
+
+    @property
+    def logged(self) -> bool:
+        return self.family in LOGGED
+
+
+@dataclass(frozen=True)
+class Records:
+    """Arrays start with one entry for each record."""
+
+    model: Model
+    law: Law
+    z: Array
+    """(records, n), standardised."""
+    seen: Array
+    """Which of them are not blank."""
+    x: Array
+    """(n, k): the driver and then the covariates, each 0 in the reference climate and of order 1."""
+    centre: Array
+    spread: Array
+
+    @classmethod
+    def of(cls, model: Model, y: Array, x: Array) -> Records:
+        """`y` has NaN for blanks, and each record must vary."""
+        values, seen = model.sign * (np.log(y) if model.logged else y), ~np.isnan(y)
+        fitted = values if model.above is None else np.where(y == model.above, np.nan, values)
+        centre = np.nanmedian(fitted, axis=1)
+        spread = np.ones(len(y)) if model.logged else np.nanmean(np.abs(fitted - centre[:, None]), axis=1)
+        z = np.where(seen, values - centre[:, None], 0) / spread[:, None]
+        return cls(model, law_of(model.family, model.sign), z, seen, x, centre, spread)
+
+    def take(self, rows: Array) -> Records:
+        return replace(self, z=self.z[rows], seen=self.seen[rows], centre=self.centre[rows], spread=self.spread[rows])
+
+    def standardise(self, y: Array) -> Array:
+        return (self.model.sign * (np.log(y) if self.model.logged else y) - self.centre) / self.spread
+
+    def restore(self, z: Array) -> Array:
+        """From values (..., records) to the user's units."""
+        values = self.model.sign * (self.centre + self.spread * z)
+        return np.exp(values) if self.model.logged else values
+
+    @property
+    def free(self) -> Array:
+        return np.r_[np.ones(self.x.shape[1] + 2, dtype=bool), self.law.has_shape]
+
+    @property
+    def known(self) -> Array:
+        """Which values are exact."""
+        if self.model.above is None:
+            return self.seen
+        return self.seen & (self.z > self.standardise(np.full(len(self.z), self.model.above))[:, None])
+
+    @property
+    def _origin(self) -> Array | None:
+        """For a factor, how far the outcome's zero lies below the centre, in spreads. b is per that, as for a shift."""
+        return self.centre / self.spread if self.model.proportional and not self.model.logged else None
+
+    def carried(self, z: Array, trend: Array) -> Array:
+        """Values (..., records) where b·x is `trend`, as they would be in the reference climate."""
+        return z - trend if (origin := self._origin) is None else (z + origin) * np.exp(-trend / origin) - origin
+
+    def trend_between(self, z: Array, carried: Array) -> Array:
+        """The inverse of `carried` in its trend."""
+        return z - carried if (origin := self._origin) is None else origin * np.log((z + origin) / (carried + origin))
+
+    def log_factor(self, trend: Array) -> Array:
+        """For a proportional effect, the log of what such a trend multiplies the outcome by."""
+        return self.model.sign * trend if (origin := self._origin) is None else trend / origin
+
+    def log_likelihood(self, theta: Array) -> Array:
+        trend, (location, s, shape) = self.x @ theta[:, :LOC].T, theta[:, LOC:].T
+        r = self.carried(self.z.T, trend) - location
+        terms = self.law.logpdf(r, s, shape) - (0 if self._origin is None else self.log_factor(trend))
+        if self.model.above is not None:
+            terms = np.where(self.known.T, terms, np.log1p(-self.law.sf(r, s, shape)))
+        return np.where(self.seen.T, terms, 0).sum(axis=0)
+
+    def start(self) -> Array:
+        """With a shape of 0, under which every value is possible."""
+        theta, known = np.zeros((len(self.z), len(self.free))), self.known
+        if self.model.above is not None:
+            threshold = self.standardise(np.full(len(self.z), self.model.above))
+            scale = (self.z * known).sum(axis=1) / known.sum(axis=1) - threshold
+            theta[:, LOC] = threshold + scale * np.log(known.sum(axis=1) / (self.seen.sum(axis=1) + 1))
+            theta[:, LOG_SCALE] = np.log(scale)
+            return theta
+        design = np.column_stack([self.x, np.ones(len(self.x))])
+        gram = np.einsum("cn,nj,nk->cjk", known, design, design, optimize=True) + 1e-9 * np.eye(design.shape[1])
+        theta[:, :LOG_SCALE] = np.linalg.solve(gram, (self.z @ design)[:, :, None])[:, :, 0]
+        # The reference climate may lie far from the record, where a factor and its line have parted.
+        carried = np.where(known.T, self.carried(self.z.T, self.x @ theta[:, :LOC].T), np.nan)
+        theta[:, LOC], theta[:, LOG_SCALE] = np.nanmean(carried, axis=0), np.log(np.nanstd(carried, axis=0))
+        return theta
+
+
+def differenced(value: Callable[[Array, Array], Array], free: Array) -> Objective:
+    """`value(parameters, rows)` with its gradient and Hessian in the `free` ones, by finite differences.
+
+    So any law, under any constraint, needs only its density.
+    """
+    moving, steps = np.flatnonzero(free), STEP * np.eye(len(free))
+
+    def objective(theta: Array, rows: Array) -> tuple[Array, Array, Array]:
+        here, gradient, hessian = value(theta, rows), np.zeros(theta.shape), np.zeros((*theta.shape, len(free)))
+        rises = {j: value(theta + steps[j], rows) - here for j in moving}
+        for j in moving:
+            fall = value(theta - steps[j], rows) - here
+            gradient[:, j], hessian[:, j, j] = (rises[j] - fall) / (2 * STEP), (rises[j] + fall) / STEP**2
+            for k in moving[moving < j]:
+                both = value(theta + steps[j] + steps[k], rows) - here
+                hessian[:, j, k] = hessian[:, k, j] = (both - rises[j] - rises[k]) / STEP**2
+        return here, gradient, hessian
+
+    return objective
+
+
+def climb(records: Records, start: Array, free: Array, tolerance: float, complete: Callable | None = None) -> Maximum:
+    """`complete(records, parameters, rows)` turns those of a constrained problem into the model's own."""
+    part, taken = records, None
+
+    def value(theta: Array, rows: Array) -> Array:
+        nonlocal part, taken
+        if rows is not taken:
+            part, taken = records.take(rows), rows
+        return part.log_likelihood(theta if complete is None else complete(part, theta, rows))
+
+    return maximise(differenced(value, free), start, free, tolerance)
+
+
+@np.errstate(all="ignore")
+def maximum_likelihood(records: Records) -> Maximum:
+    """The shape is freed last, since from a poor start it may run to an edge."""
+    free = records.free
+    first = climb(records, records.start(), np.r_[free[:SHAPE], False], 1e-2 if free[SHAPE] else 1e-8)
+    return climb(records, first.theta, free, 1e-8) if free[SHAPE] else first
