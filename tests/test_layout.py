@@ -20,7 +20,7 @@ LAYERS = (
     ("extremes",),
     ("families", "robust"),
     ("nuisance",),
-    ("structural", "dose", "heterogeneous", "quantiles"),
+    ("structural", "dose", "heterogeneous", "attribution", "quantiles"),
     ("report",),
     ("cli",),
     ("__main__",),

@@ -2,6 +2,7 @@
 
 # Each name is imported on first use, so that `import tailcause` and `tailcause --help` load no numerical library.
 lazy from tailcause import datasets
+lazy from tailcause.attribution.estimator import attribute
 lazy from tailcause.data.files import read_table
 lazy from tailcause.dose.estimator import dose_response
 lazy from tailcause.errors import FitError, InputError
@@ -26,6 +27,7 @@ __all__ = [
     "Family",
     "FitError",
     "InputError",
+    "attribute",
     "block_maxima",
     "cate",
     "causal_tail_coefficient",

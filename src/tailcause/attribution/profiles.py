@@ -130,7 +130,9 @@ def _interval(
         5e-3,
     )
     # A search that ends at a jump, and not at a root, was stopped by a climb that failed. The data set no limit there.
-    limits[rows] = np.where(np.isnan(found) | (np.abs(missed[rows]) > 0.1) & np.isfinite(found), side[rows] * np.inf, found)
+    limits[rows] = np.where(
+        np.isnan(found) | (np.abs(missed[rows]) > 0.1) & np.isfinite(found), side[rows] * np.inf, found
+    )
     answer = np.full((3, count), np.nan)
     answer[0], answer[1:, source[: len(source) // 2]] = estimate, limits.reshape(2, -1)
     return answer
@@ -222,3 +224,14 @@ def event_answers(fit: Fit, event: Array, at: float) -> dict[str, Array]:
         )
     chances = {"probability": chance(fit, z, 0), "counterfactual_probability": chance(fit, z, at)}
     return {"probability_ratio": ratio(fit, z, at), "intensity_change": change, "percent_change": percent, **chances}
+
+
+@np.errstate(divide="ignore")
+def return_periods(answers: dict[str, Array], per_span: float = 1.0) -> dict[str, Array]:
+    """The `event_answers`, with each chance in one row turned into a period in spans of so many rows."""
+    return {
+        name.replace("probability", "return_period") if name.endswith("probability") else name: (
+            1 / (per_span * values[[0, 2, 1]]) if name.endswith("probability") else values
+        )
+        for name, values in answers.items()
+    }

@@ -182,6 +182,14 @@ def staggered_adoption(treatment: str, groupings: Sequence[str]) -> str:
 
 
 @finding.sentence
+def persistent_values(outcome: str, correlation: float) -> str:
+    return (
+        f"Net of the trend, each value of {outcome} follows the last (correlation {correlation:.2f}), so the intervals "
+        "are too narrow. Add the slow cycle behind that as a covariate, or for the GPD lengthen run_length."
+    )
+
+
+@finding.sentence
 def trimmed(
     n_trimmed: int, n_left: int, limits: Sequence[float], covariate: str, left: Any, every: Any, site: str | None
 ) -> str:

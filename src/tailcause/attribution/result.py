@@ -1,0 +1,167 @@
+"""What `attribute` returns for one record."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from tailcause._types import Array
+from tailcause.attribution import profiles
+from tailcause.attribution.profiles import Fit
+from tailcause.attribution.records import maximum_likelihood
+from tailcause.attribution.study import Study
+from tailcause.data.options import check_number
+from tailcause.errors import FitError, InputError
+from tailcause.results.base import INTERNAL, Result
+from tailcause.results.text import number
+
+QUANTITIES = (
+    "return_period",
+    "counterfactual_return_period",
+    "probability_ratio",
+    "intensity_change",
+    "percent_change",
+)
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate with its profile limits. Any of them may be infinite, which `text` spells out where JSON cannot."""
+
+    json_properties: ClassVar[tuple[str, ...]] = ("text",)
+
+    estimate: float
+    ci_lower: float
+    ci_upper: float
+
+    @property
+    def text(self) -> str:
+        estimate, lower, upper = (number(value, abs(value) / 10) for value in asdict(self).values())
+        return f"{estimate} ({lower} to {upper})"
+
+
+def fitted(study: Study, level: float, reference: Array | None = None) -> Fit:
+    records = study.records(reference)
+    if not (best := maximum_likelihood(records)).interior[0]:
+        why = (
+            "it rises as the shape falls to -1, as for a short record with a sharp limit"
+            if best.converged[0]
+            else "the search did not converge"
+        )
+        raise FitError(
+            f"The {study.model.family} likelihood of these values has no maximum: {why}. Check for codes and repeated "
+            "values, or use a longer record or a family with no shape, such as 'gumbel' or 'normal'."
+        )
+    return Fit.of(records, best, level)
+
+
+def levels(study: Study, fit: Fit, periods: Array, at: float) -> Array:
+    """(3, periods): the return levels, with their limits, where the standardised driver is `at`."""
+    many = fit.take(np.zeros(len(periods), dtype=int))
+    found = many.records.restore(profiles.level(many, 1 / (periods * study.per_span), at))
+    return np.vstack([found[0], np.sort(found[1:], axis=0)])
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Attribution(Result):
+    """How a driver changed an event. Periods and probabilities are for one `span`."""
+
+    plot_module: ClassVar[str] = "attribution"
+
+    outcome: str
+    driver: str
+    family: str
+    effect: str
+    event: float
+    factual: float
+    counterfactual: float
+    span: str
+    level: float
+    return_period: Interval
+    counterfactual_return_period: Interval
+    probability_ratio: Interval
+    """The event's chance now over that in the counterfactual climate. NaN where it has none in either."""
+    intensity_change: Interval
+    """The event less the counterfactual event of the same chance."""
+    percent_change: Interval
+    """That change as a percentage of the counterfactual event."""
+    parameters: pd.DataFrame
+    """Of the distribution in the factual climate, and its slopes."""
+    loglik: float
+    study: Study = field(metadata=INTERNAL)
+
+    def return_level(self, period: float, driver: float | None = None, at: Any = None) -> Interval:
+        """The level passed once in `period` spans, at that driver and those covariates: by default the factual ones."""
+        check_number("period", period, above=1, below=1e12)
+        fit = fitted(self.study, self.level, self.study.point(driver, at))
+        found = Interval(*levels(self.study, fit, np.array([float(period)]), 0.0)[:, 0].tolist())
+        self._check_beyond(found.estimate, f"The level for {period:g} {self.span}s")
+        return found
+
+    def probability(self, value: float, driver: float | None = None, at: Any = None) -> Interval:
+        """The chance of passing `value` in one span, at that driver and those covariates."""
+        check_number("value", value, above=0 if self.study.model.proportional else None)
+        self._check_beyond(value, "value")
+        fit = fitted(self.study, self.level, self.study.point(driver, at))
+        chance = profiles.chance(fit, fit.records.standardise(np.array([float(value)])), 0.0)[:, 0]
+        with np.errstate(divide="ignore"):
+            return Interval(*(-np.expm1(self.study.per_span * np.log1p(-chance))).tolist())
+
+    def _check_beyond(self, value: float, what: str) -> None:
+        model = self.study.model
+        if model.above is not None and model.sign * value <= model.sign * model.above:
+            raise InputError(f"{what} is not beyond the threshold, {model.above:g}, and the model says nothing there.")
+
+    def headline(self) -> str:
+        ratio, percent = self.probability_ratio, f"{100 * self.level:g}% interval"
+        event = f"{self.outcome} of {number(self.event)} or {'more' if self.study.model.sign > 0 else 'less'}"
+        now, then = (f"{self.driver} = {number(value)}" for value in (self.factual, self.counterfactual))
+        estimate, limits = ratio.text.removesuffix(")").split(" (")
+        if np.isnan(ratio.estimate):
+            likelier = f"The fitted model gives {event} no chance at {now} or at {then}, so the ratio has no estimate"
+        elif np.isinf(ratio.estimate):
+            likelier = f"At {now}, {event} is possible, and at {then} the fitted model rules it out: an infinite ratio"
+        elif ratio.estimate == 0:
+            likelier = f"At {now}, the fitted model rules out {event}, which was possible at {then}: a ratio of 0"
+        else:
+            likelier = f"At {now}, {event} is {estimate} times as likely as at {then}"
+        change, limits_then = self.intensity_change.text.removesuffix(")").split(" (")
+        return f"{likelier} ({percent} {limits}). An event as rare has changed by {change} ({limits_then})."
+
+    def details(self) -> list[str | pd.DataFrame]:
+        names = (f"return period now, in {self.span}s", "in the counterfactual climate", "probability ratio")
+        names += ("change in intensity", "the same in percent")
+        table = pd.DataFrame(
+            {"quantity": names, "estimate (limits)": [getattr(self, each).text for each in QUANTITIES]}
+        )
+        parts: list[str | pd.DataFrame] = [table]
+        if not np.isfinite(self.to_frame()[["estimate", "ci_upper"]][:3].to_numpy()).all():
+            parts.append(
+                "Infinity is an answer: the data allow a bounded tail that ends short of the event, so they set no "
+                "limit on that side. Quote the other limit."
+            )
+        return [*parts, self.methods(), self.parameters]
+
+    def methods(self) -> str:
+        """The model, as a paper would state it."""
+        study, names = self.study, [each.name for each in self.study.encoder.covariates]
+        above = study.model.above
+        values = (
+            f"{len(study.y):,} values"
+            if above is None
+            else f"the {np.sum(study.y != above):,} peaks beyond {above:g}, and their rate among {len(study.y):,} values"
+        )
+        moves = "multiplied by the exponential of" if study.model.proportional else "shifted by"
+        held = ", ".join(
+            f"{name} = {number(value)}" for name, value in zip(study.encoder.names, study.reference[1:], strict=True)
+        )
+        return (
+            f"A {self.family} distribution, {moves} a line in {' and '.join([self.driver, *names])}, was fitted by "
+            f"maximum likelihood to {values} of {self.outcome} (Philip et al. 2020).{f' Both climates have {held}.' * bool(names)} "
+            "Intervals are from the profile likelihood, and take the values as independent. The trend is the driver's "
+            "effect only if nothing else that changed with it moved the outcome."
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame([{"quantity": name, **asdict(getattr(self, name))} for name in QUANTITIES])

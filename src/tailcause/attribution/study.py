@@ -1,0 +1,204 @@
+"""One record made ready for attribution: its extremes, their design, and the event."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tailcause._types import Array
+from tailcause.attribution.question import FEWEST, Question, beyond_range
+from tailcause.attribution.records import Model, Records
+from tailcause.data.caps import refuse_cap
+from tailcause.data.columns import plural, times_of
+from tailcause.data.dates import DAYS_PER_YEAR
+from tailcause.data.encoding import Encoder
+from tailcause.data.options import check_number, nearest, quoted, refuse_unused
+from tailcause.data.sample import Sample
+from tailcause.errors import InputError
+from tailcause.extremes.blocks import block_maxima, cluster_peaks
+from tailcause.extremes.thresholds import Tail, check_threshold, choose
+from tailcause.results.finding import Finding
+
+
+@dataclass(frozen=True)
+class Study:
+    """All that a fit needs, in the user's units and in time order."""
+
+    model: Model
+    y: Array
+    """For the GPD, a row that is no peak holds the threshold."""
+    design: Array
+    """(n, k): the driver, then the encoded covariates."""
+    reference: Array
+    """(k,): the factual climate."""
+    encoder: Encoder
+    per_span: float = 1.0
+    """The rows in the span that a probability is for."""
+
+    @property
+    def unit(self) -> Array:
+        return self.design.std(axis=0)
+
+    def records(self, reference: Array | None = None) -> Records:
+        x = (self.design - (self.reference if reference is None else reference)) / self.unit
+        return Records.of(self.model, self.y[None], x)
+
+    def point(self, driver: float | None, at: Any) -> Array:
+        """The factual climate, but for what is given."""
+        point = self.reference.copy()
+        if driver is not None:
+            check_number("driver", driver)
+            point[0] = driver
+        names = [each.name for each in self.encoder.covariates]
+        if at is not None and not isinstance(at, Mapping):
+            raise InputError(f"at is {at!r}, but must give covariates their values, as {{'enso': 0.5}} does.")
+        for name, value in (at or {}).items():
+            if name not in names:
+                raise InputError(
+                    f"at names {name!r}, which is not a covariate.{nearest(name, names)} They are: {quoted(names) or 'none'}."
+                )
+            others = {each.name: each.levels[0] if each.levels else np.nan for each in self.encoder.covariates}
+            own = np.array(self.encoder.sources) == name
+            point[1:][own] = self.encoder.transform(pd.DataFrame([others | {name: value}]))[0, own]
+        return point
+
+
+@dataclass(frozen=True)
+class Prepared:
+    study: Study
+    event: float
+    counterfactual: float
+    span: str
+    """What a probability is for: "year", or else "block" or "row"."""
+    notes: tuple[str, ...]
+    findings: tuple[Finding, ...]
+
+
+def prepare_study(
+    sample: Sample,
+    time: pd.Series | None,
+    model: Model,
+    asked: Question,
+    at: Any,
+    blocks: dict[str, Any],
+    run_length: Any,
+) -> Prepared:
+    """`time` has one entry for each of the sample's rows, and `blocks` the options of `block_maxima`."""
+    assert sample.time is not None
+    rows, notes, findings = np.argsort(sample.time, kind="stable"), list(sample.notes), ()
+    years, span, per_span = (
+        (None, "row" if model.family == "gpd" else "block", 1.0) if time is None else (sample.time, "year", 1.0)
+    )
+    signed = model.sign * sample.y
+    if time is not None and sample.time_is_date:
+        dates = times_of(time, sample.rows)[1]
+        assert dates is not None
+        years = dates.local.dt.year.to_numpy()
+    several = years is not None and len(years) > 1.5 * len(np.unique(years))
+    if model.family != "gpd":
+        refuse_unused(f"to the {model.family} family", run_length=run_length)
+    if several and sample.time_is_date and model.family != "gpd":
+        assert time is not None and years is not None
+        found = block_maxima(signed, time.to_numpy(), **{k: v for k, v in blocks.items() if v is not None})
+        table = found.table[found.table["complete"]]
+        rows, years = table["row"].astype(int).to_numpy(), years.copy()
+        years[:], years[rows] = -1, table["block"]
+        notes += [
+            f"Took each year's {'minimum' if model.sign < 0 else 'maximum'}, of {len(rows):,} years.",
+            *found.notes,
+        ]
+    else:
+        refuse_unused("here: only dated rows, several to a year, are made into blocks, and not for the GPD", **blocks)
+        if several and model.family != "gpd":
+            raise InputError(
+                f"{len(sample.y):,} rows share {plural(len(np.unique(sample.time)), 'year')}, but the {model.family} "
+                "family takes one value a year. Give dates, to have each year's extreme taken, or by= for several sites."
+            )
+    y, design = sample.y[rows], np.column_stack([sample.t, sample.x])[rows]
+    years = None if years is None else years[rows]
+
+    reference, event, own = design.mean(axis=0), asked.event, None
+    if asked.event_year is not None:
+        within = asked.place(years)
+        own = within[np.argmax(model.sign * y[within])]
+        reference, event = design[own].copy(), y[own] if event is None else event
+    check_number("event", event)
+    event = float(event)  # type: ignore[arg-type]
+    reference[0], counterfactual = asked.climates(None if own is None else design[own, 0])
+    _check_sign(sample, model, event)
+
+    if model.family == "gpd":
+        times = sample.time[rows] if sample.time_is_date else np.arange(len(rows), dtype=float)
+        model, y, said, findings = _peaks(
+            sample.outcome, model, y, times, run_length or int(sample.time_is_date), event
+        )
+        notes += said
+        if years is not None:
+            step = np.median(np.diff(times))
+            per_span = min(DAYS_PER_YEAR / max(step, 1e-9), np.median(np.unique(years, return_counts=True)[1]) + 0.25)
+            per_span = per_span if sample.time_is_date else len(y) / len(np.unique(years))
+    if asked.exclude_event:
+        same = np.flatnonzero(np.isclose(y, event)) if own is None else np.array([own])
+        if len(same) != 1:
+            raise InputError(
+                f"exclude_event needs one row that is the event, but {len(same)} have the value {event:g}. "
+                + ("Name it by event_year." if len(same) else "It is not in the record, so leave exclude_event out.")
+            )
+        y, design = np.delete(y, same), np.delete(design, same, axis=0)
+        notes.append("The event was left out of the fit.")
+    exact = y if model.above is None else y[y != model.above]
+    if len(exact) < (needed := FEWEST + design.shape[1] - 1):
+        raise InputError(
+            f"There are {plural(len(exact), 'value')} to fit, but the trend model needs at least {needed}."
+        )
+    if len(flat := np.flatnonzero(np.ptp(design, axis=0) == 0)):
+        name = (*sample.treatments, *sample.encoder.names)[flat[0]]
+        raise InputError(f"{name!r} is the same in all the rows that are fitted, so it can have no trend.")
+    refuse_cap(np.sort(model.sign * exact), sample.outcome, model.sign)
+    study = Study(model, y, design, reference, sample.encoder, float(per_span))
+    notes += beyond_range(sample.treatments[0], design[:, 0], reference[0], counterfactual)
+    return Prepared(
+        replace(study, reference=study.point(None, at)), event, counterfactual, span, tuple(notes), findings
+    )
+
+
+def _check_sign(sample: Sample, model: Model, event: float) -> None:
+    if not model.proportional:
+        return
+    if (bad := sample.y <= 0 if model.logged else sample.y < 0).any() or event <= 0:
+        first = sample.rows.first(bad)
+        seen = (
+            f"{sample.outcome!r} is {sample.y[first]:g} in row {sample.rows.label(first)}"
+            if bad.any()
+            else f"event is {event:g}"
+        )
+        raise InputError(
+            f"{seen}, but a proportional effect{f' in the {model.family} family' * model.logged} multiplies an amount "
+            "above zero, such as rain or flow. Use effect='shift' with the gev or normal family."
+        )
+
+
+def _peaks(
+    name: str, model: Model, y: Array, times: Array, run_length: float, event: float
+) -> tuple[Model, Array, list[str], tuple[Finding, ...]]:
+    """The model with its threshold, and the values with that threshold in place of all but the peaks."""
+    signed, notes, findings = model.sign * y, [], ()
+    if model.above is None:
+        threshold, _, findings = choose(Tail.of(signed, name, sign=model.sign), name)
+        notes.append(
+            f"The threshold, {model.sign * threshold:.4g}, was chosen from the data; the intervals take it as given."
+        )
+    else:
+        check_threshold(threshold := model.sign * model.above, signed, name)
+    if model.sign * event <= threshold:
+        raise InputError(f"The event, {event:g}, is not beyond the threshold, {model.sign * threshold:g}. Give above.")
+    peaks = np.flatnonzero(signed > threshold)
+    if run_length:
+        check_number("run_length", run_length, above=0)
+        peaks = cluster_peaks(signed, times, threshold, run_length)[0]
+        notes.append(f"Values beyond the threshold within {run_length:g} of one another count once, by their peak.")
+    kept = np.full(len(y), model.sign * threshold)
+    kept[peaks] = y[peaks]
+    return replace(model, above=model.sign * threshold), kept, notes, findings
