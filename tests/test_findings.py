@@ -71,6 +71,7 @@ EXAMPLES = {
     "unbounded_interval": [LINES],
     "below_threshold": [LINES],
     "infinite_mean": [LINES],
+    "persistent_values": [{"outcome": "heat", "correlation": 0.5}],
     "additive_identification": [{"treatment": "dam"}],
     "staggered_adoption": [{"treatment": "law", "groupings": ["state", "year"]}],
     "level_across_zero": [LINES],

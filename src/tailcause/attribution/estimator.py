@@ -1,5 +1,6 @@
 """`attribute`: how much likelier, and how much more intense, a driver such as global warming made an event."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from tailcause.extremes.screening import MISFIT
 from tailcause.inference.parallel import one_blas_thread
 from tailcause.results.finding import Finding
 from tailcause.results.grouped import fit_by
+from tailcause.results.text import number
 lazy from tailcause.attribution.maps import attribute_grid
 
 PERSISTENT = 3.0
@@ -83,6 +85,8 @@ def attribute(
     asked = Question(event, event_year, factual, counterfactual, offset, exclude_event)
     blocks = {"months": months, "start_month": start_month, "min_coverage": min_coverage}
     if is_grid(Y):
+        if getattr(Y, "attrs", {}).get("extreme") == "minimum":
+            model = replace(model, sign=-1)
         unused = {"X": X, "data": data, "at": at, "by": by, "run_length": run_length, **blocks}
         refuse_unused(
             "to a grid, which holds one value a year: take block_maxima first", **unused, family=family == "gpd" or None
@@ -97,6 +101,8 @@ def attribute(
     ready = prepare_study(sample, times, model, asked, at, blocks, run_length)
     study, fit = ready.study, fitted(ready.study, level)
     answers = event_answers(fit, np.array([ready.event]), (ready.counterfactual - study.reference[0]) / study.unit[0])
+    periods = return_periods(answers, study.per_span)
+    intervals: dict[str, Any] = {name: Interval(*values[:, 0].tolist()) for name, values in periods.items()}
     diagnostics, findings = _checks(fit, sample.outcome)
     unshown = ("n_jobs", "progress", "at")
     return Attribution(
@@ -109,10 +115,11 @@ def attribute(
         counterfactual=ready.counterfactual,
         span=ready.span,
         level=level,
-        **{name: Interval(*values[:, 0].tolist()) for name, values in return_periods(answers, study.per_span).items()},
+        **intervals,
         parameters=_parameters(sample, study, fit),
         loglik=_log_likelihood(study, fit),
         study=study,
+        methods=_methods(sample, study),
         diagnostics=diagnostics,
         findings=(*ready.findings, *findings),
         notes=ready.notes,
@@ -128,6 +135,22 @@ def _named(driver: Any, data: Any) -> Any:
 def _plain(value: Any) -> Any:
     plain = np.asarray(value).tolist()
     return tuple(plain) if isinstance(plain, list) else plain
+
+
+def _methods(sample: Sample, study: Study) -> str:
+    model, names = study.model, [each.name for each in study.encoder.covariates]
+    values = f"{len(study.y):,} values"
+    if model.above is not None:
+        values = f"the {np.sum(study.y != model.above):,} peaks beyond {model.above:g}, and their rate, among {values}"
+    moves = "multiplied by the exponential of" if model.proportional else "shifted by"
+    held = [f"{name} = {number(value)}" for name, value in zip(study.encoder.names, study.reference[1:], strict=True)]
+    both = f" Both climates have {', '.join(held)}." if held else ""
+    return (
+        f"A {model.family} distribution, {moves} a line in {' and '.join([*sample.treatments, *names])}, was fitted by "
+        f"maximum likelihood to {values} of {sample.outcome} (Philip et al. 2020).{both} Intervals are from the "
+        "profile likelihood (Coles 2001), and take the values as independent. The trend is the driver's effect only "
+        "if nothing else that changed with it moved the outcome."
+    )
 
 
 def _log_likelihood(study: Study, fit: Fit) -> float:

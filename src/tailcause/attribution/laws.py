@@ -5,6 +5,7 @@ Each has a log scale s and a shape, which only the GEV and the GPD use. Large va
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -17,7 +18,7 @@ FAMILIES = ("gev", "gumbel", "gpd", "normal", "lognormal", "gamma")
 LOGGED = ("lognormal", "gamma")
 """These are laws of the outcome's logarithm, so a driver can only multiply it."""
 
-type Formula = Callable[[Array, Array, Array], Array]
+type Formula = Callable[[Any, Any, Any], Any]
 
 
 @dataclass(frozen=True)

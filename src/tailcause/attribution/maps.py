@@ -66,9 +66,8 @@ def _driver_along(driver: Any, years: Array | None, count: int) -> Array:
         raise InputError(f"The driver has {len(values):,} values, but the grid has {count:,} years.")
     if not np.isfinite(values).all():
         first = int(np.argmin(np.isfinite(values)))
-        raise InputError(
-            f"The driver has no value for {f'step {first}' if years is None else years[first]}. Cut the grid to its years."
-        )
+        when = f"step {first}" if years is None else years[first]
+        raise InputError(f"The driver has no value for {when}. Cut the grid to the driver's years.")
     if not np.ptp(values):
         raise InputError("The driver is the same in every year, so it can have no trend.")
     return values

@@ -13,7 +13,8 @@ from tailcause.attribution.records import maximum_likelihood
 from tailcause.attribution.study import Study
 from tailcause.data.options import check_number
 from tailcause.errors import FitError, InputError
-from tailcause.results.base import INTERNAL, Result
+from tailcause.results.base import INTERNAL
+from tailcause.results.causal import CausalResult
 from tailcause.results.text import number
 
 QUANTITIES = (
@@ -64,7 +65,7 @@ def levels(study: Study, fit: Fit, periods: Array, at: float) -> Array:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Attribution(Result):
+class Attribution(CausalResult):
     """How a driver changed an event. Periods and probabilities are for one `span`."""
 
     plot_module: ClassVar[str] = "attribution"
@@ -130,8 +131,8 @@ class Attribution(Result):
         return f"{likelier} ({percent} {limits}). An event as rare has changed by {change} ({limits_then})."
 
     def details(self) -> list[str | pd.DataFrame]:
-        names = (f"return period now, in {self.span}s", "in the counterfactual climate", "probability ratio")
-        names += ("change in intensity", "the same in percent")
+        names = [f"return period now, in {self.span}s", "in the counterfactual climate", "probability ratio"]
+        names += ["change in intensity", "the same in percent"]
         table = pd.DataFrame(
             {"quantity": names, "estimate (limits)": [getattr(self, each).text for each in QUANTITIES]}
         )
@@ -141,27 +142,7 @@ class Attribution(Result):
                 "Infinity is an answer: the data allow a bounded tail that ends short of the event, so they set no "
                 "limit on that side. Quote the other limit."
             )
-        return [*parts, self.methods(), self.parameters]
-
-    def methods(self) -> str:
-        """The model, as a paper would state it."""
-        study, names = self.study, [each.name for each in self.study.encoder.covariates]
-        above = study.model.above
-        values = (
-            f"{len(study.y):,} values"
-            if above is None
-            else f"the {np.sum(study.y != above):,} peaks beyond {above:g}, and their rate among {len(study.y):,} values"
-        )
-        moves = "multiplied by the exponential of" if study.model.proportional else "shifted by"
-        held = ", ".join(
-            f"{name} = {number(value)}" for name, value in zip(study.encoder.names, study.reference[1:], strict=True)
-        )
-        return (
-            f"A {self.family} distribution, {moves} a line in {' and '.join([self.driver, *names])}, was fitted by "
-            f"maximum likelihood to {values} of {self.outcome} (Philip et al. 2020).{f' Both climates have {held}.' * bool(names)} "
-            "Intervals are from the profile likelihood, and take the values as independent. The trend is the driver's "
-            "effect only if nothing else that changed with it moved the outcome."
-        )
+        return [*parts, self.methods, self.parameters]
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame([{"quantity": name, **asdict(getattr(self, name))} for name in QUANTITIES])

@@ -56,9 +56,8 @@ class Study:
             raise InputError(f"at is {at!r}, but must give covariates their values, as {{'enso': 0.5}} does.")
         for name, value in (at or {}).items():
             if name not in names:
-                raise InputError(
-                    f"at names {name!r}, which is not a covariate.{nearest(name, names)} They are: {quoted(names) or 'none'}."
-                )
+                known = f"{nearest(name, names)} They are {quoted(names)}." if names else ""
+                raise InputError(f"at names {name!r}, which is not among the covariates.{known}")
             others = {each.name: each.levels[0] if each.levels else np.nan for each in self.encoder.covariates}
             own = np.array(self.encoder.sources) == name
             point[1:][own] = self.encoder.transform(pd.DataFrame([others | {name: value}]))[0, own]
@@ -87,11 +86,11 @@ def prepare_study(
 ) -> Prepared:
     """`time` has one entry for each of the sample's rows, and `blocks` the options of `block_maxima`."""
     assert sample.time is not None
-    rows, notes, findings = np.argsort(sample.time, kind="stable"), list(sample.notes), ()
+    rows, notes = np.argsort(sample.time, kind="stable"), list(sample.notes)
+    findings: tuple[Finding, ...] = ()
     years, span, per_span = (
         (None, "row" if model.family == "gpd" else "block", 1.0) if time is None else (sample.time, "year", 1.0)
     )
-    signed = model.sign * sample.y
     if time is not None and sample.time_is_date:
         dates = times_of(time, sample.rows)[1]
         assert dates is not None
@@ -101,7 +100,8 @@ def prepare_study(
         refuse_unused(f"to the {model.family} family", run_length=run_length)
     if several and sample.time_is_date and model.family != "gpd":
         assert time is not None and years is not None
-        found = block_maxima(signed, time.to_numpy(), **{k: v for k, v in blocks.items() if v is not None})
+        given = {name: value for name, value in blocks.items() if value is not None}
+        found = block_maxima(sample.y, time.to_numpy(), minima=model.sign < 0, **given)
         table = found.table[found.table["complete"]]
         rows, years = table["row"].astype(int).to_numpy(), years.copy()
         years[:], years[rows] = -1, table["block"]
@@ -114,7 +114,7 @@ def prepare_study(
         if several and model.family != "gpd":
             raise InputError(
                 f"{len(sample.y):,} rows share {plural(len(np.unique(sample.time)), 'year')}, but the {model.family} "
-                "family takes one value a year. Give dates, to have each year's extreme taken, or by= for several sites."
+                "family takes one value a year. Give dates, to have each year's extreme taken, or by= for sites."
             )
     y, design = sample.y[rows], np.column_stack([sample.t, sample.x])[rows]
     years = None if years is None else years[rows]
@@ -184,7 +184,8 @@ def _peaks(
     name: str, model: Model, y: Array, times: Array, run_length: float, event: float
 ) -> tuple[Model, Array, list[str], tuple[Finding, ...]]:
     """The model with its threshold, and the values with that threshold in place of all but the peaks."""
-    signed, notes, findings = model.sign * y, [], ()
+    signed, notes = model.sign * y, []
+    findings: tuple[Finding, ...] = ()
     if model.above is None:
         threshold, _, findings = choose(Tail.of(signed, name, sign=model.sign), name)
         notes.append(

@@ -8,7 +8,7 @@ import typer
 from tailcause import __version__
 from tailcause.cli.run import command
 
-COMMANDS = ("effect", "curve", "cate", "quantiles", "tails", "show", "demo")
+COMMANDS = ("effect", "curve", "cate", "quantiles", "attribute", "maps", "tails", "show", "demo")
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for _name in COMMANDS:

@@ -5,16 +5,24 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+lazy import xarray
 
 from tailcause._types import Array
 from tailcause.data.options import quoted
 from tailcause.errors import InputError
-lazy import xarray
 
 TIME_NAMES = ("time", "year", "valid_time", "block")
 FITTED, EMPTY, TOO_FEW, TIED, OUT_OF_RANGE, WILD, NO_MAXIMUM, NO_EVENT = range(8)
-REASONS = ("fitted", "empty", "too_few_values", "tied_values", "value_out_of_range", "value_far_from_the_rest")
-REASONS += ("no_likelihood_maximum", "no_event")
+REASONS = (
+    "fitted",
+    "empty",
+    "too_few_values",
+    "tied_values",
+    "value_out_of_range",
+    "value_far_from_the_rest",
+    "no_likelihood_maximum",
+    "no_event",
+)
 """What a map's `reason` says of each cell, by its code."""
 
 
@@ -52,10 +60,13 @@ def map_cells(work: Callable[..., Array], grid: Any, dimension: str, names: Sequ
     if grid.chunks is not None and len(grid.chunksizes[dimension]) > 1:
         grid = grid.chunk({each: -1 if each == dimension else "auto" for each in grid.dims})
     try:
+        grid, *aligned = xarray.unify_chunks(
+            *xarray.align(grid, *map(xarray.DataArray, maps), join="exact", copy=False)
+        )
         found = xarray.apply_ufunc(
             partial(_flattened, work, len(names) + 1),
             grid,
-            *maps,
+            *aligned,
             input_core_dims=[[dimension], *([] for _ in maps)],
             output_core_dims=[["quantity"]],
             dask="parallelized",

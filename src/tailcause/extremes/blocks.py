@@ -9,6 +9,7 @@ import pandas as pd
 from tailcause._types import Array
 from tailcause.data.columns import as_text, numeric_column, plural, refuse_cell, times_of
 from tailcause.data.dates import Times
+from tailcause.data.gridded import is_grid
 from tailcause.data.options import check_number, check_switch, quoted, refuse_unused
 from tailcause.data.rows import Rows, value_text
 from tailcause.errors import InputError
@@ -16,6 +17,7 @@ from tailcause.extremes.record import Record, Source
 from tailcause.extremes.seasons import Season, index_dates, years_of
 from tailcause.results.base import INTERNAL, Result
 from tailcause.results.grouped import fit_by, group_codes
+lazy from tailcause.extremes.maps import block_maxima_grid
 
 COMPLETE = 0.9
 LINES_SHOWN, LARGEST_SHOWN = 40, 10
@@ -158,12 +160,16 @@ def block_maxima(
     `start_month=10` gives water years from October, named for the year in which they end. `months`, such as
     [12, 1, 2] or "11-3", keeps one season of each year; one that runs across New Year is named likewise. `minima` takes
     the smallest values. A block with less than `min_coverage` of its span (or season) observed is listed and left out,
-    since its maximum would run low. Returns a `BlockMaxima`, or with `by` one for each group.
+    since its maximum would run low. Returns a `BlockMaxima`, or with `by` one for each group. A DataArray gives
+    a DataArray, with a value for each cell and year.
     """
     if labels is not None or size is not None:
         refuse_unused("without time", start_month=start_month, months=months)
     check_switch("minima", minima)
     season = Season.of(months, start_month)
+    if is_grid(values):
+        refuse_unused("to a grid", data=data, labels=labels, size=size, by=by)
+        return block_maxima_grid(values, time, season, minima, min_coverage)
     settings: dict[str, Any] = {"size": size, "start_month": start_month, "min_coverage": min_coverage}
     settings |= {"months": None if months is None else season.months, "minima": minima}
     if by is not None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tailcause.data.gridded import is_grid
 from tailcause.data.options import check_choice, check_shared, check_switch, refuse_unused
 from tailcause.errors import InputError
 from tailcause.extremes.blocks import BlockMaxima, Clusters
@@ -16,6 +17,7 @@ from tailcause.extremes.record import Period, Record, Source
 from tailcause.extremes.seasons import yearly_blocks
 from tailcause.extremes.simulation import Model
 from tailcause.results.grouped import GroupedResult
+lazy from tailcause.extremes.maps import fit_gev_grid
 
 
 def pick_maxima(annual: bool, record: Record) -> Pick:
@@ -74,6 +76,7 @@ def fit_gev(
     historic: Any = None,
     method: str = "mle",
     level: float = 0.95,
+    periods: Any = None,
     seed: int = 0,
     by: Any = None,
     n_jobs: int | None = None,
@@ -90,15 +93,21 @@ def fit_gev(
     upper bound), and -log(1 - F(t)) if it is `truncated_at` t. The first two take a column of True and False, or the
     limit at which values stop. `historic={"level": 900, "years": 150, "count": 2, "sizes": [1200]}`, or a list of such,
     adds years outside the record: those floods passed the level, and other years did not (Stedinger and Cohn 1986).
+
+    A DataArray of maxima gives a Dataset of maps, with the return levels for `periods`.
     """
     check_choice("family", family, ("gev", "gumbel"))
     check_choice("method", method, ("mle", "lmoments"))
     check_shared(level=level, seed=seed, n_jobs=n_jobs)
     check_switch("minima", minima)
+    given = {"censored": censored, "at_most": at_most, "truncated_at": truncated_at, "historic": historic}
+    if is_grid(values):
+        refuse_unused("to a grid", **given, data=data, by=by, method=method != "mle" or None)
+        return fit_gev_grid(values, family, minima, periods, level)
+    refuse_unused("to a series: call return_level on its fit", periods=periods)
     notes: tuple[str, ...] = ()
     settings = {"family": family, "minima": minima, "method": method, "level": level, "seed": seed}
     if isinstance(values, AnnualPeaks):
-        given = {"censored": censored, "at_most": at_most, "truncated_at": truncated_at, "historic": historic}
         refuse_unused("to a USGS peak file, which describes itself", **given, by=by, data=data, minima=minima or None)
         return _fit_peaks(values, Model(family, method), settings, n_jobs, progress)
     if isinstance(values, Clusters):

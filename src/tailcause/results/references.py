@@ -46,6 +46,9 @@ REFERENCES = {
     "Li et al. 2018": "Li, F., Morgan, K. L. and Zaslavsky, A. M. (2018). Balancing covariates via propensity score "
     "weighting. Journal of the American Statistical Association 113, 390–400.",
     "Mundlak 1978": "Mundlak, Y. (1978). On the pooling of time series and cross section data. Econometrica 46, 69–85.",
+    "Philip et al. 2020": "Philip, S., Kew, S., van Oldenborgh, G. J., Otto, F., Vautard, R., van der Wiel, K., King, "
+    "A., Lott, F., Arrighi, J., Singh, R. and van Aalst, M. (2020). A protocol for probabilistic extreme event "
+    "attribution analyses. Advances in Statistical Climatology, Meteorology and Oceanography 6, 177–203.",
     "Robins et al. 1994": "Robins, J. M., Rotnitzky, A. and Zhao, L. P. (1994). Estimation of regression coefficients "
     "when some regressors are not always observed. Journal of the American Statistical Association 89, 846–866.",
     "Rockafellar and Uryasev 2002": "Rockafellar, R. T. and Uryasev, S. (2002). Conditional value-at-risk for general "
