@@ -35,7 +35,7 @@ def test_each_cell_is_its_own_attribution_or_has_a_reason():
     grid, driver = damaged(), pd.Series(np.r_[0, GMST], np.r_[1949, YEARS])
     maps = tc.attribute(grid, driver, event_year=2019, effect="shift", offset=-0.7, exclude_event=True)
     assert reasons(maps) == [["empty", "too_few_values", "tied_values", "value_far_from_the_rest"], ["fitted"] * 4]
-    assert maps.drop_vars("reason").isel(lat=0).to_array().isnull().all()
+    assert maps.drop_vars("reason").isel(lat=0).to_dataarray().isnull().all()
     alone = tc.attribute(grid[:-1, 1, 0].to_numpy(), GMST[:-1], event=float(grid[-1, 1, 0]), **ASKED).to_frame()
     for line in alone.itertuples():
         found = [maps[line.quantity + end][1, 0].item() for end in ("", "_lower", "_upper")]

@@ -49,6 +49,9 @@ EXAMPLES = {
     "curve": lambda: tc.dose_response("wild", "dose", COVARIATES, data=table(), grid=[1, 2, 3]),
     "cate": _cate,
     "quantiles": lambda: tc.quantile_effects("y", "dam", COVARIATES, data=table(300), quantiles=[0.5, 0.999]),
+    "attribution": lambda: tc.attribute(
+        "y", "dose", COVARIATES, data=table(), effect="shift", event=9, factual=3, offset=-1
+    ),
     "gev": _gev,
     "gev-by": lambda: tc.fit_gev("y", data=table(), by="region"),
     "gpd": lambda: tc.fit_gpd(_values(), threshold=12),
