@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.ticker import FixedLocator, LogLocator, NullLocator
 from scipy.special import expit, logit
 
 from tailcause._types import Array
@@ -61,8 +61,11 @@ def _levels(panel: Any, result: QuantileEffects) -> None:
 
 
 def _draw_in(panel: Any, typical: float) -> None:
-    if typical < np.abs(panel.get_ylim()).max() / LONG_TAIL:
+    if typical < (reach := np.abs(panel.get_ylim()).max()) / LONG_TAIL:
         panel.set_yscale("asinh", linear_width=typical)
+        powers = 10.0 ** np.arange(np.ceil(np.log10(typical)), np.log10(reach) + 1)
+        panel.yaxis.set_major_locator(FixedLocator([*-powers[::-1], 0, *powers], nbins=12))
+        panel.yaxis.set_minor_locator(NullLocator())
         panel.yaxis.set_major_formatter("{x:,.7g}")
         panel.autoscale()
 

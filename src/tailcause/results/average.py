@@ -88,7 +88,8 @@ class AverageEffect(CausalResult):
         if (bound := self._bias_bound()) is None:
             raise InputError(
                 "This fit has no omitted-variable bound, which needs an average of a regression with residual noise. "
-                "Fit an effect on the mean or the location of the outcome."
+                "A single level, a list of periods and the published network have none. Fit one effect on the mean or "
+                "the location of the outcome."
             )
         found = Sensitivity.of(bound, outcome_share, treatment_share, correlation, null, self.level)
         return found if self.benchmarks is None else found.against(bound, self.benchmarks, times or 1.0)
