@@ -21,7 +21,7 @@ lazy from tailcause.extremes.maps import fit_gev_grid
 
 
 def pick_maxima(annual: bool, record: Record) -> Pick:
-    filled = np.flatnonzero(~np.isnan(record.values))
+    filled = (~np.isnan(record.values)).nonzero()[0]
     if not len(filled):
         raise InputError("Every value is blank, so there is nothing to fit.")
     exact, bounds = record.split(filled)

@@ -77,9 +77,9 @@ class Exceedances:
         check_threshold(threshold, x, "the sample", self.model)
         if self.run_length is None and self.total is None:
             in_order = values[self._order(record)[0]] if self.by_date else values
-            findings += _bunching(in_order, np.flatnonzero(in_order > threshold))
-        pick = self._above(record, threshold, self.total or len(x))
-        return replace(pick, findings=findings, yearly=_yearly(record) if self.total is None else self.yearly)
+            findings += _bunching(in_order, (in_order > threshold).nonzero()[0])
+        yearly = _yearly(record) if self.total is None else self.yearly
+        return self._above(record, threshold, self.total or len(x), findings=findings, yearly=yearly)
 
     def _order(self, record: Record) -> tuple[Array, Array]:
         """The rows in time order, and their times."""
@@ -97,9 +97,9 @@ class Exceedances:
             raise InputError(no_threshold(tail, "the sample"))
         return first_accepted(fits.take(usable), self.model.sign)
 
-    def _above(self, record: Record, threshold: float, total: int) -> Pick:
+    def _above(self, record: Record, threshold: float, total: int, **more: Any) -> Pick:
         values, rates = record.values, None
-        above = np.flatnonzero(values > threshold)
+        above = (values > threshold).nonzero()[0]
         if self.run_length is not None:
             record, above = self._peaks(record, threshold, self.run_length)
         exact, bounds = record.split(above, threshold)
@@ -111,7 +111,7 @@ class Exceedances:
                 )
             if self.run_length is None:
                 rates = _censored_rate(record, threshold)
-        return Pick(exact, threshold, total, bounds=bounds, rates=rates)
+        return Pick(exact, threshold, total, bounds=bounds, rates=rates, **more)
 
     def _peaks(self, record: Record, threshold: float, run_length: float) -> tuple[Record, Array]:
         """A cluster's peak is only a lower bound if any of its values is."""

@@ -86,7 +86,8 @@ def fit_series(model: Model, pick: Picker, seed: int, series: Sequence[Record]) 
 
     if model.maxima and picks:
         low = screening.isolated_below(samples)
-        low *= [each.bounds is None or not each.bounds[:, TRUNCATED].any() for each in picks.values()]
+        if samples.bounds is not None:  # a truncated row cannot go without its truncation point
+            low *= [not each[:, TRUNCATED].any() for each in samples.bounds]
         for row in np.flatnonzero(low).tolist():
             name_rows("low_outliers", owners[row], slice(low[row]), **({"minima": True} if model.minima else {}))
         samples = replace(

@@ -10,7 +10,6 @@ import pandas as pd
 from tailcause._types import Array
 from tailcause.data.censoring import bounded, described, floors
 from tailcause.data.columns import numeric_column, plural, refuse_cell, times_of
-from tailcause.data.dates import days_from_1970
 from tailcause.data.options import check_choice, check_number
 from tailcause.data.rows import Rows, value_text
 from tailcause.errors import InputError
@@ -34,6 +33,8 @@ class Record:
     """Each row's date as days from 1970, or NaN."""
 
     def take(self, rows: Array) -> Record:
+        if self.sides is None and self.days is None:
+            return Record(self.values[rows], self.labels[rows])
         return Record(**{name: column[rows] for name, column in vars(self).items() if column is not None})
 
     def yearly(self) -> tuple[float, float] | None:
@@ -46,7 +47,7 @@ class Record:
     def split(self, rows: Array, origin: float = -np.inf) -> tuple[Array, Array | None]:
         """Of these rows, those with exact values in rising order; and `Batch.bounds` for all that is above `origin`."""
         exact = rows if self.sides is None else rows[self.sides[rows] == 0]
-        exact = exact[np.argsort(self.values[exact])]
+        exact = exact[self.values[exact].argsort()]
         if self.sides is None or self.floors is None:
             return exact, None
         values, sides, least = self.values[rows], self.sides[rows], self.floors[rows]
@@ -130,12 +131,13 @@ class Source:
 
     def days(self, rows: Rows) -> Array | None:
         """Of every input row, from `time` or else the index. None unless each kept row has a date."""
-        time = index_dates(self.values, self.data) if self.time is None else self.time
-        if time is None:
-            return None
-        every = replace(rows, kept=np.arange(len(rows.labels)))
-        dates = times_of(every.take(time, self.data, "time"), every)[1]
-        days = None if dates is None else days_from_1970(dates.local)
+        if self.time is not None:
+            every = replace(rows, kept=np.arange(len(rows.labels)))
+            dates = times_of(every.take(self.time, self.data, "time"), every)[1]
+            local = None if dates is None else dates.local.to_numpy()
+        else:
+            local = index_dates(self.values, self.data) if rows.indexed else None
+        days = None if local is None else (local - np.datetime64(0, "s")) / np.timedelta64(1, "D")
         return None if days is None or np.isnan(days[rows.kept]).any() else days
 
     def read(self, model: Model) -> tuple[Record, str, tuple[str, ...]]:

@@ -148,7 +148,9 @@ def _regular_years(days: Array) -> float:
         step, phases = _usual_step(np.diff(days)), np.sort(days % DAYS_PER_YEAR)
         unreached = np.diff(phases, append=phases[0] + DAYS_PER_YEAR).max() - step
         return len(days) * step / (DAYS_PER_YEAR - (unreached if np.ptp(days) > DAYS_PER_YEAR and unreached > 7 else 0))
-    counts = np.unique(_months(days) // 12, return_counts=True)[1]
+    first, last = _months(days[[0, -1]]) // 12
+    counts = np.diff(np.searchsorted(days, _first_days(12 * np.arange(first, last + 2))))
+    counts = counts[counts > 0]
     full = np.quantile(counts, 0.75, method="higher")
     return len(days) * max(
         _usual_step(np.diff(days)) / DAYS_PER_YEAR, 1 / counts[np.abs(counts / full - 1) < 0.03].mean()
@@ -172,10 +174,13 @@ def yearly(days: Array, filled: Array) -> tuple[float, float]:
     if not filled.all():
         day = (days % DAYS_PER_YEAR).astype(int)
         days = days[filled | (np.bincount(day, filled)[day] >= np.bincount(day)[day] * filled.mean() / 4)]
-    distinct = np.unique(np.floor(days))
+    days = np.sort(days, kind="stable")  # quick where they are in order already
+    distinct = np.floor(days[np.append(True, np.diff(np.floor(days)) > 0)])
     regular = _is_regular(np.diff(distinct))
     years = _regular_years(distinct) if regular else _event_years(distinct)
-    return len(days) / years, 0.0 if regular and len(np.unique(days)) > 0.99 * len(days) else 1 / len(days)
+    return len(days) / years, 0.0 if regular and np.count_nonzero(np.diff(days) == 0) < 0.01 * len(days) else 1 / len(
+        days
+    )
 
 
 def yearly_blocks(days: Array) -> tuple[float, float]:
