@@ -88,6 +88,11 @@ def test_from_a_file_of_two_sites_to_the_answer(flags, tmp_path):
     assert found == pytest.approx({site: fit.return_level(100).estimate for site, fit in fits.items()})
 
 
+def test_a_piped_file_keeps_its_codes():
+    done = CliRunner().invoke(app, "tails - --column PEAK_VA --fit gev --json", input=text(*FLOODS))
+    assert json.loads(done.stdout)["n_censored"] == 91
+
+
 def test_peaks_are_saved_and_drawn(tmp_path):
     read(*FLOODS).save(tmp_path / "saved")
     loaded = tc.load(tmp_path / "saved")

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from tailcause.cli.flags import BOUNDS, Bounds, Run, Source, names, numbers, option
 from tailcause.errors import InputError
 lazy import tailcause as tc
+lazy from tailcause.data.frames import name_key
 lazy from tailcause.data.options import check_choice, refuse_unused
 lazy from tailcause.data.usgs import is_peak_file
 lazy from tailcause.extremes.blocks import block_maxima
@@ -180,10 +181,14 @@ def tails(
     refuse_unused(f"to --fit {fit}" + (f", only to {', '.join(fitting)}" if fitting else ""), **_flags(unused))
     if column is None and fit not in ("gev", "gumbel"):
         raise InputError("Give --column, the values; or for a USGS peak file, --fit gev.")
-    if column is None or (fit in ("gev", "gumbel") and column == "peak_va" and is_peak_file(source.file)):
+    usgs = column is not None and name_key(column) == "peak va" and is_peak_file(source.file)
+    if usgs and fit not in ("gev", "gumbel"):
+        source.notes.append("Only --fit gev and gumbel read USGS codes: here historic peaks and bounds count as usual.")
+    elif column is None or usgs:
         refuse_unused("to a USGS peak file, or without --column", **_flags(_given(blocks, bounds)))
         options = run.arguments() | _given(choices) | ({"by": None} if run.by == "site_no" else {})
         return questions.add_to(tc.fit_gev(historic.peaks(source), family=fit, **options), shortfall=False)
+    assert column is not None
     table = source.read(column, choices.cause, blocks.time, blocks.block, *bounds.columns, *names(run.by))
     options = run.arguments() | _given(choices)
     if fit == "diagnostics":

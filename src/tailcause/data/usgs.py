@@ -51,8 +51,8 @@ def _cells(source: File, name: str) -> pd.DataFrame | None:
 
 
 def is_peak_file(path: str) -> bool:
-    """A pipe cannot be looked at without using it up, so it is not one."""
-    return os.path.isfile(path) and _cells(path, path) is not None
+    """A pipe cannot be looked at without using it up, so it is given the benefit of the doubt."""
+    return not os.path.isfile(path) or _cells(path, path) is not None
 
 
 def _water_years(dates: pd.Series, rows: Rows) -> np.ndarray:
