@@ -105,3 +105,15 @@ def test_one_limit_in_any_order_by_group_and_from_the_command(tmp_path):
 def test_refusals(options, message):
     with pytest.raises(InputError, match=message):
         tc.structural_dml("loss", "t", ["a"], data=claims(300), **{"family": "gamma", **BOUNDS, **options})
+
+
+def test_a_row_that_is_sure_to_be_censored_does_not_blow_up_an_arms_mean():
+    rng = np.random.default_rng(20_023)
+    a, b = rng.normal(size=(2, 2000))
+    t = rng.random(2000) < 1 / (1 + np.exp(-0.7 * a - 0.4 * np.sin(2 * b)))
+    median = np.exp(0.4 * a + 0.3 * np.sin(2 * b) + 0.25)
+    loss = median * np.exp(-0.5 * t) * rng.lognormal(0, 0.8, 2000)
+    limit, floor = np.exp(0.3 + 0.2 * a + rng.uniform(-0.5, 0.5, 2000)), rng.choice([0, 0.3], 2000)
+    table = pd.DataFrame({"a": a, "b": b, "t": t, "loss": np.minimum(loss, limit), "limit": limit, "floor": floor})
+    fit = tc.structural_dml("loss", "t", ["a", "b"], "lognormal", data=table[loss > floor], **BOUNDS)
+    assert fit.levels["estimate"][0] == pytest.approx(np.exp(0.32) * median[loss > floor].mean(), rel=0.2)

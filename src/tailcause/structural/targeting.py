@@ -40,8 +40,8 @@ def targeted_split(
         if published:
             influences.append(_one_step(target, theta, problem.t, score, directions))
         else:
-            if target.is_level and not problem.linear_score:
-                directions = _within_data(directions, problem.t, law.nodes)
+            if (target.is_level or (target in asked.arms and problem.bounds is not None)) and not problem.linear_score:
+                directions = _within_data(directions, problem, law.nodes)
             influences.append(_targeted(problem, target, theta, directions, level))
     members, allowance = {"terms and a network" if learned.networks_kept else "terms": 1.0}, 0.0
     if learned.index is not None:
@@ -60,12 +60,14 @@ def _mean_gradients(target: Target, theta: Array, t: Array, nodes: Array, chance
     return total * target.population(len(t))[0][:, None, None]
 
 
-def _within_data(directions: Array, t: Array, nodes: Array) -> Array:
+def _within_data(directions: Array, problem: Problem, nodes: Array) -> Array:
     """Shortened, so that no treatment which a row might have had moves its index further than any row's own does.
 
-    The data fix the step only as far as they reach. Beyond that, a level that is exponential in θ would explode.
+    The data fix the step only as far as they reach. Beyond that, a level that is exponential in θ would explode. A
+    censored row does not hold the step back, so it does not count.
     """
-    seen = np.abs(directions[:, 0] + directions[:, 1] * t[:, None]).max(axis=0)
+    own = np.abs(directions[:, 0] + directions[:, 1] * problem.t[:, None])
+    seen = (own if problem.bounds is None else own[problem.bounds[:, 0] == 0]).max(axis=0)
     possible = np.max([np.abs(directions[:, 0] + directions[:, 1] * node[:, None]) for node in nodes], axis=0)
     return directions / np.maximum(possible / (seen + 1e-300), 1)[:, None]
 
