@@ -62,9 +62,7 @@ def test_a_short_record_has_no_folds_and_counts_the_rows_left_out(table):
 
 def test_each_citation_in_the_source_has_a_reference_that_matches_it():
     root = Path(tc.__file__).parent
-    source = "".join(
-        path.read_text(encoding="utf-8") for path in [*root.rglob("methods.py"), root / "results/average.py"]
-    )
+    source = "".join(path.read_text(encoding="utf-8") for path in root.rglob("*.py") if path.stem != "references")
     for words, reference in REFERENCES.items():
         author, year = re.split(r" and | et al| \d", words)[0], words[-4:]
         assert reference.startswith(author) and f"({year})" in reference and words in source
