@@ -181,16 +181,16 @@ def tails(
     refuse_unused(f"to --fit {fit}" + (f", only to {', '.join(fitting)}" if fitting else ""), **_flags(unused))
     if column is None and fit not in ("gev", "gumbel"):
         raise InputError("Give --column, the values; or for a USGS peak file, --fit gev.")
+    options = run.arguments() | _given(choices)
     usgs = column is not None and name_key(column) == "peak va" and is_peak_file(source.file)
     if usgs and fit not in ("gev", "gumbel"):
         source.notes.append("Only --fit gev and gumbel read USGS codes: here historic peaks and bounds count as usual.")
     elif column is None or usgs:
         refuse_unused("to a USGS peak file, or without --column", **_flags(_given(blocks, bounds)))
-        options = run.arguments() | _given(choices) | ({"by": None} if run.by == "site_no" else {})
+        options["by"] = None if run.by == "site_no" else options["by"]  # each site is fitted apart anyway
         return questions.add_to(tc.fit_gev(historic.peaks(source), family=fit, **options), shortfall=False)
     assert column is not None
     table = source.read(column, choices.cause, blocks.time, blocks.block, *bounds.columns, *names(run.by))
-    options = run.arguments() | _given(choices)
     if fit == "diagnostics":
         return tc.tail_diagnostics(column, data=table, **options)
     if fit == "hill":
