@@ -10,11 +10,13 @@ from scipy import special, stats
 
 import tailcause as tc
 from tailcause.families.effects import as_factors
-from tailcause.families.laws import CensoredNormal, Extreme, ZeroInflated
+from tailcause.families.laws import CensoredNormal, Extreme, Peaks, ZeroInflated
 from tailcause.families.registry import FAMILIES, register_family
 from tailcause.structural.problem import family_problem
 
 every_family = pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
+WHOLE = {name: family for name, family in FAMILIES.items() if not family.peaks}
+every_family_of_whole_outcomes = pytest.mark.parametrize("family", WHOLE.values(), ids=WHOLE)
 
 
 def simulate(family, n, seed=0):
@@ -34,6 +36,10 @@ def scipy_log_density(law, y):
     if isinstance(law, CensoredNormal):
         normal = stats.norm(law.location, law.scale)
         return np.where(y > 0, normal.logpdf(y), normal.logcdf(0))
+    if isinstance(law, Peaks):
+        return np.where(
+            y > 0, np.log(law.rate) + stats.genpareto.logpdf(y, law.shape, 0, law.scale), np.log1p(-law.rate)
+        )
     if isinstance(law, ZeroInflated):
         return np.log(law.zero * (y == 0) + (1 - law.zero) * law.counts.pmf(y))
     return law.logpmf(y) if hasattr(law, "logpmf") else law.logpdf(y)
@@ -74,7 +80,7 @@ def assert_derivatives(problem, theta):
         np.testing.assert_allclose(hessian[:, k], bend, rtol=1e-4, atol=1e-5)
 
 
-@every_family
+@every_family_of_whole_outcomes
 def test_a_fit_recovers_the_effect_and_every_target_it_lists(family):
     y, t, x, indices = simulate(family, 350)
 
@@ -104,7 +110,7 @@ def test_a_fit_recovers_the_effect_and_every_target_it_lists(family):
         assert tc.structural_dml(y, t, x, family.name, target=alias).target == target
 
 
-@every_family
+@every_family_of_whole_outcomes
 def test_what_a_family_cannot_do_is_refused_by_name(family):
     y, t, x, _ = simulate(family, 60)
     with pytest.raises(ValueError, match=f"The {family.name} family has no target 'median'"):
@@ -132,7 +138,7 @@ def quadrature(law, outcomes, counts):
     steps = np.arange(-3, 3.001, 0.01)
     chances = special.expit(np.pi * np.sinh(steps))
     weights = 0.01 * np.pi * np.cosh(steps) * chances * (1 - chances)
-    if isinstance(law, CensoredNormal):
+    if isinstance(law, CensoredNormal | Peaks):
         above = law.sf(np.zeros(1))
         return np.r_[0, law.isf(chances * above).clip(1e-300)], np.r_[1 - above, weights * above]
     y = law.isf(chances)

@@ -17,8 +17,8 @@ from tailcause.data.encoding import Encoder
 from tailcause.data.options import check_number, nearest, quoted, refuse_unused
 from tailcause.data.sample import Sample
 from tailcause.errors import InputError
-from tailcause.extremes.blocks import block_maxima, cluster_peaks
-from tailcause.extremes.thresholds import Tail, check_threshold, choose
+from tailcause.extremes.blocks import block_maxima
+from tailcause.extremes.exceedances import Exceedances
 from tailcause.results.finding import Finding
 
 
@@ -131,10 +131,12 @@ def prepare_study(
 
     if model.family == "gpd":
         times = sample.time[rows] if sample.time_is_date else np.arange(len(rows), dtype=float)
-        model, y, said, findings = _peaks(
-            sample.outcome, model, y, times, run_length or int(sample.time_is_date), event
-        )
-        notes += said
+        run = run_length or int(sample.time_is_date)
+        peaks = Exceedances.of(sample.outcome, y, times, model.sign, model.above, run)
+        if model.sign * event <= model.sign * peaks.threshold:
+            raise InputError(f"The event, {event:g}, is not beyond the threshold, {peaks.threshold:g}. Give above.")
+        model, y, findings = replace(model, above=peaks.threshold), peaks.values, peaks.findings
+        notes += peaks.notes
         if years is not None:
             step = np.median(np.diff(times))
             per_span = min(DAYS_PER_YEAR / max(step, 1e-9), np.median(np.unique(years, return_counts=True)[1]) + 0.25)
@@ -178,28 +180,3 @@ def _check_sign(sample: Sample, model: Model, event: float) -> None:
             f"{seen}, but a proportional effect{f' in the {model.family} family' * model.logged} multiplies an amount "
             "above zero, such as rain or flow. Use effect='shift' with the gev or normal family."
         )
-
-
-def _peaks(
-    name: str, model: Model, y: Array, times: Array, run_length: float, event: float
-) -> tuple[Model, Array, list[str], tuple[Finding, ...]]:
-    """The model with its threshold, and the values with that threshold in place of all but the peaks."""
-    signed, notes = model.sign * y, []
-    findings: tuple[Finding, ...] = ()
-    if model.above is None:
-        threshold, _, findings = choose(Tail.of(signed, name, sign=model.sign), name)
-        notes.append(
-            f"The threshold, {model.sign * threshold:.4g}, was chosen from the data; the intervals take it as given."
-        )
-    else:
-        check_threshold(threshold := model.sign * model.above, signed, name)
-    if model.sign * event <= threshold:
-        raise InputError(f"The event, {event:g}, is not beyond the threshold, {model.sign * threshold:g}. Give above.")
-    peaks = np.flatnonzero(signed > threshold)
-    if run_length:
-        check_number("run_length", run_length, above=0)
-        peaks = cluster_peaks(signed, times, threshold, run_length)[0]
-        notes.append(f"Values beyond the threshold within {run_length:g} of one another count once, by their peak.")
-    kept = np.full(len(y), model.sign * threshold)
-    kept[peaks] = y[peaks]
-    return replace(model, above=model.sign * threshold), kept, notes, findings

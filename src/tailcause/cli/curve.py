@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from tailcause.cli.flags import Fit, Source, names, numbers, option
+from tailcause.cli.flags import Fit, Source, names, numbers, option, season_of
 from tailcause.errors import InputError
 lazy from tailcause.dose.estimator import dose_response
 
@@ -50,7 +50,7 @@ def curve(
         dose_lags=dose_lags,
         outcome_lags=outcome_lags,
         trend=trend,
-        season=_season(season),
+        season=season_of(season),
         window=window,
         buffer=buffer,
     )
@@ -65,12 +65,3 @@ def _points(text: str | None, n_doses: int) -> Any:
             f"--grid is {text!r}, but needs {n_doses} doses for each point, and semicolons between points."
         )
     return points
-
-
-def _season(text: str | None) -> bool | float:
-    if text is None or text == "year":
-        return text == "year"
-    try:
-        return float(text)
-    except ValueError:
-        raise InputError(f"--season is {text!r}, but must be 'year' or a length, such as 12 or 365.25.") from None

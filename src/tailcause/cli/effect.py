@@ -3,12 +3,13 @@
 from typing import Annotated, Any
 
 from tailcause.cli import analyses
-from tailcause.cli.flags import FITTING, Bounds, Fit, Source, names, numbers, option
+from tailcause.cli.flags import FITTING, Bounds, Fit, Source, names, numbers, option, season_of
 from tailcause.errors import InputError
 lazy from tailcause.cli.compile_cache import keep_compiled_programs
 lazy from tailcause.structural.estimator import structural_dml
 
 TARGET, CONSTANTS = "What to estimate", "Constants to fix; each is learned if left out"
+PEAKS = "Peaks over a threshold, with --family gpd"
 
 
 def effect(
@@ -34,8 +35,12 @@ def effect(
         str | None, option("Two treatments to compare; the arms or the quartiles if left out.", "FROM,TO", TARGET)
     ] = None,
     at: Annotated[str | None, option("Give the level at this one treatment.", "VALUE", TARGET)] = None,
+    above: Annotated[float | None, option("The threshold; chosen if left out.", "X", PEAKS)] = None,
+    time: Annotated[str | None, option("Dates, for periods in years.", "COL", PEAKS)] = None,
+    season: Annotated[str | None, option("Adjust for a cycle: year, or its length.", "year|LENGTH", PEAKS)] = None,
+    run_length: Annotated[float | None, option("Keep one peak of those this close in time.", "N", PEAKS)] = None,
     scale: Annotated[float | None, option("In the outcome's units.", "X", CONSTANTS)] = None,
-    shape: Annotated[float | None, option("Of gev, gamma or weibull.", "X", CONSTANTS)] = None,
+    shape: Annotated[float | None, option("Of gev, gpd, gamma or weibull.", "X", CONSTANTS)] = None,
     df: Annotated[float | None, option("Of student_t.", "X", CONSTANTS)] = None,
     overdispersion: Annotated[float | None, option("Of negbin.", "X", CONSTANTS)] = None,
     precision: Annotated[float | None, option("Of beta.", "X", CONSTANTS)] = None,
@@ -53,7 +58,7 @@ def effect(
     periods = numbers(period, "--period")
     if periods is not None and target is None:
         raise InputError("--period needs a target. Add --target return_level or --target expected_shortfall.")
-    arguments = fit.read(source, exposure, *bounds.columns, *asked.columns)
+    arguments = fit.read(source, exposure, time, *bounds.columns, *asked.columns)
 
     keep_compiled_programs()
     result = structural_dml(
@@ -61,6 +66,10 @@ def effect(
         **bounds.arguments(),
         family=family,
         minima=minima,
+        above=above,
+        time=time,
+        season=season_of(season),
+        run_length=run_length,
         exposure=exposure,
         effect=effect,
         target=target,

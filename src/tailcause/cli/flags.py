@@ -198,3 +198,12 @@ def _number_or_name(text: str) -> float | str:
 def _one_or_more(text: str | None) -> str | list[str] | None:
     items = names(text)
     return items[0] if len(items) == 1 else items or None
+
+
+def season_of(text: str | None) -> bool | float:
+    if text is None or text == "year":
+        return text == "year"
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"--season is {text!r}, but must be 'year' or a length, such as 12 or 365.25.") from None

@@ -7,7 +7,7 @@ import pandas as pd
 
 from tailcause._types import Array
 from tailcause.data.columns import plural
-from tailcause.data.dates import DAYS_PER_YEAR
+from tailcause.data.cycles import harmonics
 from tailcause.data.rows import value_text
 from tailcause.data.sample import Sample
 from tailcause.errors import InputError
@@ -74,27 +74,7 @@ class Timeline:
 
     def calendar(self, trend: bool, season: bool | float) -> dict[str, Array]:
         """Time itself, which the outcome model may bend, and two harmonics of the season."""
-        columns = {"trend": self.time} if trend else {}
-        if season is False:
-            return columns
-        if season is True and not self.is_date:
-            raise InputError(
-                "season=True means a year, but time holds numbers and not dates. Give the season's length in the "
-                "units of time, such as season=365.25 for days or season=12 for months."
-            )
-        period = DAYS_PER_YEAR if season is True else float(season)
-        if not 1.9 * self.step <= period <= np.ptp(self.time) + 2 * self.step:
-            raise InputError(
-                f"season is {period:g}, but the time step is {self.step:.4g} and the series spans "
-                f"{np.ptp(self.time):.4g}. A season must last at least two steps and fit within the series."
-            )
-        angle = 2 * np.pi * (self.time - self.time.min()) / period
-        for harmonic in (1, 2):
-            for wave in (np.cos, np.sin):
-                # Sampled twice a cycle, a sine is zero throughout.
-                if (values := wave(harmonic * angle)).std() > 0.1:
-                    columns[f"season ({wave.__name__} {harmonic})"] = values.round(9)
-        return columns
+        return ({"trend": self.time} if trend else {}) | harmonics(self.time, self.is_date, self.step, season)
 
     def event_codes(self, outliers: Array) -> Array:
         """For each rejected row, its event."""

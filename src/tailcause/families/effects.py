@@ -11,7 +11,7 @@ EFFECTS = ("both", "shift", "proportional")
 
 def effects_of(family: Family) -> tuple[str, ...]:
     """A shift needs a location. A factor needs a location that may be any number, or a log of the outcome's size."""
-    units = family.indices[0].units
+    units = "none" if family.peaks else family.indices[0].units
     applies = (True, units == "outcome", units == "log outcome" or (units == "outcome" and family.outcomes.whole_line))
     return tuple(effect for effect, fits in zip(EFFECTS, applies, strict=True) if fits)
 

@@ -70,6 +70,8 @@ class Family:
     program: str = ""
     """For a user's family, what its loss traces to now."""
     maxima: bool = field(default=False, compare=False)
+    peaks: bool = field(default=False, compare=False)
+    """The outcome is the excess over a threshold, or 0, and the second index says how often it is not 0."""
     counts: bool = field(default=False, compare=False)
     """The first index is the log of an expected count, to which the log of an exposure may be added."""
     fragile: bool = field(default=False, compare=False)

@@ -1,6 +1,6 @@
 """The fitted distribution of each row, in NumPy: what the targets and the residual checks ask of a family."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any, Protocol
 
@@ -46,6 +46,43 @@ class Extreme:
 
     def isf(self, chance: Any) -> Array:
         return self.location + self.scale * from_gumbel(-np.log(-np.log1p(-chance)), self.shape)
+
+    def end(self) -> Array:
+        return self.location - self.scale / np.minimum(self.shape, -1e-9)
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """A draw from the GPD with chance `rate`, and otherwise zero."""
+
+    scale: Array
+    rate: Array
+    shape: Array
+
+    def excess(self, y: float) -> Array:
+        """The mean of max(Y - y, 0), for y of 0 or more."""
+        mean = self.sf(y) * (self.scale + self.shape * y) / np.maximum(1 - self.shape, 1e-300)
+        return np.where(self.shape < 1, mean, np.inf)
+
+    def mean(self) -> Array:
+        return self.excess(0.0)
+
+    def sf(self, y: Any, peaks: int | None = None) -> Array:
+        """With `peaks`, a bounded tail goes on beyond the reach of a record that has so many."""
+        z = np.maximum(y, 0) / self.scale
+        g = to_gumbel(z, self.shape) if peaks is None else endless_to_gumbel(z, self.shape, peaks)
+        return np.where(y < 0, 1.0, self.rate * np.exp(-g))
+
+    def isf(self, chance: Any) -> Array:
+        return self.scale * from_gumbel(np.log(np.maximum(self.rate / chance, 1)), self.shape)
+
+    def end(self) -> Array:
+        return -self.scale / np.minimum(self.shape, -1e-9)
+
+
+def given_peak(law: Law) -> Law:
+    """The law of a peak's size. Any other law is itself."""
+    return replace(law, rate=np.ones_like(law.rate)) if isinstance(law, Peaks) else law
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from jax.nn import log_sigmoid, sigmoid, softplus
 from jax.scipy.special import gammaln, log_ndtr
 from scipy.special import zeta
 
-from tailcause.extremes.densities import gev_logpdf, gumbel_logpdf, polynomial, to_gumbel
+from tailcause.extremes.densities import gev_logpdf, gpd_logpdf, gumbel_logpdf, polynomial, to_gumbel
 
 POWER, NO_POWER = 0.1, 1e-13
 """The power of the density in the bounded losses; 0.1 widens a Gumbel shift's error by under 1%. As it vanishes they
@@ -51,6 +51,20 @@ def bounded_gev(y: Any, location: Any, log_scale: Any, shape: Any, power: Any) -
     g = to_gumbel(_standardise(y, location, log_scale), shape, jnp)
     g = jnp.where(jnp.isinf(g), _FLOOR, jnp.maximum(g, _FLOOR))
     return _divergence(gumbel_logpdf(g, jnp) - shape * g, log_scale, shape, power)
+
+
+def gpd(y: Any, log_scale: Any, odds: Any, shape: Any) -> Any:
+    size = log_scale - gpd_logpdf(_standardise(y, 0.0, log_scale), shape, jnp)
+    return logit(1.0 * (y > 0), odds) + jnp.where(y > 0, size, 0.0)
+
+
+def bounded_gpd(y: Any, log_scale: Any, odds: Any, shape: Any, power: Any) -> Any:
+    """The same divergence for the size of a peak. The GPD's integral is scale^-a / k."""
+    g = to_gumbel(_standardise(y, 0.0, log_scale), shape, jnp)
+    log_density = jnp.where(jnp.isinf(g), -np.exp(-_FLOOR), -(1 + shape) * jnp.where(jnp.isinf(g), 0.0, g))
+    integral = jnp.expm1(-jnp.log1p(power * (1 + shape)) - power * log_scale)
+    size = integral - (1 + 1 / power) * jnp.expm1(power * (log_density - log_scale))
+    return logit(1.0 * (y > 0), odds) + jnp.where(y > 0, size, 0.0)
 
 
 def squared_error(y: Any, mean: Any) -> Any:

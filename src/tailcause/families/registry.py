@@ -10,7 +10,7 @@ from tailcause.data.options import check_choice
 from tailcause.errors import InputError
 from tailcause.families import likelihoods, survival
 from tailcause.families.family import Family, Index, Outcomes
-from tailcause.families.laws import CensoredNormal, Extreme, ZeroInflated, scipy_law
+from tailcause.families.laws import CensoredNormal, Extreme, Peaks, ZeroInflated, scipy_law
 from tailcause.families.tracing import traced
 
 FAMILIES: dict[str, Family] = {}
@@ -46,6 +46,7 @@ _MEAN = replace(_LOCATION, meaning="mean")
 _LOG_MEAN = Index("log mean", _EFFECT, prior=5)
 _LOG_SCALE = Index("log scale", _SPREAD, "scale", units="log outcome")
 _LOG_SHAPE = Index("log shape", _SPREAD, "shape")
+_TAIL_SHAPE = Index("shape", ("shape",), "shape", log=False, prior=0.5)
 
 _MEANS = ("beta", "mean", "ame")
 _CHANCES = (*_MEANS, "exceedance")
@@ -66,7 +67,7 @@ for _family in (
     ),
     Family(
         "gev",
-        (_LOCATION, _LOG_SCALE, Index("shape", ("shape",), "shape", log=False, prior=0.5)),
+        (_LOCATION, _LOG_SCALE, _TAIL_SHAPE),
         likelihoods.gev,
         bounded_loss=likelihoods.bounded_gev,
         ends=True,
@@ -78,6 +79,23 @@ for _family in (
         information=lambda m, s, shape: (exp(7 * np.clip(shape + 0.2, -1, 0) ** 2 - 2 * s), 1, 1),
         targets=_TAILS,
         maxima=True,
+    ),
+    Family(
+        "gpd",
+        (
+            replace(_LOG_MEAN, meaning="log scale", units="log outcome"),
+            Index("log odds of a peak", _SPREAD, prior=3),
+            _TAIL_SHAPE,
+        ),
+        likelihoods.gpd,
+        bounded_loss=likelihoods.bounded_gpd,
+        ends=True,
+        start=lambda y: (log(np.median(y[y > 0]) / log(2)), logit(np.mean(y > 0)), 0),
+        outcomes=Outcomes("any number", np.isfinite),
+        law=lambda s, odds, shape: Peaks(exp(s), expit(odds), shape),
+        information=lambda s, odds, shape: (expit(odds), expit(odds) * expit(-odds), expit(odds)),
+        targets=("beta", "delta", "exceedance", "return_level", "expected_shortfall"),
+        peaks=True,
     ),
     Family(
         "linear",

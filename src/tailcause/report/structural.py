@@ -46,7 +46,7 @@ def _effects(ax: Any, result: StructuralResult) -> None:
 
 def _quantiles(ax: Any, result: StructuralResult) -> None:
     assert result.residuals is not None
-    n = len(result.residuals)
+    n = int(np.count_nonzero(~np.isnan(result.residuals)))
     # Every point in the two tails, and an even selection between them.
     ranks = np.unique(np.r_[:200, np.linspace(0, n - 1, MAX_POINTS), n - 200 : n].astype(int).clip(0, n - 1))
     order = np.argsort(result.residuals)[ranks]
@@ -70,7 +70,7 @@ def _return_levels(ax: Any, result: StructuralResult) -> None:
         curve = curve.sort_values("period")
         ax.fill_between(curve["period"], curve["ci_lower"], curve["ci_upper"], color=colour, alpha=0.2, linewidth=0)
         ax.plot(curve["period"], curve["estimate"], marker="o", markersize=4, color=colour, label=literal(name, 30))
-    ax.set(xscale="log", xlabel="Return period, in blocks", ylabel=literal(result.outcome))
+    ax.set(xscale="log", xlabel=f"Return period, in {result.span}s", ylabel=literal(result.outcome))
     ax.xaxis.set_major_formatter("{x:g}")
     ax.set_title(result.target.replace("_", " ").capitalize())
     ax.legend(frameon=False, fontsize=9)

@@ -20,6 +20,8 @@ REFERENCES = {
     "Coles 2001": "Coles, S. (2001). An Introduction to Statistical Modeling of Extreme Values. Springer.",
     "Cox and Reid 1987": "Cox, D. R. and Reid, N. (1987). Parameter orthogonality and approximate conditional "
     "inference. Journal of the Royal Statistical Society B 49, 1–39.",
+    "Davison and Smith 1990": "Davison, A. C. and Smith, R. L. (1990). Models for exceedances over high thresholds. "
+    "Journal of the Royal Statistical Society B 52, 393–442.",
     "Deville and Särndal 1992": "Deville, J.-C. and Särndal, C.-E. (1992). Calibration estimators in survey sampling. "
     "Journal of the American Statistical Association 87, 376–382.",
     "Fan and Gijbels 1996": "Fan, J. and Gijbels, I. (1996). Local Polynomial Modelling and Its Applications. Chapman "

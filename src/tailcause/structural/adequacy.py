@@ -13,7 +13,7 @@ from tailcause.errors import FitError
 from tailcause.extremes.batch import Batch
 from tailcause.extremes.goodness import anderson_darling
 from tailcause.extremes.screening import MISFIT
-from tailcause.families.laws import Extreme
+from tailcause.families.laws import Extreme, Peaks, given_peak
 from tailcause.inference.influence import average, design_effect
 from tailcause.structural.checked import ALARM, Checked, Fitted
 from tailcause.structural.dispersion import is_poisson, isolated_amounts, overdispersion, poisson_se
@@ -37,6 +37,8 @@ def survival(model: Model, theta: Array) -> Array | None:
     if model.family is None or "exceedance" not in model.family.targets:
         return None
     y, law = model.problem.y, model.problem.law(theta)
+    if model.problem.peaks:  # the others say nothing of the tail's shape
+        return np.where(y > 0, given_peak(law).sf(y), np.nan)
     above = law.sf(y)
     if (bounds := model.problem.bounds) is not None:
         # A censored row lies anywhere beyond its bound, and a truncated one was drawn from beyond its point.
@@ -78,7 +80,7 @@ def family_findings(fitted: Fitted, chances: Array | None, outside: Array) -> li
     if chances is not None and (wide := _overdispersion(fitted, chances)):
         checked.append(wide)
     elif chances is not None:
-        kept = _representative(chances, fitted.model.problem.weights * ~outside)
+        kept = _representative(chances, fitted.model.problem.weights * ~outside * ~np.isnan(chances))
         checked += [_fixed_spread(fitted, chances[kept]), _shape(fitted, chances[kept], kept, mean)]
     return checked
 
@@ -174,6 +176,7 @@ def _shape(fitted: Fitted, chances: Array, kept: Array, mean: Effect | None) -> 
 def _miscount(fitted: Fitted, chances: Array, groups: tuple[Array | None, Array | None]) -> dict[str, Any]:
     """The first of the fit's high levels that is passed far more or less often than it should be, if any is."""
     typical = fitted.model.law(np.median(fitted.split.theta, axis=0), float(np.median(fitted.model.problem.t)))
+    typical = given_peak(typical)
     for chance in TAIL_CHANCES:
         passed = chances < chance
         count, expected = int(passed.sum()), chance * len(chances)
@@ -187,31 +190,34 @@ def _miscount(fitted: Fitted, chances: Array, groups: tuple[Array | None, Array 
 
 
 def _distance(fitted: Fitted, kept: Array, rows: float) -> dict[str, Any]:
-    """For maxima, `fit_gev`'s test on the residuals, if they fail it. `rows` is their effective number."""
+    """For maxima and peaks, the tail fits' test on the residuals, if they fail it. `rows` is their effective number."""
     problem, family = fitted.model.problem, fitted.model.family
-    if family is None or not family.maxima or problem.coordinate(1) is None:
+    if family is None or not (family.maxima or family.peaks) or problem.coordinate(1) is None:
         return {}
     law = fitted.model.law(fitted.split.theta[kept], problem.t[kept])
-    assert isinstance(law, Extreme)
+    assert isinstance(law, Extreme | Peaks)
     cell = np.quantile(np.diff(np.unique(fitted.model.y.standardise(fitted.sample.y))), 0.25)
     unrounded = problem.y[kept] + cell * np.random.default_rng(0).uniform(-0.5, 0.5, len(law.scale))
-    residuals, count = np.sort((unrounded - law.location) / law.scale), int(min(rows, MOST_TESTED))
+    centred = unrounded - law.location if isinstance(law, Extreme) else np.abs(unrounded)
+    residuals, count = np.sort(centred / law.scale), int(min(rows, MOST_TESTED))
     sample = residuals[((np.arange(count) + 0.5) * len(residuals) / count).astype(int)]
     theta = np.array([[0, 0, law.shape.mean()]])
-    p_value = anderson_darling(Batch.full(sample[None], maxima=True), theta, problem.coordinate(2) is None).item()
+    p_value = anderson_darling(Batch.full(sample[None], family.maxima), theta, problem.coordinate(2) is None).item()
     return {"test": "anderson_darling", "p_value": p_value} if p_value < MISFIT else {}
 
 
 def _instead(fitted: Fitted) -> str:
     family = fitted.model.family
     assert family is not None
+    if family.peaks:
+        return "Try a more extreme threshold, as above. If the rows mix sites or seasons, add those as covariates."
     if not family.maxima:
         return "Try another family (negbin for wide counts), or cate or dose_response on whether a level is passed."
     rigid = any(fitted.model.problem.coordinate(j) is None for j in (1, 2))
     freer = "Try family='gev', with nothing fixed. " if rigid else ""
     return (
-        f"{freer}If the rows are not maxima of whole blocks, such as years, take block_maxima first, or use fit_gpd "
-        "for the values above a threshold. If they mix sites or seasons, add those as covariates."
+        f"{freer}If the rows are not maxima of whole blocks, such as years, take block_maxima first, or use "
+        "family='gpd' for the values above a threshold. If they mix sites or seasons, add those as covariates."
     )
 
 

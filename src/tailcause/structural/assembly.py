@@ -71,6 +71,9 @@ def build_result(
     chances = survival(model, theta)
     outside, mean = outside_range(model, theta, chances), mean_of([split.function for split in splits])
     diagnostics, checked = run_checks(replace(fitted, split=replace(fitted.split, theta=theta)), chances, outside)
+    if model.threshold is not None:
+        diagnostics |= {"above": model.threshold.above, "n_peaks": int(np.count_nonzero(model.problem.y))}
+        findings = [*findings, *model.threshold.findings]
     diagnostics["min_lambda_eigenvalue"] = min(split.min_eigenvalue for split in splits)
     diagnostics["se_naive"] = shaped(model.problem.uncertainty(naive_contributions).se)
     bias, se = bias * abs(float(repeats[0][0].per_slope[0])), float(tables[0]["se"].iloc[0])
@@ -80,7 +83,7 @@ def build_result(
         diagnostics |= {"cross_fitting": law.fitter.description, "bias_allowance": bias / (se or 1)}
         diagnostics["split_estimates"] = np.array([average(part.psi[:, 0], weights)[0] for part in repeats[0]])
 
-    first, maxima = repeats[0][0], model.family is not None and model.family.maxima
+    first, maxima = repeats[0][0], model.family is not None and (model.family.maxima or model.family.peaks)
     bound = (None, None) if several or len(asked.treatments) == 1 else (first.riesz_square, first.residual_square)
     if bound[0] is not None and overlap is not None:
         bound = bound[0] / overlap.tilt, bound[1]
@@ -107,6 +110,8 @@ def build_result(
         coefficients=_coefficients(fitted, splits, headline, x_scale[1], settings["level"]),
         periods=asked.periods,
         levels=levels,
+        span=model.span,
+        spans=None if model.threshold is None else len(weights) / model.threshold.rows_per_span,
         level_of=asked.level_of,
         factor_on=_factor_on(model),
         outside_range=rows.expand(outside, False),

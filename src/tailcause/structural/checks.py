@@ -8,8 +8,8 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.diagnostics.rows import listed
 from tailcause.diagnostics.wording import finding
-from tailcause.errors import FitError
-from tailcause.families.laws import Extreme
+from tailcause.errors import FitError, InputError
+from tailcause.families.laws import Extreme, Peaks
 from tailcause.inference.groups import score_test
 from tailcause.inference.influence import average
 from tailcause.nuisance.treatment import LEAST_SPREAD, SLICES
@@ -23,6 +23,7 @@ from tailcause.structural.wording import treatment_names
 
 
 def run_checks(fitted: Fitted, chances: Array | None, outside: Array) -> tuple[dict[str, Any], tuple[Finding, ...]]:
+    _refuse_short_periods(fitted)
     checked = [
         _overlap(fitted),
         _dominance(fitted),
@@ -34,6 +35,19 @@ def run_checks(fitted: Fitted, chances: Array | None, outside: Array) -> tuple[d
         checked += [_discreteness(fitted), *family_findings(fitted, chances, outside), _linearity(fitted)]
     diagnostics = {name: value for found, _ in checked for name, value in found.items()}
     return diagnostics, tuple(found for _, found in checked if found)
+
+
+def _refuse_short_periods(fitted: Fitted) -> None:
+    model, asked = fitted.model, fitted.asked
+    if model.threshold is None or not asked.periods:
+        return
+    for name, value in zip(treatment_names(fitted.sample, asked), asked.treatments, strict=True):
+        rate = np.average(model.law(fitted.split.theta, model.t.standardise(value)).sf(0.0), weights=fitted.weights)
+        if min(asked.periods) <= (wait := 1 / (rate * model.threshold.rows_per_span)):
+            raise InputError(
+                f"period is {min(asked.periods):g}, but at {name} the threshold itself is passed only once in "
+                f"{number(wait)} {model.span}s, and the model says nothing short of it. Ask for a longer period."
+            )
 
 
 def _overlap(fitted: Fitted) -> Checked:
@@ -119,8 +133,8 @@ def _end_point(fitted: Fitted) -> Checked:
         return {}, None
     for name, value in zip(treatment_names(fitted.sample, asked), asked.treatments, strict=True):
         law = model.law(fitted.split.theta, model.t.standardise(value))
-        assert isinstance(law, Extreme)
-        ends = law.location - law.scale / np.minimum(law.shape, -1e-9)
+        assert isinstance(law, Extreme | Peaks)
+        ends = law.end()
         if ends.max() <= model.y.standardise(asked.threshold):
             end = model.y.restore(ends.max())
             return {}, finding("threshold_beyond_end_point", at=name, end_point=end, threshold=asked.threshold)

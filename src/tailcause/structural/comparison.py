@@ -40,7 +40,7 @@ def compare_effects(
     loss = chosen.problem.loss
     if chosen.family is None or not isinstance(loss, FamilyLoss) or chosen.problem.coordinate(1) is None:
         return None
-    if len(series) > MAX_COEFFICIENTS:
+    if len(series) > MAX_COEFFICIENTS or len(effects_of(chosen.family)) < 2:
         return None
     lines = []
     for effect in effects_of(chosen.family):

@@ -36,13 +36,14 @@ from tailcause.structural.model import Model, family_model
 from tailcause.structural.model_selection import select_model
 from tailcause.structural.newton import UNFIT
 from tailcause.structural.parametric import unit_entries
+from tailcause.structural.peaks import over_threshold
 from tailcause.structural.preconditions import check_bounds, check_outcome, check_treatment, check_uncapped
 from tailcause.structural.route import choose_route
 from tailcause.structural.targets import TAIL_TARGETS, TargetSet, ask
 from tailcause.structural.term_selection import always_entered
 
 MIN_ROWS = 15
-_ROW_ARGUMENTS = ("Y", "T", "X", "data", "absorb", "clusters", "sample_weight", "exposure")
+_ROW_ARGUMENTS = ("Y", "T", "X", "data", "absorb", "clusters", "sample_weight", "exposure", "time")
 
 
 @one_blas_thread()
@@ -62,6 +63,10 @@ def structural_dml(
     contrast: Sequence[Any] | None = None,
     at: Any = None,
     minima: bool = False,
+    above: float | None = None,
+    time: Any = None,
+    season: bool | float = False,
+    run_length: float | None = None,
     exposure: Any = None,
     censored: Any = None,
     truncated_at: Any = None,
@@ -102,6 +107,8 @@ def structural_dml(
         period: The return period in blocks, or a list of them. `threshold` is the exceedance's.
         contrast: Two treatments to compare; by default the two arms, or the quartiles. `at` asks for one level.
         minima: The outcome is a block minimum. The answer is in the outcome's own direction.
+        above: For the gpd family, the threshold, which is otherwise chosen. With dates as `time`, periods are in years.
+            `season` adjusts for a cycle, where True is a year, and peaks within `run_length` of another count once.
         exposure: For a family of counts, each row's time or size at risk. The answer is then about the rate.
         censored: For gamma, lognormal or weibull, which outcomes are only lower bounds: True and False, or the limit.
         truncated_at: For the same families, the least outcome that could have been recorded.
@@ -139,20 +146,26 @@ def structural_dml(
     if published:
         refuse_unused("with published=True, which averages over everyone", estimand=estimand != "ate" or None)
     given = {name: value for name, value in fixed.items() if value is not None}
-    chosen = None
+    chosen, cut = None, None
+    if family != "gpd":
+        refuse_unused("unless family='gpd'", above=above, time=time, season=season or None, run_length=run_length)
+        del options["season"]
     if loss_fn is None:
         refuse_unused("without loss_fn", theta_dim=theta_dim, theta_start=theta_start)
         chosen = get_family(("gev" if target in TAIL_TARGETS else "gumbel") if family is None else family)
-        if not chosen.maxima:
+        if not (chosen.maxima or chosen.peaks):
             refuse_unused(f"to the {chosen.name} family, which does not describe extremes", minima=minima or None)
         check_effect(chosen, effect)
         if exposure is not None:
             check_exposure(chosen, target)
         check_bounds(sample, chosen, options)
-        check_outcome(sample, chosen)
+        if chosen.peaks:
+            sample, cut = over_threshold(sample, options)
+        else:
+            check_outcome(sample, chosen)
         chosen = for_outcome(chosen, sample.y, sample.outcome, target)
         check_uncapped(sample, chosen, tail=target in TAIL_TARGETS, minima=minima)
-        spreads = chosen.indices[0].units != "none" and len(chosen.indices) > 1
+        spreads = chosen.indices[0].units != "none" and len(chosen.indices) > 1 and not chosen.peaks
         sample = with_units(sample, _index_scale(sample, chosen, effect), stated=True, spreads=spreads)
         options["family"] = chosen.name
     else:
@@ -170,7 +183,7 @@ def structural_dml(
         if chosen is None:
             assert loss_fn is not None
             return custom_model(sample, x, loss_fn, theta_dim, theta_start)
-        return family_model(sample, x, chosen, given, effect, minima=minima, published=published)
+        return family_model(sample, x, chosen, given, effect, minima=minima, published=published, threshold=cut)
 
     def targets_of(fit: Model) -> TargetSet:
         given = {"contrast": contrast, "at": at, "period": period, "threshold": threshold}

@@ -10,6 +10,8 @@ from tailcause.structural import wording
 from tailcause.structural.checked import Fitted
 from tailcause.structural.series import is_adjusted
 
+OWN = "each unit's own given its covariates, averaged over the units"
+POOLED = "that of all observations together, had they all had that treatment"
 _BOUNDS = {"censored": "censored values as lower bounds", "truncated_at": "each row conditional on being recorded"}
 
 
@@ -17,7 +19,7 @@ def describe(fitted: Fitted, form: str, settings: dict[str, Any]) -> str:
     sample, split, asked, crossed = fitted.sample, fitted.split, fitted.asked, form == "network"
     problem, published = split.problem, settings["published"]
     estimand = wording.estimand(sample, fitted.model, asked).removesuffix(",")
-    periods = f", at {methods.joined(f'{p:g}' for p in asked.periods)} blocks" * (len(asked.periods) > 1)
+    periods = f", at {methods.joined(f'{p:g}' for p in asked.periods)} {fitted.model.span}s" * (len(asked.periods) > 1)
     aside = int(np.count_nonzero(problem.weights == 0))
     source = "the influence function" if crossed else "the sandwich estimator (White 1982)"
     if problem.is_likelihood:
@@ -33,7 +35,7 @@ def describe(fitted: Fitted, form: str, settings: dict[str, Any]) -> str:
     return methods.paragraph(
         settings,
         f"We estimated {estimand}{periods}{',' * bool(whom := methods.whom(settings['estimand']))}{whom}.",
-        "A return level is each unit's own given its covariates, averaged over the units." * bool(asked.periods),
+        f"A return level is {POOLED if problem.peaks else OWN}." * bool(asked.periods),
         methods.design(sample, overlap=crossed),
         _model(fitted, settings),
         *(_cross_fitted(fitted, settings) if crossed else [_parametric(fitted, form)]),
@@ -56,6 +58,7 @@ def _model(fitted: Fitted, settings: dict[str, Any]) -> str:
     )
     fixed = [f"{index.option} fixed" for j, index in enumerate(family.indices) if j not in loss.index]
     fixed += [f"{sample.exposure_name} as the exposure"] * (sample.exposure is not None)
+    fixed += [f"a threshold of {model.y.centre:g} (Davison and Smith 1990)"] * problem.peaks
     fixed += [text for name, text in _BOUNDS.items() if name in settings]
     criterion = "the log likelihood"
     if problem.bounded:

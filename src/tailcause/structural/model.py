@@ -15,6 +15,7 @@ from tailcause.families.effects import as_factors, needs_factor
 from tailcause.families.family import Family
 from tailcause.families.laws import Law
 from tailcause.structural.fitted import ThetaFit
+from tailcause.structural.peaks import Threshold
 from tailcause.structural.preconditions import check_proportional, isolated
 from tailcause.structural.problem import Problem, family_problem
 from tailcause.structural.series import pilot
@@ -50,6 +51,12 @@ class Model:
     y: Scaling = Scaling()
     t: Scaling = Scaling()
     effect: str = "both"
+    threshold: Threshold | None = None
+
+    @property
+    def span(self) -> str:
+        """What a period counts."""
+        return "block" if self.threshold is None else self.threshold.span
 
     def user_theta(self, theta: Array) -> Array:
         return self.shift + theta @ self.matrix.T
@@ -61,13 +68,24 @@ class Model:
 
 
 def family_model(
-    sample: Sample, x: Array, family: Family, given: dict[str, Any], effect: str, *, minima: bool, published: bool
+    sample: Sample,
+    x: Array,
+    family: Family,
+    given: dict[str, Any],
+    effect: str,
+    *,
+    minima: bool,
+    published: bool,
+    threshold: Threshold | None,
 ) -> Model:
     """`given` holds the user's fixed values, such as `scale`, in the user's units."""
     named, sign = family, -1 if minima else 1
     if factor := sign * needs_factor(family, effect):
         check_proportional(sample, given)
         family, y = as_factors(family), Scaling(0.0, sign * float(np.median(sample.y[sample.y > 0])))
+    elif threshold is not None:
+        excess = np.abs(sample.y - threshold.above)
+        y = Scaling(threshold.above, sign * float(np.median(excess[excess > 0])))
     elif family.outcomes.whole_line:
         centre, spread = robust_scale(sample.y)
         y = Scaling(float(centre), sign * float(spread))
@@ -110,7 +128,7 @@ def family_model(
             matrix[k - 1, k] = -t.centre * matrix[k, k]
         else:
             shift[k] = {"outcome": y.centre, "log outcome": np.log(abs(y.spread)), "none": 0}[index.units]
-    return Model(problem, named, tuple(names), shift, matrix, y, t, effect)
+    return Model(problem, named, tuple(names), shift, matrix, y, t, effect, threshold)
 
 
 def _wild_rows(problem: Problem, x: Array, y: Array) -> Array:

@@ -26,6 +26,7 @@ from tailcause.structural.support import feasible, wild, without
 from tailcause.structural.targets import TargetSet
 from tailcause.structural.term_selection import (
     always_entered,
+    in_each_confounded,
     informative_rows,
     linear_entries,
     ordinary,
@@ -102,7 +103,7 @@ def linear_start(problem: Problem, x: Array, *, slopes: bool = False) -> Series:
     """Lines in α, and with `slopes` in β, and no term selected: for the published recipe, whose network does all the
     bending, and for a treatment that the covariates decide, which any bend could imitate."""
     entries = always_entered(problem, x.shape[1]) + linear_entries(1, ordinary(problem, x.shape[1])) * slopes
-    return fit_series(problem, x, pilot(problem, x, entries))[0]
+    return fit_series(problem, x, pilot(problem, x, in_each_confounded(problem, entries)))[0]
 
 
 def effect_form(series: Series) -> str:

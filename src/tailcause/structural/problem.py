@@ -149,6 +149,15 @@ class Problem:
         )
 
     @property
+    def peaks(self) -> bool:
+        return isinstance(self.loss, FamilyLoss) and self.loss.family.peaks
+
+    @property
+    def confounded(self) -> tuple[int, ...]:
+        """The coordinates that are adjusted for the covariates in full: α, and the rate of peaks."""
+        return (0, self.family_loss.index.index(1)) if self.peaks else (0,)
+
+    @property
     def grouped(self) -> bool:
         return self.clusters is not None or self.crossed is not None
 

@@ -47,12 +47,17 @@ class StructuralResult(AverageEffect):
     method: str
     outcome: str = field(metadata=INTERNAL)
     residuals: Array | None = field(metadata=INTERNAL)
-    """Of the kept rows, on the standard Gumbel scale for maxima and the standard normal scale otherwise."""
+    """Of the kept rows, on the standard Gumbel scale for maxima and the standard normal scale otherwise. NaN for a
+    row that the gpd family does not count as a peak."""
     residual_scale: str = field(metadata=INTERNAL)
     predictor: Predictor = field(metadata=INTERNAL)
     """Its outputs are θ, in the user's units."""
     effect: str = "both"
     """What the treatment moves: "both", "shift" or "proportional"."""
+    span: str = "block"
+    """What a period counts, and what a chance is for. For the gpd family, a "year" of dated rows, or else a "row"."""
+    spans: float | None = field(default=None, metadata=INTERNAL)
+    """How many were observed, if that is not the number of rows."""
     level_of: str = field(default="", metadata=INTERNAL)
     """Beside a slope, what the `levels` measure."""
     factor_on: str = field(default="", metadata=INTERNAL)
@@ -72,13 +77,15 @@ class StructuralResult(AverageEffect):
         return self.predictor(X)
 
     def headline(self) -> str:
-        which = f"at a return period of {self.periods[-1]:g} blocks, " if len(self.periods) > 1 else ""
+        which = f"at a return period of {self.periods[-1]:g} {self.span}s, " if len(self.periods) > 1 else ""
         opening = (which + self.estimand)[0].upper() + (which + self.estimand)[1:]
         row = self.to_frame().iloc[-1]
         test = "" if np.isnan(row.p_value) else f"; {p_text(row.p_value)}"
         answer = f"{number(row.estimate, row.se)} ({interval(row.ci_lower, row.ci_upper, self.level)}{test})"
-        n = len(self.scores.weights)
-        beyond = f", an extrapolation beyond the {n:,} blocks observed" if max(self.periods, default=0) > n else ""
+        n = round(self.spans or len(self.scores.weights))
+        beyond = (
+            f", an extrapolation beyond the {n:,} {self.span}s observed" if max(self.periods, default=0) > n else ""
+        )
         return f"{opening} is {answer}{beyond}."
 
     def details(self) -> list[str | pd.DataFrame]:
@@ -87,7 +94,9 @@ class StructuralResult(AverageEffect):
             rate = f" per unit of {self.settings['exposure']}" if self.settings.get("exposure") else ""
             parts += [f"The {self.level_of} of {self.outcome}{rate} under each arm:"] * bool(self.level_of)
             parts.append(self.levels)
-        if self.periods:
+        if self.periods and self.span != "block":
+            parts.append(f"These levels are passed once in so many {self.span}s by all the rows together.")
+        elif self.periods:
             parts.append(
                 "These figures average each unit's own return level, given its covariates. That is not the return "
                 "level of all units pooled. A block is the span that one row covers, such as a year."
@@ -158,7 +167,7 @@ class StructuralResult(AverageEffect):
         return frame.assign(**scores, outside_range=self.outside_range)
 
     def tail_values(self) -> Array | None:
-        return self.residuals
+        return None if self.residuals is None else self.residuals[~np.isnan(self.residuals)]
 
     def group_effects(self, groups: Any, data: Any = None) -> Breakdown:
         self._require_one_period("group_effects")

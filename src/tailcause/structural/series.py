@@ -38,7 +38,7 @@ def is_adjusted(problem: Problem, series: Series) -> bool:
     """Whether the sample is small enough, beside its terms, for Cox and Reid's adjustment or Firth's."""
     main = problem.main[[j for j, _ in series]]
     wanted = (problem.firth or not main.all()) and len(problem.y) < ADJUST_BELOW * main.sum()
-    return bool(wanted) and isinstance(problem.loss, FamilyLoss)
+    return bool(wanted) and isinstance(problem.loss, FamilyLoss) and not problem.peaks
 
 
 def fit_series(

@@ -6,6 +6,7 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.errors import FitError
+from tailcause.families.laws import given_peak
 from tailcause.structural.newton import UNFIT
 from tailcause.structural.problem import Problem
 from tailcause.structural.series import Series, design_of
@@ -23,7 +24,7 @@ def beyond(problem: Problem, theta: Array, rows: Array) -> tuple[Array, Array]:
     law = problem.take(rows).law(theta[rows])
     # Where the fitted noise is narrow, error in θ alone can look wild, so a typical row's room is the least.
     typical = loss.law(np.median(problem.exposed(theta), axis=0), np.median(problem.t), problem.constants)
-    room = 2 * np.maximum(*(each.isf(0.25) - each.isf(0.75) for each in (law, typical)))
+    room = 2 * np.maximum(*(each.isf(0.25) - each.isf(0.75) for each in map(given_peak, (law, typical))))
     return problem.y[rows] < law.isf(1 - rare) - room, problem.y[rows] > law.isf(rare) + room
 
 
@@ -32,7 +33,8 @@ def wild(problem: Problem, theta: Array) -> Array:
     loss, rows = problem.family_loss, np.arange(len(theta))
     if (k := problem.coordinate(len(loss.family.indices) - 1)) is None:
         return np.logical_or(*beyond(problem, theta, rows))
-    doubt, light, heavy = SHAPE_DOUBT / np.sqrt(len(theta)), theta.copy(), theta.copy()
+    count = np.count_nonzero(problem.y) if problem.peaks else len(theta)
+    doubt, light, heavy = SHAPE_DOUBT / np.sqrt(count), theta.copy(), theta.copy()
     light[:, k], heavy[:, k] = theta[:, k] - doubt, np.maximum(theta[:, k] + doubt, 0)
     return beyond(problem, light, rows)[0] | beyond(problem, heavy, rows)[1]
 
@@ -49,7 +51,8 @@ def without(problem: Problem, rows: Array, theta: Array) -> Problem:
 def feasible(problem: Problem, x: Array, series: Series) -> Series:
     """`series` with its scale widened, or else its shape drawn in, until no row is next to impossible."""
     design, series = design_of(list(series), x, len(problem.start)), dict(series)
-    scale, shape = problem.coordinate(1), problem.coordinate(2) if problem.family_loss.family.ends else None
+    scale = problem.coordinate(0 if problem.peaks else 1)
+    shape = problem.coordinate(2) if problem.family_loss.family.ends else None
     for attempt in range(40):
         losses = problem.values(design.theta(np.array([*series.values()])))[problem.weights > 0]
         if losses.max() < np.median(losses) + 30 or (scale is None and losses.max() < 1e9):

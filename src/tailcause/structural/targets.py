@@ -16,8 +16,10 @@ from tailcause.errors import FitError, InputError
 from tailcause.families.laws import Extreme, Law
 from tailcause.families.tracing import traced
 from tailcause.nuisance.overlap import Overlap
+from tailcause.structural import pooled
 from tailcause.structural.compiled import row_values
 from tailcause.structural.model import Model
+from tailcause.structural.pooled import Pooled
 
 type Part = Callable[[Array, Array], Array]
 """(standardised θ, standardised T) -> each row's value in the user's units, less `Target.origin`."""
@@ -42,6 +44,13 @@ class Target:
     overlap: Overlap | None = None
     """With two arms, it says whose values are averaged."""
 
+    def over(self, overlap: Overlap | None) -> Target:
+        def tilted(part: Part) -> Part:
+            return replace(part, weights=part.weights * overlap.tilt) if overlap and isinstance(part, Pooled) else part
+
+        parts, unbounded = (tuple(map(tilted, each)) for each in (self.parts, self.unbounded))
+        return replace(self, parts=parts, unbounded=unbounded, overlap=overlap)
+
     def population(self, n: int) -> tuple[Array, Array]:
         """Each row's tilt and share."""
         return (np.ones(n), np.ones(n)) if self.overlap is None else (self.overlap.tilt, self.overlap.share)
@@ -62,7 +71,7 @@ class TargetSet:
     level_of: str = ""
 
     def over(self, overlap: Overlap | None) -> TargetSet:
-        targets, arms = (tuple(replace(each, overlap=overlap) for each in part) for part in (self.targets, self.arms))
+        targets, arms = (tuple(each.over(overlap) for each in part) for part in (self.targets, self.arms))
         return replace(self, targets=targets, arms=arms)
 
 
@@ -70,6 +79,7 @@ def gradient(part: Part, theta: Array, t: Array) -> Array:
     """Each row's gradient in θ, by central differences: the laws are SciPy's, which JAX cannot differentiate."""
     steps = _STEP * np.eye(theta.shape[1])
     with np.errstate(all="ignore"):
+        part = part.about(theta) if isinstance(part, Pooled) else part
         slopes = np.column_stack([part(theta + step, t) - part(theta - step, t) for step in steps]) / (2 * _STEP)
     if not np.isfinite(slopes).all():
         raise FitError(
@@ -125,6 +135,11 @@ def ask(
         measures = [lambda law: law.mean()]
     else:
         measures = [partial(_return_level if name == "return_level" else _shortfall, 1 / each) for each in periods]
+    threshold = None if threshold is None else float(threshold)
+    if model.threshold is not None:
+        return TargetSet(
+            name, _pooled(model, name, treatments, periods, threshold), treatments, periods, threshold, ratio
+        )
     origin, unit = (0.0, 1.0) if name == "exceedance" else (model.y.centre, model.y.spread)
 
     def level(measure: Callable[[Law], Array], treatment: float, theta: Array, t: Array) -> Array:
@@ -134,12 +149,33 @@ def ask(
     if name == "exceedance":
         endless = partial(_endless_chance, model.y.standardise(threshold), len(sample.y))
         targets = [replace(targets[0], unbounded=tuple(partial(level, endless, value) for value in treatments))]
-    return TargetSet(name, tuple(targets), treatments, periods, None if threshold is None else float(threshold), ratio)
+    return TargetSet(name, tuple(targets), treatments, periods, threshold, ratio)
+
+
+def _pooled(
+    model: Model, name: str, treatments: tuple[float, ...], periods: tuple[float, ...], threshold: float | None
+) -> tuple[Target, ...]:
+    assert model.threshold is not None
+    rows = model.threshold.rows_per_span
+    laws: list[Any] = [partial(model.law, t=model.t.standardise(value)) for value in treatments]
+
+    def parts(measure: pooled.Measure, unit: float) -> tuple[Part, ...]:
+        return tuple(Pooled(law, measure, unit, model.problem.weights) for law in laws)
+
+    if threshold is None:
+        measure = pooled.return_level if name == "return_level" else pooled.expected_shortfall
+        levels = (parts(partial(measure, 1 / (each * rows)), model.y.spread) for each in periods)
+        return tuple(Target(each, True, model.y.centre) for each in levels)
+    if (z := model.y.standardise(threshold)) < 0:
+        raise InputError(f"threshold, {threshold:g}, is not beyond {model.y.centre:g}, where the gpd family starts.")
+    peaks = int(np.count_nonzero(model.problem.y))
+    plain, endless = (parts(partial(pooled.exceedance, z, rows, each), 1.0) for each in (None, peaks))
+    return (Target(plain, True, unbounded=endless),)
 
 
 def _with_arms(asked: TargetSet, model: Model, sample: Sample) -> TargetSet:
     """The levels are of a first index that is in the outcome's units, and otherwise of the mean."""
-    if not sample.binary or model.family is None:
+    if not sample.binary or model.family is None or model.family.peaks:
         return asked
     first, problem = model.family.indices[0], model.problem
     plain = first.units == "outcome" and (asked.name == "beta" or model.family.maxima)

@@ -50,6 +50,12 @@ def always_entered(problem: Problem, p: int) -> list[Entry]:
     return linear_entries(0, range(p) if p - len(problem.baselines) <= room else problem.baselines)
 
 
+def in_each_confounded(problem: Problem, entries: list[Entry]) -> list[Entry]:
+    """With α's terms repeated in the other coordinates that need them."""
+    repeated = [(k, term) for k in problem.confounded for j, term in entries if j == 0]
+    return list(dict.fromkeys([*entries, *repeated]))
+
+
 def select_series(
     problem: Problem,
     x: Array,
@@ -62,7 +68,7 @@ def select_series(
     p, free = x.shape[1], ordinary(problem, x.shape[1])
     rows = thinned(len(x), max(4000, min(30_000, MAX_CELLS // (1 + p + len(free) * (MAX_DEGREE + 2)))))
     problem, x = problem.take(rows), x[rows]
-    kept = list(dict.fromkeys([*constants(problem), *always_entered(problem, p), *required]))
+    kept = in_each_confounded(problem, [*constants(problem), *always_entered(problem, p), *required])
     series, solution = fit_series(problem, x, pilot(problem, x, kept))
     room = int(min(MAX_CHOSEN, max((informative_rows(problem) + 2 * len(problem.baselines)) / 3 - len(kept), 2)))
     curved = [a for a in free if len(np.unique(x[:2000, a])) > 2]
@@ -106,7 +112,7 @@ def _costs(problem: Problem, free: list[int], curved: list[int], pairs: list[Ter
     curves = [(degree, a, -1) for a in curved for degree in range(1, MAX_DEGREE + 1)]
     costs: dict[Entry, float] = {}
     for j in np.flatnonzero(problem.term_sd).tolist():
-        if problem.main[j]:
+        if problem.main[j] or j in problem.confounded:
             lines = [(LINEAR, a, -1) for a in free]
             kinds = [(lines, p), (squares + curves, 4 * len(curved)), (pairs, p * p / 2)]
         else:

@@ -49,12 +49,13 @@ def estimand(sample: Sample, model: Model, asked: TargetSet) -> str:
 def measure(sample: Sample, model: Model, asked: TargetSet) -> str:
     """A noun phrase for a level."""
     outcome, minima = _outcome(sample), model.y.spread < 0
-    blocks = f"{asked.periods[0]:g}-block " if len(asked.periods) == 1 else ""
+    blocks = f"{asked.periods[0]:g}-{model.span} " if len(asked.periods) == 1 else ""
+    passes = f"{'falls below' if minima else 'exceeds'} {asked.threshold or 0:g}"
     return {
         "mean": f"the mean of {outcome}",
         "return_level": f"the {blocks}{'low ' * minima}return level of {outcome}",
         "expected_shortfall": f"the mean of {outcome} {'below' if minima else 'above'} its {blocks}return level",
-        "exceedance": f"the chance that {outcome} {'falls below' if minima else 'exceeds'} {asked.threshold or 0:g}",
+        "exceedance": f"the chance that {outcome} {passes}{f' in a {model.span}' * bool(model.threshold)}",
     }[asked.name]
 
 
@@ -73,6 +74,9 @@ def method(fitted: Fitted, form: str, reason: str, published: bool) -> str:
         "proportional": " The treatment multiplies the outcome.",
     }
     opening = f"{what} was fitted to {rows}, {adjusted}.{moves.get(model.effect, '')}"
+    if model.threshold is not None:
+        peaks = np.count_nonzero(model.problem.y)
+        opening += f" It describes the rate and the size of the {peaks:,} peaks beyond {model.threshold.above:g}."
     if sample.nested:
         opening += f" Each unit has its own baseline{' and scale' * bool(summary_columns(sample, LOG_SPREAD))}."
     if form == "network":
