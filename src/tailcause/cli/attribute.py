@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
-from tailcause.cli.flags import Run, Source, names, option
+from tailcause.cli.flags import Run, Source, names, option, values_of
 from tailcause.errors import InputError
 lazy from tailcause.attribution.estimator import attribute as attribute_event
 lazy from tailcause.data.options import refuse_unused
@@ -49,14 +49,7 @@ def attribute(
         raise InputError("This is a NetCDF file. Use 'tailcause maps' with --driver.")
     options = run.arguments()
     refuse_unused("to attribute, which draws nothing at random", **{"--seed": options.pop("seed") or None})
-    held, others = _held(at), names(covariates)
+    held, others = values_of(at, "--at"), names(covariates)
     table = source.read(outcome, driver, time, *others, *names(run.by))
     options |= asdict(asked) | asdict(years) | {"family": family, "above": above, "run_length": run_length}
     return attribute_event(outcome, driver, others or None, data=table, time=time, at=held, **options)
-
-
-def _held(text: str | None) -> dict[str, str] | None:
-    pairs = [item.rpartition("=") for item in names(text)]
-    if not all(name for name, _, _ in pairs):
-        raise InputError(f"--at is {text!r}, but must give each covariate a value, as in enso=0.5,nao=0.")
-    return {name.strip(): value.strip() for name, _, value in pairs} or None

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from tailcause.cli import analyses
-from tailcause.cli.flags import FITTING, Bounds, Fit, Source, names, numbers, option, season_of
+from tailcause.cli.flags import FITTING, Bounds, Fit, Source, names, numbers, option, season_of, values_of
 from tailcause.errors import InputError
 lazy from tailcause.cli.compile_cache import keep_compiled_programs
 lazy from tailcause.structural.estimator import structural_dml
@@ -35,6 +35,7 @@ def effect(
         str | None, option("Two treatments to compare; the arms or the quartiles if left out.", "FROM,TO", TARGET)
     ] = None,
     at: Annotated[str | None, option("Give the level at this one treatment.", "VALUE", TARGET)] = None,
+    given: Annotated[str | None, option("Answer for the rows with these values.", "COL=X,COL=X", TARGET)] = None,
     above: Annotated[float | None, option("The threshold; chosen if left out.", "X", PEAKS)] = None,
     time: Annotated[str | None, option("Dates, for periods in years.", "COL", PEAKS)] = None,
     season: Annotated[str | None, option("Adjust for a cycle: year, or its length.", "year|LENGTH", PEAKS)] = None,
@@ -58,7 +59,8 @@ def effect(
     periods = numbers(period, "--period")
     if periods is not None and target is None:
         raise InputError("--period needs a target. Add --target return_level or --target expected_shortfall.")
-    arguments = fit.read(source, exposure, time, *bounds.columns, *asked.columns)
+    held = values_of(given, "--given")
+    arguments = fit.read(source, exposure, time, *(held or ()), *bounds.columns, *asked.columns)
 
     keep_compiled_programs()
     result = structural_dml(
@@ -77,6 +79,7 @@ def effect(
         threshold=threshold,
         contrast=None if contrast is None else names(contrast),
         at=at,
+        given=held,
         scale=scale,
         shape=shape,
         df=df,

@@ -207,3 +207,10 @@ def season_of(text: str | None) -> bool | float:
         return float(text)
     except ValueError:
         raise InputError(f"--season is {text!r}, but must be 'year' or a length, such as 12 or 365.25.") from None
+
+
+def values_of(text: str | None, flag: str) -> dict[str, str] | None:
+    pairs = [item.partition("=") for item in names(text)]
+    if not all(name and equals for name, equals, _ in pairs):
+        raise InputError(f"{flag} is {text!r}, but must give each column a value, as in site=Leeds,enso=0.5.")
+    return {name.strip(): value.strip() for name, _, value in pairs} or None

@@ -28,6 +28,7 @@ UNEQUAL = 1e-3
 """The p-value below which units are taken to differ in spread."""
 FEWEST_VARYING = 8
 SPREAD, LOG_SPREAD = "spread", "log spread"
+SINGLED = "given level"
 
 
 @dataclass(frozen=True)
@@ -59,13 +60,20 @@ def _groupings(sample: Sample) -> list[_Grouping]:
 
 
 def with_units(
-    sample: Sample, outcome: Array, *, stated: bool = False, spreads: bool = True, curved: bool = False
+    sample: Sample,
+    outcome: Array,
+    *,
+    stated: bool = False,
+    spreads: bool = True,
+    curved: bool = False,
+    singled: Array | None = None,
 ) -> Sample:
     """The sample with each unit's baseline, usual treatment and, if they differ, spread in `outcome` as covariates.
 
     These take the place of indicators and codes. But where the baselines are `stated` to add to the outcome,
     indicators stay; and the numbers that stand for units which are absorbed, or which name the clusters, become
-    `nested` columns. With `curved`, they serve a curve in the dose, and not only a line.
+    `nested` columns. With `curved`, they serve a curve in the dose, and not only a line. If units differ in
+    spread, the one that holds all the `singled` rows gets an indicator.
     """
     groupings, clusters = _groupings(sample), (sample.clusters, sample.crossed)
     summed = [each for each in groupings if each.coded or not len(each.columns) or not stated]
@@ -95,10 +103,12 @@ def with_units(
         if additive := stated and replaced and (not each.coded or names_clusters(each.codes, clusters)):
             absorbed[each.source] = each.codes
         values |= {SPREAD: np.exp(logs), LOG_SPREAD: logs} if spreads else {}
+        if spreads and singled is not None and logs.any() and len(unit := np.unique(each.codes[singled])) == 1:
+            values[SINGLED] = 1.0 * (np.arange(len(logs)) == unit)
         if values := {name: v for name, v in values.items() if not is_constant(v)}:
             summaries.append(each.summaries(sample.x, values))
             columns += [v[each.codes] for v in values.values()]
-            own += [additive and name not in (SPREAD, LOG_SPREAD) for name in values]
+            own += [additive and name not in (SPREAD, LOG_SPREAD, SINGLED) for name in values]
     place = np.cumsum(kept) - 1
     nested = [place[each] for each in sample.nested if stated] + [kept.sum() + np.flatnonzero(own)] * any(own)
     return replace(

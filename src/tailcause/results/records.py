@@ -25,6 +25,7 @@ RECORDS = {
     "balance": "results.balance.Balance",
     "grouped": "results.grouped.GroupedResult",
     "structural": "structural.result.StructuralResult",
+    "return curves": "structural.result.ReturnCurves",
     "dose": "dose.result.DoseResponse",
     "dose observed": "dose.result.Observed",
     "dose curve": "dose.curves.Curve",

@@ -31,6 +31,7 @@ from tailcause.structural.model import Model
 from tailcause.structural.parametric import Split
 from tailcause.structural.problem import Problem
 from tailcause.structural.result import StructuralResult
+from tailcause.structural.return_curves import return_curves
 from tailcause.structural.sandwich import Influence
 
 
@@ -70,7 +71,8 @@ def build_result(
     theta = np.mean([split.theta for split in splits], axis=0)
     chances = survival(model, theta)
     outside, mean = outside_range(model, theta, chances), mean_of([split.function for split in splits])
-    diagnostics, checked = run_checks(replace(fitted, split=replace(fitted.split, theta=theta)), chances, outside)
+    averaged = replace(fitted, split=replace(fitted.split, theta=theta))
+    diagnostics, checked = run_checks(averaged, chances, outside)
     if model.threshold is not None:
         diagnostics |= {"above": model.threshold.above, "n_peaks": int(np.count_nonzero(model.problem.y))}
         findings = [*findings, *model.threshold.findings]
@@ -112,6 +114,7 @@ def build_result(
         levels=levels,
         span=model.span,
         spans=None if model.threshold is None else len(weights) / model.threshold.rows_per_span,
+        curves=return_curves(averaged, chances, outside, settings["level"]),
         level_of=asked.level_of,
         factor_on=_factor_on(model),
         outside_range=rows.expand(outside, False),

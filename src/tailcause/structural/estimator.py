@@ -1,6 +1,6 @@
 """`structural_dml`: the options, checked, and the path from them to a result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -32,6 +32,7 @@ from tailcause.structural.benchmarks import family_strengths
 from tailcause.structural.checked import Fitted
 from tailcause.structural.comparison import compare_effects
 from tailcause.structural.custom import custom_model
+from tailcause.structural.given import across_units, among, describe, given_rows
 from tailcause.structural.model import Model, family_model
 from tailcause.structural.model_selection import select_model
 from tailcause.structural.newton import UNFIT
@@ -62,6 +63,7 @@ def structural_dml(
     threshold: float | None = None,
     contrast: Sequence[Any] | None = None,
     at: Any = None,
+    given: Mapping[str, Any] | None = None,
     minima: bool = False,
     above: float | None = None,
     time: Any = None,
@@ -106,6 +108,7 @@ def structural_dml(
             whole outcome, by a factor ("proportional").
         period: The return period in blocks, or a list of them. `threshold` is the exceedance's.
         contrast: Two treatments to compare; by default the two arms, or the quartiles. `at` asks for one level.
+        given: The answer is for the rows that have these values, such as `{"station": "Leeds"}`, from a fit to all.
         minima: The outcome is a block minimum. The answer is in the outcome's own direction.
         above: For the gpd family, the threshold, which is otherwise chosen. With dates as `time`, periods are in years.
             `season` adjusts for a cycle, where True is a year, and peaks within `run_length` of another count once.
@@ -145,7 +148,8 @@ def structural_dml(
     population = estimand_of(estimand, sample)
     if published:
         refuse_unused("with published=True, which averages over everyone", estimand=estimand != "ate" or None)
-    given = {name: value for name, value in fixed.items() if value is not None}
+    held = {name: value for name, value in fixed.items() if value is not None}
+    own_rows = None if given is None else given_rows(given, sample, X if data is None else data)
     chosen, cut = None, None
     if family != "gpd":
         refuse_unused("unless family='gpd'", above=above, time=time, season=season or None, run_length=run_length)
@@ -166,13 +170,18 @@ def structural_dml(
         chosen = for_outcome(chosen, sample.y, sample.outcome, target)
         check_uncapped(sample, chosen, tail=target in TAIL_TARGETS, minima=minima)
         spreads = chosen.indices[0].units != "none" and len(chosen.indices) > 1 and not chosen.peaks
-        sample = with_units(sample, _index_scale(sample, chosen, effect), stated=True, spreads=spreads)
+        sample = with_units(
+            sample, _index_scale(sample, chosen, effect), stated=True, spreads=spreads, singled=own_rows
+        )
         options["family"] = chosen.name
     else:
-        refuse_unused("with loss_fn", family=family, minima=minima or None, effect=effect != "both" or None, **given)
+        refuse_unused("with loss_fn", family=family, minima=minima or None, effect=effect != "both" or None, **held)
         refuse_unused("with loss_fn", exposure=exposure, benchmark=benchmark, absorb=absorb)
         check_bounds(sample, None, options)
         sample = replace(with_units(sample, sample.y, stated=True, spreads=False), absorbed={})
+    if given is not None and own_rows is not None:
+        refuse_unused("with given", estimand=estimand != "ate" or None, family=family == "gpd" or None)
+        sample, options["given"] = across_units(sample, own_rows), describe(given)
     masks = columns_of(benchmark, sample)
     options["benchmark"] = tuple(masks) or None
     x_scale = robust_scale(sample.x)
@@ -183,11 +192,12 @@ def structural_dml(
         if chosen is None:
             assert loss_fn is not None
             return custom_model(sample, x, loss_fn, theta_dim, theta_start)
-        return family_model(sample, x, chosen, given, effect, minima=minima, published=published, threshold=cut)
+        return family_model(sample, x, chosen, held, effect, minima=minima, published=published, threshold=cut)
 
     def targets_of(fit: Model) -> TargetSet:
-        given = {"contrast": contrast, "at": at, "period": period, "threshold": threshold}
-        return ask(fit, sample, target, target_fn, **given, ratio=is_ratio(comparison))
+        question = {"contrast": contrast, "at": at, "period": period, "threshold": threshold}
+        found = ask(fit, sample, target, target_fn, **question, ratio=is_ratio(comparison))
+        return found if given is None or own_rows is None else among(found, given, own_rows, sample.weights)
 
     fit = model_of(effect)
     asked = targets_of(fit)

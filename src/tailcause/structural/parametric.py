@@ -7,7 +7,7 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.data.sample import Sample
 from tailcause.data.thinning import thinned
-from tailcause.data.units import LOG_SPREAD, SPREAD, summary_columns
+from tailcause.data.units import LOG_SPREAD, SINGLED, SPREAD, summary_columns
 from tailcause.errors import FitError
 from tailcause.families.registry import FAMILIES
 from tailcause.learners.functions import Function
@@ -56,13 +56,15 @@ class Split:
 
 
 def unit_entries(fit: Model, sample: Sample, model: str) -> list[Entry]:
-    """Where units differ in spread, each gets its own scale, and a shift may grow with it."""
+    """Where units differ in spread, each gets its own scale, and a shift may grow with it.
+
+    Those spreads are taken as known, which an average can bear. A unit that is asked about has its scale fitted.
+    """
     if (scale := fit.problem.coordinate(1)) is None or not isinstance(loss := fit.problem.loss, FamilyLoss):
         return []
     grows = model != "constant" and loss.family.indices[0].units == "outcome"
-    return linear_entries(scale, summary_columns(sample, LOG_SPREAD)) + grows * linear_entries(
-        1, summary_columns(sample, SPREAD)
-    )
+    scales = summary_columns(sample, LOG_SPREAD) + summary_columns(sample, SINGLED)
+    return linear_entries(scale, scales) + grows * linear_entries(1, summary_columns(sample, SPREAD))
 
 
 def choose_terms(problem: Problem, x: Array, treatment: TreatmentLaw, model: str, given: list[Entry]) -> Series:

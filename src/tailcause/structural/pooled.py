@@ -26,12 +26,12 @@ class Pooled:
     unit: float
     weights: Array
 
-    def about(self, theta: Array) -> Callable[[Array, Array], Array]:
+    def about(self, theta: Array, t: Array) -> Callable[[Array, Array], Array]:
         values = self.measure(self.law(theta), self.weights / self.weights.sum())
         return lambda moved, t: self.unit * values(self.law(moved))
 
     def __call__(self, theta: Array, t: Array) -> Array:
-        return self.about(theta)(theta, t)
+        return self.about(theta, t)(theta, t)
 
 
 def _quantile(chance: float, law: Peaks, shares: Array) -> float:

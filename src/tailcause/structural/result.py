@@ -20,6 +20,27 @@ MAX_COMPARED = 10_000
 """The most rows on which the kinds of effect are compared."""
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ReturnCurves:
+    """For the plot of a tail target, in the user's units."""
+
+    SHOWN: ClassVar[tuple[int, ...]] = (40, 6, 2)
+
+    treatment: str
+    arms: tuple[str, ...] | None
+    names: tuple[str, ...]
+    """Of the one or two treatments that were asked about."""
+    periods: Array
+    levels: Array
+    """(names, periods, 3): each return level, and the two edges of its band."""
+    observed: Array
+    """(names, 2, points): the observations' periods, and their values had they had that treatment."""
+    record: Array
+    """(2, points): the treatments, and the outcomes had the covariates been average."""
+    trends: Array
+    """(1 + SHOWN, points): treatments, and the levels that one in so many of such outcomes pass."""
+
+
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class StructuralResult(AverageEffect):
     """An average of a structural parameter, or of a function of the parameters.
@@ -58,6 +79,7 @@ class StructuralResult(AverageEffect):
     """What a period counts, and what a chance is for. For the gpd family, a "year" of dated rows, or else a "row"."""
     spans: float | None = field(default=None, metadata=INTERNAL)
     """How many were observed, if that is not the number of rows."""
+    curves: ReturnCurves | None = field(default=None, metadata=INTERNAL)
     level_of: str = field(default="", metadata=INTERNAL)
     """Beside a slope, what the `levels` measure."""
     factor_on: str = field(default="", metadata=INTERNAL)
@@ -96,7 +118,7 @@ class StructuralResult(AverageEffect):
             parts.append(self.levels)
         if self.periods and self.span != "block":
             parts.append(f"These levels are passed once in so many {self.span}s by all the rows together.")
-        elif self.periods:
+        elif self.periods and not self.settings.get("given"):
             parts.append(
                 "These figures average each unit's own return level, given its covariates. That is not the return "
                 "level of all units pooled. A block is the span that one row covers, such as a year."
@@ -170,13 +192,15 @@ class StructuralResult(AverageEffect):
         return None if self.residuals is None else self.residuals[~np.isnan(self.residuals)]
 
     def group_effects(self, groups: Any, data: Any = None) -> Breakdown:
-        self._require_one_period("group_effects")
+        self._require_one_average("group_effects")
         return super().group_effects(groups, data)
 
     def projection(self, covariates: Any, data: Any = None) -> Breakdown:
-        self._require_one_period("projection")
+        self._require_one_average("projection")
         return super().projection(covariates, data)
 
-    def _require_one_period(self, name: str) -> None:
+    def _require_one_average(self, name: str) -> None:
+        if self.settings.get("given"):
+            raise InputError(f"{name} needs an average over all the rows. Fit again without given.")
         if self.psi_values.ndim > 1:
             raise InputError(f"{name} needs one estimate, but period was a list. Fit again with a single period.")

@@ -48,6 +48,8 @@ def choose_route(fit: Model, p: int, options: dict[str, Any]) -> Route:
     asked |= {"n_repeats": options["n_repeats"] - 1 or None, "published": published or None}
     if problem.absorbed:
         refuse_unused("where levels are absorbed, which no fold could learn", **asked, model=model == "network" or None)
+    if options["given"] is not None:
+        refuse_unused("with given, which needs a parametric fit", **asked, model=model == "network" or None)
     if not p:
         varying = None if model in ("auto", "constant") else model
         refuse_unused("without covariates, where nothing is cross-fitted", **asked, model=varying)
@@ -56,6 +58,8 @@ def choose_route(fit: Model, p: int, options: dict[str, Any]) -> Route:
         refuse_unused(f"to model={model!r}, which has no network and no folds", **asked)
         return Route(folds, f"model={model!r} was asked for")
     optional = model == "auto" and all(value is None for value in asked.values())
+    if options["given"] is not None:
+        return Route(folds, "an interval at given covariates needs a parametric fit")
     if optional and problem.baselines:
         return Route(folds, "no fold could learn the baseline of a unit that it has not seen")
     if optional and not _supports_network(problem):

@@ -22,7 +22,10 @@ from tailcause.structural.model import Model
 from tailcause.structural.pooled import Pooled
 
 type Part = Callable[[Array, Array], Array]
-"""(standardised θ, standardised T) -> each row's value in the user's units, less `Target.origin`."""
+"""(standardised θ, standardised T) -> each row's value in the user's units, less `Target.origin`.
+
+Where a row's value depends on other rows' θ, the part has a method `about(θ, T)`. It gives a plain part with the same
+value and the same gradient of its mean."""
 
 TAIL_TARGETS = ("return_level", "exceedance", "expected_shortfall")
 MAX_PERIODS = 50
@@ -69,6 +72,8 @@ class TargetSet:
     arms: tuple[Target, ...] = ()
     """Beside a slope in a yes/no treatment, one more target for the level under each arm."""
     level_of: str = ""
+    given: str = ""
+    """The values of the rows that the targets are for, if not all."""
 
     def over(self, overlap: Overlap | None) -> TargetSet:
         targets, arms = (tuple(each.over(overlap) for each in part) for part in (self.targets, self.arms))
@@ -79,7 +84,7 @@ def gradient(part: Part, theta: Array, t: Array) -> Array:
     """Each row's gradient in θ, by central differences: the laws are SciPy's, which JAX cannot differentiate."""
     steps = _STEP * np.eye(theta.shape[1])
     with np.errstate(all="ignore"):
-        part = part.about(theta) if isinstance(part, Pooled) else part
+        part = part.about(theta, t) if hasattr(part, "about") else part
         slopes = np.column_stack([part(theta + step, t) - part(theta - step, t) for step in steps]) / (2 * _STEP)
     if not np.isfinite(slopes).all():
         raise FitError(

@@ -25,6 +25,11 @@ def _outcome(sample: Sample) -> str:
 
 def estimand(sample: Sample, model: Model, asked: TargetSet) -> str:
     """A noun phrase for the estimate."""
+    phrase = _estimand(sample, model, asked)
+    return f"{phrase.removesuffix(',')}, where {asked.given}," if asked.given else phrase
+
+
+def _estimand(sample: Sample, model: Model, asked: TargetSet) -> str:
     outcome, treatment = _outcome(sample), sample.treatments[0]
     if asked.name == "custom":
         return "the average of target_fn"
