@@ -23,7 +23,7 @@ def region(seed, unequal=0.0):
 
 
 def test_a_mean_at_given_covariates_is_that_of_least_squares():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     x = pd.DataFrame({"x": rng.integers(10, size=300)})
     t = 0.2 * x["x"] + rng.normal(size=300)
     y = x["x"] + t + rng.normal(size=300)

@@ -132,12 +132,11 @@ class Problem:
 
     def uncertainty(self, contributions: Array) -> Uncertainty:
         spread = Uncertainty.of(contributions, self.clusters, self.crossed)
-        if not self.is_likelihood:
+        if not self.is_likelihood or self.grouped:
             return spread
         # The variance is the model's, so it is no less sure for falling on a few rows.
         rows = self.weights.sum() ** 2 / (self.weights @ self.weights) - len(self.start)
-        dof = min([rows, *(codes.max() for codes in (self.clusters, self.crossed) if codes is not None)])
-        return replace(spread, dof=np.full(len(spread.dof), max(dof, 1)))
+        return replace(spread, dof=np.full(len(spread.dof), max(rows, 1)))
 
     @property
     def linear_score(self) -> bool:

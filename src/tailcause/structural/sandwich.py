@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from tailcause._types import Array
-from tailcause.data.absorbing import inflation
+from tailcause.data.absorbing import inflation, names_clusters
 from tailcause.inference.influence import average
 from tailcause.inference.jackknife import jackknife
 from tailcause.inference.scores import Score
@@ -148,9 +148,10 @@ def corrections(problem: Problem, solution: Solution, direction: Array) -> Array
 
 def _jackknifed(problem: Problem, solution: Solution, direction: Array, plain: Array) -> Array:
     """The corrections with each unit left out, for the grouping that has the fewest."""
-    if problem.baselines:  # without its own rows a unit has no baseline, so it cannot be left out
-        return plain
     design, given = solution.design, [codes for codes in (problem.clusters, problem.crossed) if codes is not None]
+    across = problem.absorbed and given and not any(names_clusters(codes, given) for codes in problem.absorbed)
+    if problem.baselines and not across:  # without its own rows a unit has no baseline, so it cannot be left out
+        return plain
     smooth = problem.expected_hessian(solution.theta, solution.hessian) if problem.is_likelihood else None
 
     def parts(rows: slice) -> tuple[Array, Array]:
