@@ -137,6 +137,7 @@ def structural_dml(
     row_arguments = {name: options.pop(name) for name in _ROW_ARGUMENTS}
     bounds = {name: options.pop(name) for name in ("censored", "truncated_at")}
     if by is not None:
+        refuse_unused("with by: it picks rows from one fit to all", given=given)
         numbers = {name: bounds.pop(name) for name in list(bounds) if isinstance(bounds[name], Real)}
         return fit_by(structural_dml, by, row_arguments | bounds, options | numbers)
 

@@ -60,6 +60,8 @@ def choose_route(fit: Model, p: int, options: dict[str, Any]) -> Route:
     optional = model == "auto" and all(value is None for value in asked.values())
     if options["given"] is not None:
         return Route(folds, "an interval at given covariates needs a parametric fit")
+    if optional and problem.peaks:
+        return Route(folds, "a free model would rest on the few peaks where the treatment was unlikely")
     if optional and problem.baselines:
         return Route(folds, "no fold could learn the baseline of a unit that it has not seen")
     if optional and not _supports_network(problem):
