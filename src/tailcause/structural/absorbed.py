@@ -44,10 +44,11 @@ def with_baselines(
     slopes = effects.regress(slopes, x[:, :0], weights + 1e-9)[1]
     del whole, left
 
-    objective = Objective(problem, own, centre, precision, held)
+    adjustment = None
     if problem.firth or not problem.main.all():
-        anchor = None if problem.firth else objective.theta(values)
-        objective = replace(objective, adjustment=Adjustment(problem, slopes, precision[main], anchor, penalty))
+        anchor = None if problem.firth else held + own.theta(values)
+        adjustment = Adjustment(problem, slopes, precision[main], anchor, penalty)
+    objective = Objective(problem, own, centre, precision, held, adjustment)
     (value, theta), solution = objective.value(values), None
     score, hessian = objective.derivatives(values, theta)[:2]
     for _ in range(MOST_ROUNDS):
@@ -62,12 +63,13 @@ def with_baselines(
             pulls += [gradient(part, theta, problem.t)[:, 0] * tilt for part in target.parts]
         totals = np.column_stack([slope, *(effects.matrix.T @ each for each in pulls)])
         basis = _orthonormal(np.hstack([step, effects.solve(curvature[:, 0], totals, penalty)]))
-        pulls, solution = [], None  # frees the largest arrays before the next are made
+        del pulls, score, hessian, expected, curvature, objective, solution  # the largest arrays, before more are made
         count, offset = basis.shape[1], held + np.outer(effects.matrix @ levels, np.eye(1, d))
         columns = np.column_stack([own.columns, effects.matrix @ basis])
+        own = replace(own, columns=columns[:, : len(entries)])
         design = Design(columns, np.pad(own.coordinate, (0, count)), d, np.eye(len(entries) + count))
         prior = np.r_[centre, -levels @ basis], np.r_[precision, np.full(count, penalty)]
-        objective = Objective(problem, design, *prior, offset, objective.adjustment)
+        objective = Objective(problem, design, *prior, offset, adjustment)
         value = objective.value(start := np.pad(values, (0, count)))[0]
         solution = minimise(objective, start, 1e-8)
         values, theta, score, hessian = (

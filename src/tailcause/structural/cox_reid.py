@@ -59,15 +59,17 @@ class Adjustment:
         levels = sum(np.log(total).sum() / 2 for total, _ in self._by_level(theta))
         return self.sign * float(np.log(np.diag(self._factor(theta)[1])).sum() + levels)
 
-    def derivatives(self, theta: Array) -> tuple[Array, Array]:
-        """Each row's share of the gradient, and of the Hessian without its terms between rows."""
+    def add_derivatives(self, theta: Array, gradient: Array, hessian: Array) -> None:
+        """Each row's share of the gradient, and of the Hessian without its terms between rows; in place."""
         scaled, root = self._factor(theta)
         hat = (solve_triangular(root, scaled.T, lower=True) ** 2).sum(axis=0)
+        del scaled
         hat += sum(leverage for _, leverage in self._by_level(theta))
         slope, curve, here = np.zeros_like(theta), np.zeros_like(theta), self._log_root(theta)
         for k in np.flatnonzero(self.problem.main == (self.anchor is None)):
             up, down = (self._log_root(theta + side * _STEP * np.eye(theta.shape[1])[k]) for side in (1, -1))
             slope[:, k], curve[:, k] = (up - down) / (2 * _STEP), (up + down - 2 * here) / _STEP**2
-        own = np.maximum(self.sign * hat[:, None] * curve, 0)[:, :, None] * np.eye(theta.shape[1])
         bend = 2 * hat * np.maximum(1 - hat * self.problem.weights, 0) * (self.sign > 0)
-        return self.sign * hat[:, None] * slope, own + bend[:, None, None] * slope[:, :, None] * slope[:, None, :]
+        hessian += np.einsum("n,nj,nk->njk", bend, slope, slope, dtype=hessian.dtype, casting="same_kind")
+        np.einsum("njj->nj", hessian)[:] += np.maximum(self.sign * hat[:, None] * curve, 0)
+        gradient += self.sign * hat[:, None] * slope

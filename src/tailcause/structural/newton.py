@@ -77,8 +77,7 @@ class Objective:
         problem = self.problem
         gradient, hessian = problem.derivatives(theta)
         if self.adjustment is not None:
-            tilt, bend = self.adjustment.derivatives(theta)
-            gradient, hessian = gradient + tilt, hessian + bend
+            self.adjustment.add_derivatives(theta, gradient, hessian)
         if not np.isfinite(hessian.sum()):
             raise FitError(_NOT_FINITE)
         k, _, push, stiffness = problem.shape_penalty(theta)

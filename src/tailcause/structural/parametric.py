@@ -136,6 +136,7 @@ def fit_whole(
     problem, series, solution = solve(problem, x, start)
     free = series
     if problem.absorbed:
+        del solution
         series, free, solution = with_baselines(problem, x, series, asked.targets + asked.arms)
     if isinstance(problem.loss, FamilyLoss):
         curvature = expected_curvature(problem, solution.theta, solution.hessian, law, treatment_chances(law, overlap))
