@@ -191,3 +191,15 @@ def test_the_command_goes_from_a_daily_file_to_json_a_page_and_a_saved_file(tmp_
     assert printed["intensity_change"]["estimate"] == pytest.approx(1.2 * slope, abs=0.4)
     assert saved.headline() == printed["headline"] and saved.return_level(100).estimate > printed["event"]
     assert "A protocol for probabilistic" in (tmp_path / "page.html").read_text()
+
+
+def test_merging_the_days_that_are_no_peak_leaves_the_answer(monkeypatch):
+    rng = np.random.default_rng(9)
+    driver = rng.uniform(0, 1, 1500)
+    rain = np.exp(0.5 * driver) * rng.pareto(8, 1500)
+    options = {"family": "gpd", "above": 0.4, "event": 1, "effect": "proportional", **CLIMATES}
+    merged = tc.attribute(rain, driver, **options)
+    monkeypatch.setattr(type(merged.study), "merged", lambda study: study)
+    whole = tc.attribute(rain, driver, **options)
+    assert len(merged.study.y) < 250 and len(whole.study.y) == merged.study.n_rows == 1500
+    pd.testing.assert_frame_equal(merged.to_frame(), whole.to_frame(), rtol=5e-3)

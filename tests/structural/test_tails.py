@@ -195,7 +195,7 @@ def test_an_effect_that_cannot_apply_is_refused(options, message):
 def test_a_tail_target_is_refused_on_values_that_are_not_maxima(n):
     rng = np.random.default_rng(6)
     y, t = 0.4 + 1.6 * rng.pareto(5, n), rng.normal(size=n)
-    with pytest.raises(FitError, match="does not fit.*block_maxima.*fit_gpd"):
+    with pytest.raises(FitError, match="does not fit.*block_maxima.*family='gpd'"):
         tc.structural_dml(y, t, target="return_level", period=n, at=0)
 
 

@@ -139,7 +139,7 @@ def _plain(value: Any) -> Any:
 
 def _methods(sample: Sample, study: Study) -> str:
     model, names = study.model, [each.name for each in study.encoder.covariates]
-    values = f"{len(study.y):,} values"
+    values = f"{study.n_rows:,} values"
     if model.above is not None:
         values = f"the {np.sum(study.y != model.above):,} peaks beyond {model.above:g}, and their rate, among {values}"
     moves = "multiplied by the exponential of" if model.proportional else "shifted by"

@@ -45,16 +45,18 @@ class Records:
     """(n, k): the driver and then the covariates, each 0 in the reference climate and of order 1."""
     centre: Array
     spread: Array
+    counts: Array
+    """(n,): how many rows each stands for."""
 
     @classmethod
-    def of(cls, model: Model, y: Array, x: Array) -> Records:
+    def of(cls, model: Model, y: Array, x: Array, counts: Array | None = None) -> Records:
         """`y` has NaN for blanks, and each record must vary."""
         values, seen = model.sign * (np.log(y) if model.logged else y), ~np.isnan(y)
         fitted = values if model.above is None else np.where(y == model.above, np.nan, values)
         centre = np.nanmedian(fitted, axis=1)
         spread = np.ones(len(y)) if model.logged else np.nanmean(np.abs(fitted - centre[:, None]), axis=1)
         z = np.where(seen, values - centre[:, None], 0) / spread[:, None]
-        return cls(model, law_of(model.family, model.sign), z, seen, x, centre, spread)
+        return cls(model, law_of(model.family, model.sign), z, seen, x, centre, spread, np.ones(len(x)) if counts is None else counts)
 
     def take(self, rows: Array) -> Records:
         return replace(self, z=self.z[rows], seen=self.seen[rows], centre=self.centre[rows], spread=self.spread[rows])
@@ -101,7 +103,7 @@ class Records:
         terms = self.law.logpdf(r, s, shape) - (0 if self._origin is None else self.log_factor(trend))
         if self.model.above is not None:
             terms = np.where(self.known.T, terms, np.log1p(-self.law.sf(r, s, shape)))
-        return np.where(self.seen.T, terms, 0).sum(axis=0)
+        return self.counts @ np.where(self.seen.T, terms, 0)
 
     def start(self) -> Array:
         """With a shape of 0, under which every value is possible."""
@@ -109,7 +111,7 @@ class Records:
         if self.model.above is not None:
             threshold = self.standardise(np.full(len(self.z), self.model.above))
             scale = (self.z * known).sum(axis=1) / known.sum(axis=1) - threshold
-            theta[:, LOC] = threshold + scale * np.log(known.sum(axis=1) / (self.seen.sum(axis=1) + 1))
+            theta[:, LOC] = threshold + scale * np.log(known.sum(axis=1) / (self.seen @ self.counts + 1))
             theta[:, LOG_SCALE] = np.log(scale)
             return theta
         design = np.column_stack([self.x, np.ones(len(self.x))])

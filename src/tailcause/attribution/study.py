@@ -21,6 +21,9 @@ from tailcause.extremes.blocks import block_maxima
 from tailcause.extremes.exceedances import Exceedances
 from tailcause.results.finding import Finding
 
+CELLS = 10
+"""To a standard deviation of each column."""
+
 
 @dataclass(frozen=True)
 class Study:
@@ -36,6 +39,22 @@ class Study:
     encoder: Encoder
     per_span: float = 1.0
     """The rows in the span that a probability is for."""
+    counts: Array | None = None
+    """How many rows each stands for, if some were merged."""
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.y) if self.counts is None else int(self.counts.sum())
+
+    def merged(self) -> Study:
+        """With one row for all that are no peak and lie together. They are most of a daily series, and most of a fit's
+        time. Each cell is so small that its mean stands for it to second order."""
+        peak = self.y != self.model.above
+        cells = np.unique(np.round(CELLS * self.design[~peak] / self.unit), axis=0, return_inverse=True)[1]
+        groups = pd.DataFrame(self.design[~peak]).groupby(cells.ravel())
+        y = np.r_[self.y[peak], np.full(len(groups), self.model.above)]
+        design, counts = np.vstack([self.design[peak], groups.mean()]), np.r_[np.ones(peak.sum()), groups.size()]
+        return replace(self, y=y, design=design, counts=counts)
 
     @property
     def unit(self) -> Array:
@@ -43,7 +62,7 @@ class Study:
 
     def records(self, reference: Array | None = None) -> Records:
         x = (self.design - (self.reference if reference is None else reference)) / self.unit
-        return Records.of(self.model, self.y[None], x)
+        return Records.of(self.model, self.y[None], x, self.counts)
 
     def point(self, driver: float | None, at: Any) -> Array:
         """The factual climate, but for what is given."""
@@ -160,6 +179,7 @@ def prepare_study(
         raise InputError(f"{name!r} is the same in all the rows that are fitted, so it can have no trend.")
     refuse_cap(np.sort(model.sign * exact), sample.outcome, model.sign)
     study = Study(model, y, design, reference, sample.encoder, float(per_span))
+    study = study if model.above is None else study.merged()
     notes += beyond_range(sample.treatments[0], design[:, 0], reference[0], counterfactual)
     return Prepared(
         replace(study, reference=study.point(None, at)), event, counterfactual, span, tuple(notes), findings

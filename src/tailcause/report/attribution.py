@@ -56,14 +56,14 @@ def _trend(panel: Any, result: Attribution, fit: Fit) -> None:
 def _periods(result: Attribution) -> tuple[int, int]:
     """Rarer than the peaks themselves."""
     study = result.study
-    usual = 1 if study.model.above is None else len(study.y) / np.sum(study.y != study.model.above) / study.per_span
+    usual = 1 if study.model.above is None else study.n_rows / np.sum(study.y != study.model.above) / study.per_span
     factor = 10 ** int(max(np.ceil(np.log10(usual)), 0))
     return 40 * factor, 6 * factor
 
 
 def _return_curves(panel: Any, result: Attribution, fit: Fit) -> None:
     study, theta = result.study, fit.theta[0]
-    count, spans = int(fit.records.known.sum()), len(study.y) / study.per_span
+    count, spans = int(fit.records.known.sum()), study.n_rows / study.per_span
     periods = np.geomspace(1.05 * spans / count, max(LONGEST, 10 * spans), 24)
     shown = [np.array([result.event])]
     for name, value, colour in (("counterfactual", result.counterfactual, BLUE), ("factual", result.factual, RED)):
@@ -80,7 +80,7 @@ def _return_curves(panel: Any, result: Attribution, fit: Fit) -> None:
             linewidth=0,
         )
         panel.plot(periods, estimate, color=colour, label=f"{name}: {literal(result.driver, 16)} = {value:.3g}")
-        panel.plot(spans * (1 + 1 / len(study.y)) / np.arange(1, count + 1), values, "o", color=colour, markersize=2.5)
+        panel.plot(spans * (1 + 1 / study.n_rows) / np.arange(1, count + 1), values, "o", color=colour, markersize=2.5)
     low, high = np.concatenate(shown).min(), np.concatenate(shown).max()
     panel.axhline(result.event, color=PURPLE, linewidth=1.2, label="the event")
     panel.set(
