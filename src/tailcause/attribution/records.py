@@ -56,7 +56,16 @@ class Records:
         centre = np.nanmedian(fitted, axis=1)
         spread = np.ones(len(y)) if model.logged else np.nanmean(np.abs(fitted - centre[:, None]), axis=1)
         z = np.where(seen, values - centre[:, None], 0) / spread[:, None]
-        return cls(model, law_of(model.family, model.sign), z, seen, x, centre, spread, np.ones(len(x)) if counts is None else counts)
+        return cls(
+            model,
+            law_of(model.family, model.sign),
+            z,
+            seen,
+            x,
+            centre,
+            spread,
+            np.ones(len(x)) if counts is None else counts,
+        )
 
     def take(self, rows: Array) -> Records:
         return replace(self, z=self.z[rows], seen=self.seen[rows], centre=self.centre[rows], spread=self.spread[rows])

@@ -63,7 +63,8 @@ def with_baselines(
             pulls += [gradient(part, theta, problem.t)[:, 0] * tilt for part in target.parts]
         totals = np.column_stack([slope, *(effects.matrix.T @ each for each in pulls)])
         basis = _orthonormal(np.hstack([step, effects.solve(curvature[:, 0], totals, penalty)]))
-        del pulls, score, hessian, expected, curvature, objective, solution  # the largest arrays, before more are made
+        del pulls, expected, curvature, objective, solution  # the largest arrays, before more are made
+        score = hessian = np.empty(0)
         count, offset = basis.shape[1], held + np.outer(effects.matrix @ levels, np.eye(1, d))
         columns = np.column_stack([own.columns, effects.matrix @ basis])
         own = replace(own, columns=columns[:, : len(entries)])
