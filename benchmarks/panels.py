@@ -109,9 +109,9 @@ def absorbed(seeds: range) -> Rows:
     both = {"absorb": ["unit", "year"], "clusters": "unit"}
     for name, make, options, estimators in (
         ("unit and year", two_way, both, ESTIMATORS),
-        ("unit and year, 1,000 units of 3", partial(two_way, units=1000, years=3), both, ["structural_dml"]),
+        ("unit and year, 1,000 units of 3", partial(two_way, units=1000, years=3), both, ESTIMATORS),
         ("unit and year, linear family", two_way, both | {"family": "linear"}, ["structural_dml"]),
-        ("unit, unclustered", partial(panel, units=200, years=4), {"absorb": "unit"}, ["structural_dml", "cate"]),
+        ("unit, unclustered", partial(panel, units=200, years=4), {"absorb": "unit"}, ESTIMATORS),
         ("unit alone (control)", two_way, both | {"absorb": "unit"}, ["cate"]),
     ):
         for estimator in estimators:

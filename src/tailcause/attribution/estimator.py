@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from tailcause._types import Array
-from tailcause.attribution.profiles import Fit, event_answers, return_periods
+from tailcause.attribution.profiles import Fit, event_answers
 from tailcause.attribution.question import Question, model_of
 from tailcause.attribution.records import LOC, LOG_SCALE, SHAPE
 from tailcause.attribution.result import Attribution, Interval, fitted
 from tailcause.attribution.study import Study, prepare_study
 from tailcause.data.frames import resolve
 from tailcause.data.gridded import is_grid
-from tailcause.data.options import check_shared, refuse_unused
+from tailcause.data.options import as_setting, check_shared, refuse_unused
 from tailcause.data.sample import Sample, prepare
 from tailcause.diagnostics.wording import finding
 from tailcause.extremes.batch import Batch
@@ -100,9 +100,9 @@ def attribute(
     times = None if time is None else sample.rows.take(time, data, "time")
     ready = prepare_study(sample, times, model, asked, at, blocks, run_length)
     study, fit = ready.study, fitted(ready.study, level)
-    answers = event_answers(fit, np.array([ready.event]), (ready.counterfactual - study.reference[0]) / study.unit[0])
-    periods = return_periods(answers, study.per_span)
-    intervals: dict[str, Any] = {name: Interval(*values[:, 0].tolist()) for name, values in periods.items()}
+    then = (ready.counterfactual - study.reference[0]) / study.unit[0]
+    answers = event_answers(fit, np.array([ready.event]), then, study.per_span)
+    intervals: dict[str, Any] = {name: Interval(*values[:, 0].tolist()) for name, values in answers.items()}
     diagnostics, findings = _checks(fit, sample.outcome)
     unshown = ("n_jobs", "progress", "at")
     return Attribution(
@@ -123,18 +123,15 @@ def attribute(
         diagnostics=diagnostics,
         findings=(*ready.findings, *findings),
         notes=ready.notes,
-        settings={name: _plain(value) for name, value in settings.items() if value is not None and name not in unshown},
+        settings={
+            name: as_setting(value) for name, value in settings.items() if value is not None and name not in unshown
+        },
     )
 
 
 def _named(driver: Any, data: Any) -> Any:
     given = resolve(driver, data, "driver")
     return driver if given.named else {"driver": given.only().to_numpy() if given.index is None else given.only()}
-
-
-def _plain(value: Any) -> Any:
-    plain = np.asarray(value).tolist()
-    return tuple(plain) if isinstance(plain, list) else plain
 
 
 def _methods(sample: Sample, study: Study) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray
 
 from tailcause._types import Array
-from tailcause.attribution.profiles import Fit, event_answers, return_periods
+from tailcause.attribution.profiles import Fit, event_answers
 from tailcause.attribution.question import FEWEST, Question, beyond_range
 from tailcause.attribution.records import SHAPE, Model, Records, maximum_likelihood
 from tailcause.attribution.result import QUANTITIES
@@ -94,6 +94,6 @@ def _batch(model: Model, x: Array, at: float, level: float, left_out: int | None
         reasons[rows[~best.interior]] = gridded.NO_MAXIMUM
         if len(rows := rows[best.interior]):
             fit = Fit.of(records, best, level)
-            answers = return_periods(event_answers(fit, events[rows], at))
+            answers = event_answers(fit, events[rows], at)
             found[rows] = np.vstack([*(answers[name] for name in QUANTITIES), fit.theta[:, SHAPE]]).T
     return np.column_stack([found, reasons])

@@ -208,8 +208,11 @@ def ratio(fit: Fit, z: Array, at: float) -> Array:
     return found
 
 
-def event_answers(fit: Fit, event: Array, at: float) -> dict[str, Array]:
-    """All that is reported of each record's `event`, in the user's units. `at` is the counterfactual driver."""
+def event_answers(fit: Fit, event: Array, at: float, per_span: float = 1.0) -> dict[str, Array]:
+    """All that is reported of each record's `event`, in the user's units. `at` is the counterfactual driver.
+
+    Periods count spans of `per_span` rows.
+    """
     records, z = fit.records, fit.records.standardise(event)
     rise = -at * slope(fit)
     with np.errstate(all="ignore"):
@@ -222,16 +225,11 @@ def event_answers(fit: Fit, event: Array, at: float) -> dict[str, Array]:
         percent = np.where(
             (event - change) * event > 0, 100 * change / np.abs(event - change), np.sign(change) * np.inf
         )
-    chances = {"probability": chance(fit, z, 0), "counterfactual_probability": chance(fit, z, at)}
-    return {"probability_ratio": ratio(fit, z, at), "intensity_change": change, "percent_change": percent, **chances}
-
-
-@np.errstate(divide="ignore")
-def return_periods(answers: dict[str, Array], per_span: float = 1.0) -> dict[str, Array]:
-    """The `event_answers`, with each chance in one row turned into a period in spans of so many rows."""
+        now, then = (1 / (per_span * chance(fit, z, driver)[[0, 2, 1]]) for driver in (0, at))
     return {
-        name.replace("probability", "return_period") if name.endswith("probability") else name: (
-            1 / (per_span * values[[0, 2, 1]]) if name.endswith("probability") else values
-        )
-        for name, values in answers.items()
+        "return_period": now,
+        "counterfactual_return_period": then,
+        "probability_ratio": ratio(fit, z, at),
+        "intensity_change": change,
+        "percent_change": percent,
     }

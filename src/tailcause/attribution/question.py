@@ -27,8 +27,6 @@ def model_of(family: str, effect: str | None, minima: bool, above: float | None)
         raise InputError(f"The {family} family starts at zero, so it cannot shift. Use effect='proportional'.")
     if family != "gpd":
         refuse_unused(f"to the {family} family, which is fitted to all the values", above=above)
-    elif above is not None:
-        check_number("above", above)
     return Model(family, effect == "proportional", -1 if minima else 1, above)
 
 

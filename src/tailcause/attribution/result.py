@@ -36,10 +36,14 @@ class Interval:
     ci_lower: float
     ci_upper: float
 
+    def words(self) -> tuple[str, str]:
+        """The estimate, and the limits."""
+        estimate, lower, upper = (number(value, abs(value) / 10) for value in asdict(self).values())
+        return estimate, f"{lower} to {upper}"
+
     @property
     def text(self) -> str:
-        estimate, lower, upper = (number(value, abs(value) / 10) for value in asdict(self).values())
-        return f"{estimate} ({lower} to {upper})"
+        return "{} ({})".format(*self.words())
 
 
 def fitted(study: Study, level: float, reference: Array | None = None) -> Fit:
@@ -118,7 +122,7 @@ class Attribution(CausalResult):
         ratio, percent = self.probability_ratio, f"{100 * self.level:g}% interval"
         event = f"{self.outcome} of {number(self.event)} or {'more' if self.study.model.sign > 0 else 'less'}"
         now, then = (f"{self.driver} = {number(value)}" for value in (self.factual, self.counterfactual))
-        estimate, limits = ratio.text.removesuffix(")").split(" (")
+        estimate, limits = ratio.words()
         if np.isnan(ratio.estimate):
             likelier = f"The fitted model gives {event} no chance at {now} or at {then}, so the ratio has no estimate"
         elif np.isinf(ratio.estimate):
@@ -127,7 +131,7 @@ class Attribution(CausalResult):
             likelier = f"At {now}, the fitted model rules out {event}, which was possible at {then}: a ratio of 0"
         else:
             likelier = f"At {now}, {event} is {estimate} times as likely as at {then}"
-        change, limits_then = self.intensity_change.text.removesuffix(")").split(" (")
+        change, limits_then = self.intensity_change.words()
         return f"{likelier} ({percent} {limits}). An event as rare has changed by {change} ({limits_then})."
 
     def details(self) -> list[str | pd.DataFrame]:

@@ -12,13 +12,13 @@ from tailcause.attribution.question import FEWEST, Question, beyond_range
 from tailcause.attribution.records import Model, Records
 from tailcause.data.caps import refuse_cap
 from tailcause.data.columns import plural, times_of
-from tailcause.data.dates import DAYS_PER_YEAR
 from tailcause.data.encoding import Encoder
 from tailcause.data.options import check_number, nearest, quoted, refuse_unused
 from tailcause.data.sample import Sample
 from tailcause.errors import InputError
 from tailcause.extremes.blocks import block_maxima
-from tailcause.extremes.exceedances import Exceedances
+from tailcause.extremes.peak_series import PeakSeries
+from tailcause.extremes.seasons import yearly
 from tailcause.results.finding import Finding
 
 CELLS = 10
@@ -151,15 +151,15 @@ def prepare_study(
     if model.family == "gpd":
         times = sample.time[rows] if sample.time_is_date else np.arange(len(rows), dtype=float)
         run = run_length or int(sample.time_is_date)
-        peaks = Exceedances.of(sample.outcome, y, times, model.sign, model.above, run)
+        peaks = PeakSeries.of(sample.outcome, y, times, model.sign, model.above, run)
         if model.sign * event <= model.sign * peaks.threshold:
             raise InputError(f"The event, {event:g}, is not beyond the threshold, {peaks.threshold:g}. Give above.")
         model, y, findings = replace(model, above=peaks.threshold), peaks.values, peaks.findings
         notes += peaks.notes
-        if years is not None:
-            step = np.median(np.diff(times))
-            per_span = min(DAYS_PER_YEAR / max(step, 1e-9), np.median(np.unique(years, return_counts=True)[1]) + 0.25)
-            per_span = per_span if sample.time_is_date else len(y) / len(np.unique(years))
+        if sample.time_is_date:
+            per_span = yearly(times, np.ones(len(times), dtype=bool))[0]
+        elif years is not None:
+            per_span = len(y) / len(np.unique(years))
     if asked.exclude_event:
         same = np.flatnonzero(np.isclose(y, event)) if own is None else np.array([own])
         if len(same) != 1:

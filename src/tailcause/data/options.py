@@ -6,6 +6,8 @@ from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from tailcause.errors import InputError
 
 MAX_FOLDS = 100
@@ -72,3 +74,13 @@ def refuse_unused(reason: str, **options: Any) -> None:
     if given:
         verb, pronoun = ("does", "it") if len(given) == 1 else ("do", "them")
         raise InputError(f"{' and '.join(given)} {verb} not apply {reason.rstrip('.')}. Leave {pronoun} out.")
+
+
+def as_setting(value: Any) -> Any:
+    """An option as a value that can be saved."""
+    if hasattr(value, "get_params"):
+        return repr(value)
+    if callable(value):
+        return getattr(value, "__name__", "a function")
+    plain = np.asarray(value).tolist()
+    return tuple(plain) if isinstance(plain, list) else plain if isinstance(plain, str | int | float) else str(plain)

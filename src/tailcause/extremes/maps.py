@@ -7,6 +7,7 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.data import gridded
+from tailcause.data.dates import DAYS_PER_YEAR
 from tailcause.data.options import check_number
 from tailcause.data.rows import value_text
 from tailcause.errors import InputError
@@ -35,7 +36,7 @@ def block_maxima_grid(grid: Any, time: Any, season: Season, minima: bool, min_co
     grid = grid.isel({dimension: inside})
     year = (grid[dimension].dt.year + (grid[dimension].dt.month >= season.start) * (season.start > 1)).rename("year")
     # Calendars differ by a few days, so a whole season has the usual count of those that come near its length.
-    counts, length = np.unique(year, return_counts=True)[1], len(season.months) * 365.25 / 12 / step
+    counts, length = np.unique(year, return_counts=True)[1], len(season.months) * DAYS_PER_YEAR / 12 / step
     whole = np.quantile(near, 0.5, method="lower") if len(near := counts[counts > 0.9 * length]) else length
     years = grid.groupby(year)
     found = years.min(skipna=True) if minima else years.max(skipna=True)
@@ -54,28 +55,24 @@ def fit_gev_grid(grid: Any, family: str, minima: bool, periods: Any, level: floa
     for period in wanted:
         check_number("each of periods", period, above=1, below=1e12)
     names = [f"return_level_{value_text(each)}{end}" for each in wanted for end in ("", "_lower", "_upper")]
-    sign = -1 if minima or grid.attrs.get("extreme") == "minimum" else 1
-    work = partial(_fit_cells, family, sign, np.array(wanted, dtype=float), level)
+    model = Model(family, "mle", minima or grid.attrs.get("extreme") == "minimum")
+    work = partial(_fit_cells, model, np.array(wanted, dtype=float), level)
     maps = gridded.map_cells(work, grid, dimension, [*PARAMETERS, *names])
-    return maps.assign_attrs(family=family, level=level, extreme="maximum" if sign > 0 else "minimum")
+    return maps.assign_attrs(family=family, level=level, extreme="minimum" if model.minima else "maximum")
 
 
 @np.errstate(all="ignore")
-def _fit_cells(family: str, sign: int, periods: Array, level: float, values: Array) -> Array:
-    found, reasons = (
-        np.full((len(values), len(PARAMETERS) + 3 * len(periods)), np.nan),
-        cell_reasons(sign * values, MIN_SAMPLE),
-    )
+def _fit_cells(model: Model, periods: Array, level: float, values: Array) -> Array:
+    found, outward = np.full((len(values), len(PARAMETERS) + 3 * len(periods)), np.nan), model.own(values)
+    reasons = cell_reasons(outward, MIN_SAMPLE)
     if len(rows := np.flatnonzero(reasons == gridded.FITTED)):
-        fits = fit_samples(Model(family, "mle"), cell_samples(sign * values[rows]))
+        fits = fit_samples(model, cell_samples(outward[rows]))
         reasons[rows[~fits.ok]] = gridded.NO_MAXIMUM
         rows, fits = rows[fits.ok], fits.take(fits.ok)
-        columns = [np.hstack(fits.natural()) * [sign, 1, 1, 1, 1, 1]]
+        columns, bands = list(fits.natural()), Bands(fits, "profile", level, None, 0)
         for period in periods:
             variates = np.full(len(rows), gumbel_variate(1 / period, True))
-            estimate, _, limits = Bands(fits, "profile", level, None, 0).levels(
-                np.arange(len(rows)), variates, False, False
-            )
-            columns += [sign * estimate[:, None], np.sort(sign * limits, axis=1)]
+            estimate, _, limits = bands.levels(np.arange(len(rows)), variates, False, False)
+            columns += [model.own(estimate)[:, None], np.sort(model.own(limits), axis=1)]
         found[rows] = np.hstack(columns)
     return np.column_stack([found, reasons])

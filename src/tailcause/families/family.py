@@ -79,6 +79,10 @@ class Family:
     log_survival: Callable[..., Any] | None = field(default=None, compare=False)
     """Log P(Y > y) of (y, *indices), for a family of positive amounts that can be censored or truncated."""
 
+    @property
+    def extremes(self) -> bool:
+        return self.maxima or self.peaks
+
     def hessian_depends_on_theta(self) -> bool:
         """Whether the curvature changes with the parameters. If so, the published recipe needs a three-way split."""
         curvature = jax.hessian(lambda indices: self.loss(0.7, *indices))

@@ -192,7 +192,7 @@ def _miscount(fitted: Fitted, chances: Array, groups: tuple[Array | None, Array 
 def _distance(fitted: Fitted, kept: Array, rows: float) -> dict[str, Any]:
     """For maxima and peaks, the tail fits' test on the residuals, if they fail it. `rows` is their effective number."""
     problem, family = fitted.model.problem, fitted.model.family
-    if family is None or not (family.maxima or family.peaks) or problem.coordinate(1) is None:
+    if family is None or not family.extremes or problem.coordinate(1) is None:
         return {}
     law = fitted.model.law(fitted.split.theta[kept], problem.t[kept])
     assert isinstance(law, Extreme | Peaks)

@@ -85,7 +85,7 @@ def build_result(
         diagnostics |= {"cross_fitting": law.fitter.description, "bias_allowance": bias / (se or 1)}
         diagnostics["split_estimates"] = np.array([average(part.psi[:, 0], weights)[0] for part in repeats[0]])
 
-    first, maxima = repeats[0][0], model.family is not None and (model.family.maxima or model.family.peaks)
+    first, maxima = repeats[0][0], model.family is not None and model.family.extremes
     bound = (None, None) if several or len(asked.treatments) == 1 else (first.riesz_square, first.residual_square)
     if bound[0] is not None and overlap is not None:
         bound = bound[0] / overlap.tilt, bound[1]

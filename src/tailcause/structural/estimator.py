@@ -9,7 +9,7 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.data.censoring import described
-from tailcause.data.options import check_shared, nearest, refuse_unused
+from tailcause.data.options import as_setting, check_shared, nearest, refuse_unused
 from tailcause.data.sample import Sample, prepare
 from tailcause.data.scaling import robust_scale
 from tailcause.data.units import with_units
@@ -158,7 +158,7 @@ def structural_dml(
     if loss_fn is None:
         refuse_unused("without loss_fn", theta_dim=theta_dim, theta_start=theta_start)
         chosen = get_family(("gev" if target in TAIL_TARGETS else "gumbel") if family is None else family)
-        if not (chosen.maxima or chosen.peaks):
+        if not chosen.extremes:
             refuse_unused(f"to the {chosen.name} family, which does not describe extremes", minima=minima or None)
         check_effect(chosen, effect)
         if exposure is not None:
@@ -225,7 +225,7 @@ def structural_dml(
     except np.linalg.LinAlgError as error:
         raise FitError(f"The loss has no curvature left in some direction. {UNFIT}") from error
     fitted = Fitted(sample, replace(fit, problem=splits[0].problem), asked, splits[0], x, overlap, terms)
-    settings = {name: _setting(value) for name, value in options.items() if value is not None and name != "progress"}
+    settings = {name: as_setting(value) for name, value in options.items() if value is not None and name != "progress"}
     settings |= {"exposure": sample.exposure_name} if exposure is not None else {}
     settings |= {name: described(value) for name, value in bounds.items() if value is not None}
     settings |= {"absorb": tuple(sample.absorbed)} if sample.absorbed else {}
@@ -261,16 +261,6 @@ def _check_fixed_names(fixed: dict[str, Any], options: dict[str, Any]) -> None:
     known = {index.option for family in FAMILIES.values() for index in family.indices if index.option}
     for name in fixed.keys() - known:
         raise InputError(f"structural_dml has no option {name!r}.{nearest(name, (options.keys() - {name}) | known)}")
-
-
-def _setting(value: Any) -> Any:
-    """An option as a value that can be saved."""
-    if hasattr(value, "get_params"):
-        return repr(value)
-    if callable(value):
-        return getattr(value, "__name__", "a function")
-    plain = np.asarray(value).tolist()
-    return tuple(plain) if isinstance(plain, list) else plain if isinstance(plain, str | int | float) else str(plain)
 
 
 def _notes(fit: Model, x: Array) -> tuple[str, ...]:

@@ -11,9 +11,10 @@ from tailcause.data.encoding import Covariate
 from tailcause.data.options import check_number, refuse_unused
 from tailcause.data.sample import Sample
 from tailcause.errors import InputError
-from tailcause.extremes.exceedances import Exceedances
+from tailcause.extremes.peak_series import PeakSeries
 from tailcause.extremes.seasons import yearly
 from tailcause.results.finding import Finding
+from tailcause.structural.preconditions import refuse_network_and_absorb
 
 FEWEST, FEWEST_IN_ARM = 30, 10
 """Of the peaks."""
@@ -33,8 +34,7 @@ class Threshold:
 def over_threshold(sample: Sample, options: dict[str, Any]) -> tuple[Sample, Threshold]:
     """In the sample that comes back, a row that is no peak holds the threshold."""
     season, run_length, time = options["season"], options["run_length"], sample.time
-    network = {name: options[name] or None for name in ("published", "hidden_dims", "epochs", "lr")}
-    refuse_unused("to the gpd family", **network, absorb=bool(sample.absorbed) or None)
+    refuse_network_and_absorb("to the gpd family", sample, options)
     if sample.encoder.coded:
         name = sample.encoder.sources[sample.encoder.coded[0]]
         raise InputError(f"{name!r} has too many levels for the gpd family. Merge some, or fit each apart with by.")
@@ -43,14 +43,14 @@ def over_threshold(sample: Sample, options: dict[str, Any]) -> tuple[Sample, Thr
     elif run_length is not None and len(np.unique(time)) < len(time):
         raise InputError("run_length is for one series, but some rows share their time. Fit each series apart with by.")
     sign, times = -1 if options["minima"] else 1, np.zeros(len(sample.y)) if time is None else time
-    found = Exceedances.of(sample.outcome, sample.y, times, sign, options["above"], run_length or 0)
+    found = PeakSeries.of(sample.outcome, sample.y, times, sign, options["above"], run_length or 0)
     sample = replace(sample, y=found.values, notes=(*sample.notes, *found.notes))
     _check_counts(sample, found.threshold)
     if season is not False:
         sample = _with_season(sample, times, season)
     if not sample.time_is_date:
         return sample, Threshold(found.threshold, "row", 1.0, found.findings)
-    per_year = yearly(np.sort(times), np.ones(len(times), dtype=bool))[0]
+    per_year = yearly(times, np.ones(len(times), dtype=bool))[0]
     return _in_stretches(sample, times), Threshold(found.threshold, "year", per_year, found.findings)
 
 

@@ -60,6 +60,11 @@ def check_uncapped(sample: Sample, family: Family, *, tail: bool, minima: bool) 
         refuse_cap(np.sort(sign * exact), sample.outcome, sign)
 
 
+def refuse_network_and_absorb(where: str, sample: Sample, options: dict[str, Any]) -> None:
+    network = {name: options[name] or None for name in ("published", "hidden_dims", "epochs", "lr")}
+    refuse_unused(where, **network, absorb=bool(sample.absorbed) or None)
+
+
 def check_bounds(sample: Sample, family: Family | None, options: dict[str, Any]) -> None:
     """Censoring and truncation need a family that says how likely a bound is, and exact values in each arm."""
     if sample.bounds is None:
@@ -68,8 +73,7 @@ def check_bounds(sample: Sample, family: Family | None, options: dict[str, Any])
         able = quoted(name for name, each in FAMILIES.items() if each.log_survival)
         which = "with loss_fn" if family is None else f"to the {family.name} family"
         raise InputError(f"censored and truncated_at do not apply {which}. Choose one of {able}.")
-    network = {name: options[name] or None for name in ("published", "hidden_dims", "epochs", "lr")}
-    refuse_unused("to a censored or truncated outcome", **network, absorb=bool(sample.absorbed) or None)
+    refuse_network_and_absorb("to a censored or truncated outcome", sample, options)
     exact = sample.bounds[:, 0] == 0
     arms = zip(sample.arms, (~sample.treated, sample.treated), strict=True) if sample.arms else [("", exact)]
     for label, rows in arms:

@@ -78,7 +78,7 @@ def influence_of(
         rise = np.divide(
             (critical * fitting.se) ** 2, 2 * variance, out=np.zeros(len(variance)), where=variance > 1e-290
         )
-        if isinstance(problem.loss, FamilyLoss) and (problem.loss.family.maxima or problem.peaks or not rise.all()):
+        if isinstance(problem.loss, FamilyLoss) and (problem.loss.family.extremes or not rise.all()):
             rise = np.maximum(rise, normal**2 / 2)
         signs = with_contrast(np.eye(len(target.parts)))
         for k in range(0 if target.unbounded else psi.shape[1] - len(signs), psi.shape[1]):

@@ -13,7 +13,7 @@ from tailcause.results.finding import Finding
 
 
 @dataclass(frozen=True)
-class Exceedances:
+class PeakSeries:
     threshold: float
     values: Array
     """The series, with the threshold in place of all but its peaks."""
@@ -21,7 +21,7 @@ class Exceedances:
     findings: tuple[Finding, ...]
 
     @classmethod
-    def of(cls, name: str, y: Array, times: Array, sign: int, above: float | None, run_length: float) -> Exceedances:
+    def of(cls, name: str, y: Array, times: Array, sign: int, above: float | None, run_length: float) -> PeakSeries:
         """`sign` is -1 for the lower tail. With a `run_length` of 0, every value beyond the threshold is a peak."""
         signed, notes = sign * y, []
         findings: tuple[Finding, ...] = ()
