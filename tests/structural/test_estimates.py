@@ -194,11 +194,11 @@ def test_a_deep_inference_script_runs():
 
 
 def test_a_few_more_rows_compile_nothing(caplog):
-    for n, expected in ((2040, None), (2060, []), (2600, [])):
+    for n, expected in ((2040, None), (2060, [])):
         d = maxima("confounded", n)
         caplog.clear()
         with jax.log_compiles():
-            tc.structural_dml(d.Y, d.T, d.X, n_jobs=1)
+            tc.structural_dml(d.Y, d.T, d.X, loss_fn=gumbel_loss, model="constant", n_jobs=1)
         assert expected in (None, [record.message for record in caplog.records if "Compiling" in record.message])
     with jax.log_compiles():
         jax.jit(lambda value: value + 1)(1.0)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from itertools import product
 
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -11,6 +10,7 @@ from scipy import special, stats
 import tailcause as tc
 from tailcause.families.effects import as_factors
 from tailcause.families.laws import CensoredNormal, Extreme, Peaks, ZeroInflated
+from tailcause.families.maths import at_least
 from tailcause.families.registry import FAMILIES, register_family
 from tailcause.structural.problem import family_problem
 
@@ -167,7 +167,7 @@ def test_the_default_loss_has_an_expected_score_of_zero_at_the_truth(family):
 
 def test_the_quadrature_notices_a_loss_that_is_merely_capped():
     gev = FAMILIES["gev"]
-    capped = replace(gev, name="capped", bounded_loss=lambda *row: jnp.minimum(gev.loss(*row[:-1]), 5))
+    capped = replace(gev, name="capped", bounded_loss=lambda *row: -at_least(-gev.loss(*row[:-1]), -5))
     assert np.abs(expected_score(capped, np.array([0, 0, -0.25]))).max() > 0.01
 
 

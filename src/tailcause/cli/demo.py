@@ -11,7 +11,6 @@ lazy import pandas as pd
 from tailcause.cli.flags import option
 from tailcause.cli.output import printable
 lazy import tailcause as tc
-lazy from tailcause.cli.compile_cache import keep_compiled_programs
 
 
 def demo(
@@ -23,7 +22,6 @@ def demo(
         lines = [textwrap.fill(text, 100, initial_indent="  ", subsequent_indent="  ") for text in (answer, truth)]
         print(printable("\n".join([title, *lines, ""])), flush=True)
 
-    keep_compiled_programs()
     floods = tc.datasets.maxima("scale_effect")
     table = pd.DataFrame(floods.X).add_prefix("catchment_").assign(peak=floods.Y, paved=floods.T)
     columns = ("peak", "paved", list(table.columns[:-2]))

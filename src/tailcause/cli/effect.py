@@ -62,7 +62,8 @@ def effect(
     held = values_of(given, "--given")
     arguments = fit.read(source, exposure, time, *(held or ()), *bounds.columns, *asked.columns)
 
-    keep_compiled_programs()
+    if published:
+        keep_compiled_programs()
     result = structural_dml(
         **arguments,
         **bounds.arguments(),

@@ -1,10 +1,9 @@
 """The GEV and GPD on standardised values z = (x - loc) / scale. A positive shape is a heavy tail.
 
-Both are a change of variable, `to_gumbel`, away from their shape-0 member. Each function takes the array module as
-`xp` (NumPy or `jax.numpy`), keeps its input's precision, and has finite derivatives of every order through shape 0.
+Both are a change of variable, `to_gumbel`, away from their shape-0 member. Given `families.maths` as `xp`, a
+function can be differentiated, with finite derivatives through shape 0.
 """
 
-from math import factorial
 from types import ModuleType
 from typing import Any
 
@@ -14,17 +13,8 @@ import numpy as np
 SERIES_LIMIT = 0.1
 LOG_SERIES = tuple((-1.0) ** power / (power + 1) for power in range(16))
 """log1p(u) / u in rising powers of u."""
-EXP_SERIES = tuple(1 / factorial(power + 1) for power in range(11))
-"""expm1(u) / u in rising powers of u."""
 LEAST_CHANCE = 1e-12
 """No interval for a chance claims to resolve less than this."""
-
-
-def polynomial(coefficients: tuple[float, ...], u: Any) -> Any:
-    total: Any = coefficients[-1]
-    for coefficient in coefficients[-2::-1]:
-        total = total * u + coefficient
-    return total
 
 
 def to_gumbel(z: Any, shape: Any, xp: ModuleType = np) -> Any:
@@ -33,27 +23,21 @@ def to_gumbel(z: Any, shape: Any, xp: ModuleType = np) -> Any:
     It is -inf below a lower end point and +inf above an upper one, with zero derivatives there.
     """
     u = shape * z
-    if xp is np:
+    if xp is np or isinstance(u, np.ndarray):
         # Nothing differentiates NumPy, so the closed form is exact wherever it is defined.
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(shape == 0, z, np.log1p(np.maximum(u, -1)) / shape)
-    small, outside = xp.abs(u) < SERIES_LIMIT, u <= -1
+    small, outside = abs(xp.held(u)) < SERIES_LIMIT, xp.held(u) <= -1
     # Each branch is given harmless arguments where it is not chosen, or its NaN would reach the gradient.
-    series = z * polynomial(LOG_SERIES, xp.where(small, u, 0.0))
-    closed = xp.log1p(xp.where(outside, 0.0, u)) / xp.where(small, 1.0, shape + xp.zeros_like(u))
-    inside = xp.where(small, series, closed)
-    return xp.where(outside & (z > 0), xp.inf, xp.where(outside, -xp.inf, inside))
+    series = z * xp.polynomial(LOG_SERIES, xp.where(small, u, 0.0))
+    closed = xp.log1p(xp.where(outside, 0.0, u)) / xp.where(small, 1.0, shape)
+    return xp.where(outside, xp.where(xp.held(z) > 0, np.inf, -np.inf), xp.where(small, series, closed))
 
 
-def from_gumbel(g: Any, shape: Any, xp: ModuleType = np) -> Any:
+def from_gumbel(g: Any, shape: Any) -> Any:
     """expm1(shape g) / shape, the inverse of `to_gumbel` for finite g."""
-    u = shape * g
-    if xp is np:
-        with np.errstate(over="ignore", invalid="ignore"):
-            return np.where(shape == 0, g, np.expm1(u) / shape)
-    small = xp.abs(u) < SERIES_LIMIT
-    series = g * polynomial(EXP_SERIES, xp.where(small, u, 0.0))
-    return xp.where(small, series, xp.expm1(u) / xp.where(small, 1.0, shape + xp.zeros_like(u)))
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.where(shape == 0, g, np.expm1(shape * g) / shape)
 
 
 def endless_to_gumbel(z: Any, shape: Any, rows: Any) -> Any:
@@ -75,11 +59,11 @@ def gev_logpdf(z: Any, shape: Any, xp: ModuleType = np) -> Any:
     g = to_gumbel(z, shape, xp)
     outside = xp.isinf(g)
     g = xp.where(outside, 0.0, g)
-    return xp.where(outside, -xp.inf, gumbel_logpdf(g, xp) - shape * g)
+    return xp.where(outside, -np.inf, gumbel_logpdf(g, xp) - shape * g)
 
 
 def gpd_logpdf(z: Any, shape: Any, xp: ModuleType = np) -> Any:
     """The standard GPD log density, -inf outside the support. Subtract log(scale) for the density of x."""
     g = to_gumbel(z, shape, xp)
     outside = xp.isinf(g) | (z < 0)
-    return xp.where(outside, -xp.inf, -(1 + shape) * xp.where(outside, 0.0, g))
+    return xp.where(outside, -np.inf, -(1 + shape) * xp.where(outside, 0.0, g))

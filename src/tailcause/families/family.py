@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import jax
 import numpy as np
+lazy import jax
 
 from tailcause._types import Array
 from tailcause.families.laws import Law
@@ -53,7 +53,7 @@ class Family:
     name: str
     indices: tuple[Index, ...] = field(compare=False)
     loss: Callable[..., Any] = field(compare=False)
-    """The negative log density, in `jax.numpy`, of (y, *indices)."""
+    """The negative log density of (y, *indices); for a user's family, of one row and in `jax.numpy`."""
     start: Callable[[Array], tuple[float, ...]] = field(compare=False)
     """Rough indices from the outcome alone."""
     outcomes: Outcomes = field(compare=False)
@@ -68,7 +68,7 @@ class Family:
     """The last index is a shape that gives the support an end. A fit without folds then finishes on the likelihood,
     under which no row that is kept can lie beyond it."""
     program: str = ""
-    """For a user's family, what its loss traces to now."""
+    """For a user's family, what its loss traces to now. The others are not compiled."""
     maxima: bool = field(default=False, compare=False)
     peaks: bool = field(default=False, compare=False)
     """The outcome is the excess over a threshold, or 0, and the second index says how often it is not 0."""

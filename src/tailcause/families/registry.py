@@ -27,7 +27,8 @@ def get_family(name: str) -> Family:
     """The registered family of this name."""
     check_choice("family", name, tuple(FAMILIES))
     family = FAMILIES[name]
-    if getattr(family.loss, "__module__", None) == likelihoods.__name__:
+    functions = filter(None, (family.loss, family.bounded_loss, family.log_survival))
+    if all(getattr(each, "__module__", None) in (likelihoods.__name__, survival.__name__) for each in functions):
         return family
     shapes = [()] * (1 + len(family.indices))
     return replace(family, program=traced(f"The loss of {name!r}", "loss(y, *indices)", family.loss, *shapes).program)

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import jax
 import numpy as np
+lazy import jax
 
 from tailcause.errors import InputError
 from tailcause.families.settings import pinned

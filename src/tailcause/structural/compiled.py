@@ -1,6 +1,5 @@
-"""Row-wise JAX functions, compiled once for a fixed block of rows, so that no row count ever compiles again."""
+"""A user's JAX functions, compiled once for a fixed block of rows, so that no row count ever compiles again."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,11 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tailcause._types import Array
+from tailcause._types import Array, Loss
 from tailcause.families.settings import pinned
-
-type Loss = Callable[[Any, Any, Any, Any], Any]
-"""A hashable function of one row: (theta, y, t, constants) -> a number."""
 
 BLOCK = 2048
 

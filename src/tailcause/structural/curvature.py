@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
+lazy import jax.numpy as jnp
 
 from tailcause._types import Array
 from tailcause.learners.stack import stack
@@ -13,14 +13,14 @@ from tailcause.nuisance.treatment import TreatmentLaw
 from tailcause.structural.fitted import BLOCK
 from tailcause.structural.learning import learn
 from tailcause.structural.problem import Problem, positive
-from tailcause.structural.published_network import Training
 from tailcause.structural.term_selection import select_series
+from tailcause.structural.training import Training
 
 
 def expected_curvature(problem: Problem, theta: Array, hessian: Array, law: TreatmentLaw, chances: Array) -> Array:
     """For a family: each row's expected Hessian, averaged over the treatments that its X allows. (n, d, d)."""
     total, nodes, pattern = np.empty(hessian.shape), law.nodes, problem.pattern(theta, hessian)
-    if np.any(problem.offset):
+    if problem.has_offset:
         theta, factors = _over_exposures(problem, theta, law)
         chances = chances * factors
     if problem.bounds is not None:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import jax
 import numpy as np
+lazy import jax
 lazy from scipy.optimize import minimize
 
 from tailcause._types import Array

@@ -8,8 +8,9 @@ from tailcause._types import Array
 from tailcause.data.thinning import thinned
 from tailcause.structural.fitted import ThetaFit
 from tailcause.structural.problem import Problem
-from tailcause.structural.published_network import Training, train
 from tailcause.structural.series import Series, fit_series
+from tailcause.structural.training import Training
+lazy from tailcause.structural.published_network import train
 
 MAX_SERIES_ROWS = 30_000
 """The terms are refitted on at most this many rows. Their error enters the estimate only through its square."""

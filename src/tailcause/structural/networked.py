@@ -16,9 +16,9 @@ from tailcause.structural.curvature import observed_curvature
 from tailcause.structural.fitted import ThetaFit
 from tailcause.structural.learning import learn
 from tailcause.structural.problem import Problem
-from tailcause.structural.published_network import Training
 from tailcause.structural.series import Series
 from tailcause.structural.stacked import Learned
+from tailcause.structural.training import Training
 
 
 @dataclass(frozen=True)

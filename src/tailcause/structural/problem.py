@@ -1,12 +1,13 @@
 """A loss together with the standardised rows on which it is minimised."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
+lazy import jax.numpy as jnp
 
-from tailcause._types import Array
+from tailcause._types import Array, Loss
 from tailcause.data.clusters import among
 from tailcause.data.thinning import thinned
 from tailcause.families.family import Family
@@ -14,7 +15,8 @@ from tailcause.families.laws import Law
 from tailcause.families.likelihoods import NO_POWER, POWER
 from tailcause.families.survival import censored_loss
 from tailcause.inference.influence import Uncertainty
-from tailcause.structural.compiled import Loss, row_derivatives, row_values
+from tailcause.structural import uncompiled
+lazy from tailcause.structural.compiled import row_derivatives, row_values
 
 MANY_ROWS = 200_000
 """Beyond this, the rows' Hessians are held in single precision, and their common pattern comes from this many."""
@@ -43,11 +45,15 @@ class FamilyLoss:
         return found
 
     def __call__(self, theta: Any, y: Any, t: Any, fixed: Any) -> Any:
-        """The last of `fixed` is the bounded loss's power."""
-        indices, bounded = self.indices(theta, t, fixed, jnp), self.family.bounded_loss
-        if jnp.ndim(y):
+        """For one row, in JAX. The last of `fixed` is the bounded loss's power."""
+        return self.of_indices(fixed[-1], tuple(y) if jnp.ndim(y) else y, *self.indices(theta, t, fixed, jnp))
+
+    def of_indices(self, power: Any, y: Any, *indices: Any) -> Any:
+        """A censored `y` is a tuple, as `censored_loss` takes it."""
+        if isinstance(y, tuple):
             return censored_loss(self.family, y, *indices)
-        return self.family.loss(y, *indices) if self.exact or not bounded else bounded(y, *indices, fixed[-1])
+        bounded = self.family.bounded_loss
+        return self.family.loss(y, *indices) if self.exact or not bounded else bounded(y, *indices, power)
 
     def law(self, theta: Array, t: Any, fixed: Array) -> Law:
         return self.family.law(*self.indices(theta, t, fixed))
@@ -108,9 +114,13 @@ class Problem:
         taken = replace(self, y=y, t=t, weights=weights, clusters=clusters, crossed=crossed, offset=offset)
         return taken if self.bounds is None else replace(taken, bounds=self.bounds[rows])
 
+    @cached_property
+    def has_offset(self) -> bool:
+        return bool(np.any(self.offset))
+
     def exposed(self, theta: Array) -> Array:
         """θ (n, d) at each row's own exposure."""
-        return theta + np.outer(self.offset, np.eye(1, theta.shape[1])) if np.any(self.offset) else theta
+        return theta + np.outer(self.offset, np.eye(1, theta.shape[1])) if self.has_offset else theta
 
     def law(self, theta: Array) -> Law:
         """Of each row's outcome, at its own treatment and exposure."""
@@ -180,36 +190,45 @@ class Problem:
         )
 
     def values(self, theta: Array) -> Array:
-        return row_values(*self._on_indices(theta), self.observed, self.t)
+        if not isinstance(loss := self.loss, FamilyLoss) or loss.family.program:
+            return row_values(*self._compiled(theta), self.observed, self.t)
+        return uncompiled.row_values(partial(loss.of_indices, self.constants[-1]), self.observed, self.indices(theta))
 
     def derivatives(self, theta: Array) -> tuple[Array, Array]:
         """Each row's gradient (n, d) and Hessian (n, d, d)."""
-        loss, constants, indices = self._on_indices(theta)
-        gradient, hessian = row_derivatives(loss, constants, indices, self.observed, self.t)
-        if not isinstance(self.loss, FamilyLoss):
-            return gradient, hessian
-        if self.loss.factor:
+        if not isinstance(loss := self.loss, FamilyLoss):
+            return row_derivatives(*self._compiled(theta), self.observed, self.t)
+        indices = self.indices(theta)
+        if loss.family.program:
+            gradient, hessian = row_derivatives(*self._compiled(theta), self.observed, self.t)
+        else:
+            of_indices = partial(loss.of_indices, self.constants[-1])
+            gradient, hessian = uncompiled.row_derivatives(of_indices, self.observed, indices)
+        if loss.factor:
             along = np.zeros_like(gradient)  # how the indices move with the log of the location
-            along[:, 0], along[:, 1:2] = indices[:, 0], 1
+            along[:, 0], along[:, 1:2] = indices[0], 1
             hessian[:, 0] = np.einsum("nj,njk->nk", along, hessian)
             hessian[:, :, 0] = np.einsum("njk,nk->nj", hessian, along)
-            hessian[:, 0, 0] += gradient[:, 0] * indices[:, 0]
+            hessian[:, 0, 0] += gradient[:, 0] * indices[0]
             gradient[:, 0] = np.einsum("nj,nj->n", along, gradient)
-        index, factor = np.array(self.loss.index), np.where(self.loss.times_t, self.t[:, None], 1.0)
+        index, factor = np.array(loss.index), np.where(loss.times_t, self.t[:, None], 1.0)
         hessian = hessian.astype(np.float32 if len(theta) > MANY_ROWS else float)[:, index[:, None], index]
         hessian *= factor[:, :, None]
         hessian *= factor[:, None, :]
         return gradient[:, index] * factor, hessian
 
-    def _on_indices(self, theta: Array) -> tuple[Loss, Array, Array]:
-        """A family is compiled as a function of its indices: a smaller program, and the same whatever is fixed."""
+    def indices(self, theta: Array) -> list[Array]:
+        return self.family_loss.indices(self.exposed(theta), self.t, self.constants)
+
+    def _compiled(self, theta: Array) -> tuple[Loss, Array, Array]:
+        """A user's family is compiled as a function of its indices: the same program, whatever is fixed."""
         loss = self.loss
         if not isinstance(loss, FamilyLoss):
             return loss, self.constants, theta
         m = len(loss.family.indices)
         plain = replace(loss, index=tuple(range(m)), times_t=(False,) * m, factor=0)
         constants = np.append(np.zeros(m), self.constants[-1])
-        return plain, constants, np.column_stack(loss.indices(self.exposed(theta), self.t, self.constants))
+        return plain, constants, np.column_stack(self.indices(theta))
 
     def shape_penalty(self, theta: Array) -> tuple[int, float, float, float]:
         """The coordinate of a shape, and the value and two derivatives of its prior's wall, c (-1/2 - ξ)³ / (1 + ξ)."""

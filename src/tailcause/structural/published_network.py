@@ -1,6 +1,5 @@
 """The published network: a correction to the terms that starts at zero, kept only if held-out rows prefer it."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -9,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from tailcause._types import Array
+from tailcause._types import Array, Loss
 from tailcause.families.settings import pinned
 from tailcause.inference.folds import assign_folds
-from tailcause.structural.compiled import Loss
 from tailcause.structural.fitted import Network, forward, network_inputs
 from tailcause.structural.problem import Problem
+from tailcause.structural.training import Training
 
 STEPS = 16
 """Optimiser steps in one call of the compiled program. Its shapes do not depend on the number of rows."""
@@ -29,13 +28,6 @@ SIDE_GAIN = 0.25
 """Scales and dispersions move this much more slowly than the first index: they overfit sooner."""
 
 _OPTIMISER = optax.chain(optax.zero_nans(), optax.clip_by_global_norm(5.0), optax.scale_by_adam())
-
-
-@dataclass(frozen=True)
-class Training:
-    hidden_dims: tuple[int, ...] = (32, 32)
-    epochs: int = 200
-    lr: float = 0.03
 
 
 @partial(jax.jit, static_argnums=(0, 1))

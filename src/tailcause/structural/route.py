@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from tailcause.data.options import check_choice, check_number, refuse_unused
+from tailcause.data.options import check_choice, refuse_unused
 from tailcause.errors import InputError
 from tailcause.nuisance.plan import FOLDS, SHORT, Plan
 from tailcause.structural.model import Model
 from tailcause.structural.networked import Recipe
 from tailcause.structural.problem import Problem
-from tailcause.structural.published_network import Training
 from tailcause.structural.term_selection import informative_rows
+from tailcause.structural.training import OPTIONS, PUBLISHED, Training, as_asked
 
 MODELS = ("auto", "constant", "linear", "network")
 SMALLER_ARM, CLUSTERS = 40, 100
@@ -22,8 +22,6 @@ ALWAYS_CROSS_FIT = 1000
 for the GEV: noise in held-out locations blurs the end of its tail."""
 FEWEST_ROWS, FEWEST_CLUSTERS = 50, 15
 """The least on which cross-fitting is done when it is asked for."""
-PUBLISHED = Training(hidden_dims=(64, 32), lr=0.01)
-_TRAINING = ("hidden_dims", "epochs", "lr")
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ def choose_route(fit: Model, p: int, options: dict[str, Any]) -> Route:
     check_choice("model", model, MODELS)
     shared = {name: options[name] for name in ("seed", "n_folds", "n_repeats", "n_jobs", "progress")}
     folds = Plan(**shared, own_learner=options["treatment_learner"] is not None)
-    asked = {name: options[name] for name in (*_TRAINING, "n_folds", "treatment_learner")}
+    asked = {name: options[name] for name in (*OPTIONS, "n_folds", "treatment_learner")}
     asked |= {"n_repeats": options["n_repeats"] - 1 or None, "published": published or None}
     if problem.absorbed:
         refuse_unused("where levels are absorbed, which no fold could learn", **asked, model=model == "network" or None)
@@ -78,9 +76,9 @@ def choose_route(fit: Model, p: int, options: dict[str, Any]) -> Route:
     if not optional:
         folds = replace(folds, n_folds=options["n_folds"] or (min(50, units) if published else FOLDS))
     recipe, observed = None, published or fit.family is None
-    if observed or any(options[name] is not None for name in _TRAINING):
+    if observed or any(options[name] is not None for name in OPTIONS):
         three_way = published and (fit.family is None or fit.family.hessian_depends_on_theta())
-        recipe = Recipe(_training(PUBLISHED if published else Training(), options), observed, three_way)
+        recipe = Recipe(as_asked(PUBLISHED if published else Training(), options), observed, three_way)
     few = informative_rows(problem) < ALWAYS_CROSS_FIT or (fit.family is not None and fit.family.ends)
     # A difference between two arms' means is `cate`'s own estimand, and gets the same fit.
     few &= not (problem.linear_score and len(np.unique(problem.t)) == 2)
@@ -91,15 +89,3 @@ def _supports_network(problem: Problem) -> bool:
     clusters = min((g.max() + 1 for g in (problem.clusters, problem.crossed) if g is not None), default=np.inf)
     varied = len(problem.t) - np.unique(problem.t, return_counts=True)[1].max()
     return bool(informative_rows(problem) >= SHORT and varied >= SMALLER_ARM and clusters >= CLUSTERS)
-
-
-def _training(default: Training, options: dict[str, Any]) -> Training:
-    training = replace(default, **{name: options[name] for name in _TRAINING if options[name] is not None})
-    widths = training.hidden_dims
-    if np.ndim(widths) != 1 or not 0 < len(widths) <= 8:
-        raise InputError(f"hidden_dims is {widths!r}, but must list 1 to 8 widths, as [64, 32] does.")
-    for width in widths:
-        check_number("each of hidden_dims", width, above=0, below=2049, integer=True)
-    check_number("epochs", training.epochs, above=0, integer=True)
-    check_number("lr", training.lr, above=0, below=1)
-    return replace(training, hidden_dims=tuple(int(width) for width in widths))

@@ -17,9 +17,9 @@ from tailcause.families.laws import Extreme, Law
 from tailcause.families.tracing import traced
 from tailcause.nuisance.overlap import Overlap
 from tailcause.structural import pooled
-from tailcause.structural.compiled import row_values
 from tailcause.structural.model import Model
 from tailcause.structural.pooled import Pooled
+lazy from tailcause.structural.compiled import row_values
 
 type Part = Callable[[Array, Array], Array]
 """(standardised θ, standardised T) -> each row's value in the user's units, less `Target.origin`.
