@@ -44,8 +44,9 @@ class Curves:
             return np.interp(along, knots, self.values[:, 0])[:, None]
         place = np.interp(along, knots, np.arange(len(knots)))
         left = np.minimum(place.astype(int), len(knots) - 2)
-        rise = np.diff(self.values, axis=0).take(left, axis=0)
-        return self.values.take(left, axis=0) + (place - left)[:, None] * rise
+        values = np.diff(self.values.T).take(left, axis=1) * (place - left)
+        values += self.values.T.take(left, axis=1)
+        return values.T
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,9 @@ class Products:
 
     def __call__(self, x: Array) -> Array:
         columns = np.vstack([x.T, np.ones(len(x))])
-        product = np.ones((len(self.factors), len(x)))
-        for each in self.factors.T:
-            product *= columns[each]
+        product = columns[self.factors[:, 0] if self.factors.size else np.full(len(self.factors), -1)]
+        for each in self.factors.T[1:]:
+            product[each != -1] *= columns[each[each != -1]]
         return product.T
 
 

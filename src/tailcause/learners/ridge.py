@@ -23,11 +23,13 @@ def product(design: Array, coefficients: Array) -> Array:
 
 def inverse_of(positive: Array) -> Array:
     """By Cholesky's method, which takes a third of the work of a general inverse."""
-    root, failed = lapack.dpotrf(positive * (1 + 1e-11 * np.eye(len(positive))), lower=True)
+    raised = positive.copy()
+    raised.flat[:: len(raised) + 1] *= 1 + 1e-11
+    root, failed = lapack.dpotrf(raised, lower=True, overwrite_a=True)
     if failed:
         return np.linalg.pinv(positive, hermitian=True)
-    lower = lapack.dpotri(root, lower=True, overwrite_c=True)[0]
-    return lower + np.tril(lower, -1).T
+    lower = lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
+    return lower.T @ lower
 
 
 def beyond_lines(values: Array, x: Array, penalty: float) -> Array:
@@ -48,6 +50,7 @@ class Ridge:
         self.penalties[FREE] = 1e-6
         self.dependence = np.ones(len(self.penalties))
         self.least = 1e-6
+        self._leverage: Array | None = None
 
     def allow_for(self, residuals: Array, units: Array | None) -> None:
         """Discount each group's evidence by its design effect, where rows of one unit share their noise."""
@@ -87,7 +90,7 @@ class Ridge:
                 # With about as many columns as rows, the likelihood would run on to interpolation.
                 update = np.maximum(update, self.penalties * min(spent / (0.4 * count), 2) ** 4)
                 self.penalties[1:] = np.clip(update[1:], self.least, 1e4 * count)
-        self.weights = weights
+        self.weights, self._leverage = weights, None
         return y - product(self.design, self.coefficients)
 
     def evidence(self) -> Array:
@@ -118,8 +121,14 @@ class Ridge:
 
     def leverage(self) -> Array:
         """x' (X'WX + penalty)^-1 x for each row: its leverage per unit of weight."""
-        blocks = (self.design[rows] for rows in chunks(len(self.design)))
-        return np.concatenate([np.einsum("ij,ij->i", block @ self.inverse, block) for block in blocks])
+        if self._leverage is None:
+            blocks = (self.design[rows].astype(float, copy=False) for rows in chunks(len(self.design)))
+            self._leverage = np.concatenate([np.einsum("ij,ij->i", self.reach(block), block) for block in blocks])
+        return self._leverage
+
+    def reach(self, block: Array) -> Array:
+        """For some rows of the design, how far a unit of each one's weighted residual moves the coefficients."""
+        return np.matmul(block, self.inverse, out=np.empty_like(block, dtype=float))  # in the same memory order
 
     def residual_spread(self) -> Array:
         """Each residual's standard deviation in units of the noise: below 1 for rows in the fit, above for the rest."""

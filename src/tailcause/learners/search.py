@@ -10,7 +10,7 @@ from itertools import combinations
 import numpy as np
 
 from tailcause._types import Array
-from tailcause.learners.ridge import Ridge
+from tailcause.learners.ridge import Ridge, chunks
 from tailcause.learners.terms import ONE, Atoms, Product, Term
 
 SHORTLIST = 40
@@ -74,13 +74,11 @@ class Search:
         parents += [(shapes_of[i][0], shapes_of[j][0], ONE) for i, j in combinations(ranked[:5], 2)]
         parents += [product for product in singles if product[1] != ONE and product[2] == ONE][: 2 * LEADING]
         left, right = np.array([atoms.product(each) for each in parents]), np.array([atoms[a] for a in partners])
-        left_squares, right_squares, owners = np.square(left), np.square(right), np.array(atoms.owners)
-        statistic = np.array(
-            [
-                np.square((left * score) @ right.T) / ((left_squares * noise) @ right_squares.T + 1e-30)
-                for score, noise in zip(scores[: self.n_factors], noises, strict=False)
-            ]
-        )
+        sums, variances = np.zeros((2, self.n_factors, len(left), len(right)))
+        for rows in chunks(left.shape[1]):
+            sums += (left[:, rows] * scores[: self.n_factors, None, rows]) @ right[:, rows].T
+            variances += (np.square(left[:, rows]) * noises[: self.n_factors, None, rows]) @ np.square(right[:, rows]).T
+        statistic, owners = np.square(sums) / (variances + 1e-30), np.array(atoms.owners)
         distinct = (owners[np.array(parents)][:, :, None] != owners[partners]).all(axis=1)
         statistic = np.where(distinct, statistic - 4 * (np.array(parents)[:, 1:2] != ONE), -np.inf)
         further, found = list(range(self.n_factors, len(scores))), []
@@ -91,23 +89,28 @@ class Search:
 
     def _forward(self, listed: list[Candidate], ridge: Ridge, score: Array) -> list[Candidate]:
         """Each step takes the column that gains most beyond the fit and the columns before it, less its cost."""
-        columns = np.array([self.atoms.product(product) * self.multipliers[m] for m, product in listed])
-        weighted = columns * ridge.weights.astype(np.float32)
-        crossed, gram = weighted @ ridge.design, (weighted @ columns.T).astype(float)
-        own = np.square(columns) @ np.square(score) / (gram.diagonal() + 1e-30)
-        variance = np.clip((own + ridge.variance) / 2, ridge.variance, 2.5 * ridge.variance)
-        left = gram - crossed @ ridge.inverse @ crossed.T + np.diag(1e-4 * gram.diagonal() + 1)
-        right, cost = columns @ score, np.array([self.cost(*each) for each in listed])
-        chosen, least = [], 0.0
+        columns = np.empty((len(listed), len(score)), np.float32)
+        for column, (m, product) in zip(columns, listed, strict=True):
+            np.multiply(self.atoms.product(product), self.multipliers[m], out=column)
+        crossed, right, squares, own = _moments(columns, ridge, score)
+        variance = np.clip((own / (squares + 1e-30) + ridge.variance) / 2, ridge.variance, 2.5 * ridge.variance)
+        # Of the columns' cross product beyond the fit, only the diagonal and the rows of those chosen are needed.
+        slopes, weights = crossed @ ridge.inverse, ridge.weights.astype(np.float32)
+        left = squares - (slopes * crossed).sum(axis=1) + 1e-4 * squares + 1
+        cost = np.array([self.cost(*each) for each in listed])
+        chosen, least, taken = [], 0.0, np.empty((0, len(listed)))
         for _ in range(min(PER_ROUND, len(score) // 40)):
-            gain = np.square(right) / left.diagonal() / variance
+            gain = np.square(right) / left / variance
             best = int(np.argmax(gain - cost))
             if gain[best] < max(cost[best], least):
                 break
             # Beside a large find, small ones may be its shadow. They can wait for the next round.
-            least, cost[best], pivot = least or gain[best] / 100, np.inf, left[best] / left[best, best]
-            right, left = right - pivot * right[best], left - np.outer(pivot, left[best])
-            left[best, best] = 1
+            least, cost[best] = least or gain[best] / 100, np.inf
+            row = columns @ (columns[best] * weights) - slopes @ crossed[best] - taken[:, best] @ taken
+            row[best] = left[best]
+            row /= (size := np.sqrt(left[best]))
+            right, left, taken = right - row * right[best] / size, left - np.square(row), np.vstack([taken, row])
+            left[best] = 1
             chosen.append(listed[best])
         return chosen
 
@@ -135,6 +138,20 @@ class Search:
         pairs = [(a, b, ONE) for a in self.shapes_of[i][:3] for b in self.shapes_of[other[0]][:3]]
         sizes = tuple(SHAPE_SIZES[self.rank[a]] * SHAPE_SIZES[self.rank[b]] for a, b, _ in pairs)
         return [own, Term(multiplier, tuple(pairs), sizes)]
+
+
+def _moments(columns: Array, ridge: Ridge, score: Array) -> tuple[Array, ...]:
+    """The columns' weighted products with the design, their products with the score, and their sums of squares under
+    the weights and under the squared score."""
+    count = len(columns)
+    crossed, right, squares = np.zeros((count, len(ridge.groups))), np.zeros(count), np.zeros((2, count))
+    weights, single = ridge.weights.astype(ridge.design.dtype), np.array([score, ridge.weights, score**2], np.float32)
+    for rows in chunks(len(score)):
+        block = columns[:, rows]
+        crossed += block @ (ridge.design[rows] * weights[rows, None])
+        right += block @ single[0, rows]
+        squares += np.matvec(np.square(block), single[1:, rows])
+    return crossed, right, *squares
 
 
 def _largest(values: Array, count: int) -> list[list[int]]:

@@ -6,7 +6,7 @@ from tailcause._types import Array
 from tailcause.learners.design import Design
 from tailcause.learners.dictionary import Dictionary
 from tailcause.learners.functions import Chain, Function, Layer
-from tailcause.learners.ridge import FREE, Ridge
+from tailcause.learners.ridge import FREE, Ridge, chunks
 from tailcause.learners.search import LEADING
 from tailcause.learners.task import Task
 from tailcause.learners.terms import ONE, Atoms, Term
@@ -49,8 +49,12 @@ class SplineFit:
         """θ at each row, (n, k), from one Newton step without that row. The terms and penalties stay as they are."""
         ridge, (score, information) = self.design.ridge, self.task.newton(self.index)
         pull = ridge.weights * ridge.held_out(score / information)
-        coefficients = ridge.coefficients - (ridge.design @ ridge.inverse) * pull[:, None]
-        return (np.vstack([self.design.products(term) for term in self._terms]).T * coefficients) @ self._loadings.T
+        products = np.vstack([self.design.products(term) for term in self._terms]).T
+        theta, loadings = np.empty(self.task.factors.shape), self._loadings.T
+        for rows in chunks(len(pull)):
+            coefficients = ridge.coefficients - ridge.reach(ridge.design[rows]) * pull[rows, None]
+            theta[rows] = (coefficients * products[rows]) @ loadings
+        return theta
 
     @property
     def _terms(self) -> list[Term]:

@@ -50,14 +50,20 @@ class Atoms:
 
     def __getitem__(self, atom: int) -> Array:
         if atom not in self._values:
+            # Every covariate's line and shapes are searched, but few are given a spline.
             j = self.owners[atom]
-            table = self.dictionary.tables[j](self.x).T.astype(np.float32, order="C")
-            self._values.update(enumerate(table, int(self.dictionary.lines[j])))
+            table, line, bends = self.dictionary.tables[j], int(self.dictionary.lines[j]), self.dictionary.bends[j]
+            split = table.values.shape[1] - len(bends)
+            first, last = (0, split) if atom < line + split else (split, None)
+            values = Curves(j, table.knots, table.values[:, first:last])(self.x)
+            self._values.update(enumerate(values.T.astype(np.float32), line + first))
         return self._values[atom]
 
     def product(self, atoms: Product) -> Array:
-        first, second, third = (self[atom] for atom in atoms)
-        return first if atoms[1] == ONE else first * second if atoms[2] == ONE else first * second * third
+        first, second, third = atoms
+        if second == ONE:
+            return self[first]
+        return self[first] * self[second] if third == ONE else self[first] * self[second] * self[third]
 
     def covariates(self, product: Product) -> list[int]:
         return [self.owners[atom] for atom in product if atom != ONE]
@@ -65,23 +71,24 @@ class Atoms:
     def best_steps(self, j: int, scores: Array, variances: Array) -> list[int]:
         """For each row of `scores`, the step in covariate j at which their running sum strays furthest."""
         if j not in self._orders:
-            order = np.argsort(self.x[:, j])
-            cuts = np.flatnonzero(np.diff(self.x[order, j]))
+            order = np.argsort(column := self.x[:, j].copy())
+            cuts = np.flatnonzero(np.diff(column.take(order)) > 0)
             self._orders[j] = order, cuts[np.minimum(cuts + 1, len(order) - cuts - 1) >= FEWEST_BEYOND]
         order, cuts = self._orders[j]
         if not len(cuts):
             return []
         score, variance = (np.cumsum(each.take(order, axis=1), axis=1) for each in (scores, variances))
-        share = variance[:, cuts] / (variance[:, -1:] + 1e-30)
-        gain = np.square(score[:, cuts] - share * score[:, -1:]) / (share * (1 - share) + 1e-3)
+        share = variance.take(cuts, axis=1) / (variance[:, -1:] + 1e-30)
+        gain = np.square(score.take(cuts, axis=1) - share * score[:, -1:]) / (share * (1 - share) + 1e-3)
         return [self._step(j, self.x[order[cut : cut + 2], j]) for cut in cuts[gain.argmax(axis=1)]]
 
     def _step(self, j: int, between: Array) -> int:
         if (j, between[0]) not in self._steps:
             atom, above = len(self.owners) - 1, self.x[:, j] > between[0]
             # A step that few rows pass is zero for the others, so that its products concern those rows alone.
-            levels = np.array([-1.0, 1.0]) - np.sign(above.mean() - 0.5) * (abs(above.mean() - 0.5) > 0.3)
-            self._values[atom] = np.where(above, *levels[::-1].astype(np.float32))
+            excess = np.count_nonzero(above) / len(above) - 0.5
+            levels = np.array([-1.0, 1.0]) - np.sign(excess) * (abs(excess) > 0.3)
+            self._values[atom] = np.float32(2) * above + np.float32(levels[0])
             self._steps[j, between[0]] = atom, Curves(j, between, levels[:, None])
             self.owners.insert(-1, j)
         return self._steps[j, between[0]][0]

@@ -85,7 +85,7 @@ class Variables:
 
     def _raw_shapes(self, z: Array) -> Array:
         offset = self.position(z).T - 0.5
-        return np.stack([np.ones_like(offset), z.T, 4 * offset * offset, np.sin(np.pi * offset)], axis=2)
+        return np.stack([np.ones_like(offset), z.T, 4 * offset * offset, np.sin(np.pi * offset)], axis=1).mT
 
 
 def cosine_basis(position: Array, count: int) -> Array:
@@ -97,4 +97,4 @@ def cosine_basis(position: Array, count: int) -> Array:
 def spline(position: Array, count: int) -> Array:
     """(n, count + 2): the waves, which are all flat at both ends, and two powers that free the ends."""
     offset = position - 0.5
-    return np.column_stack([2 * offset * offset, 4 * offset * offset * offset, cosine_basis(position, count)])
+    return np.vstack([2 * offset * offset, 4 * offset * offset * offset, cosine_basis(position, count).T]).T

@@ -56,7 +56,7 @@ class Doses:
             columns.append(
                 (cosine_basis(first, 4)[:, :, None] * cosine_basis(second, 4)[:, None, :]).reshape(len(z), -1)
             )
-        return np.column_stack(columns)
+        return np.vstack([each.T for each in columns]).T
 
     def factors(self, dose: Array) -> Array:
         """(n, n_factors): the functions of the doses that multiply covariate features."""
@@ -96,15 +96,18 @@ class Basis:
     def n_dose_columns(self) -> int:
         return len(self.doses.groups)
 
-    def centred(self, x: Array, weights: Array) -> Basis:
-        means = sum(weights[rows] @ self.features(x[rows]) for rows in chunks(len(x))) / weights.sum()
+    def means(self, x: Array, weights: Array) -> Array:
+        return np.sum([weights[rows] @ self.features(x[rows]) for rows in chunks(len(x))], axis=0) / weights.sum()
+
+    def centred(self, means: Array) -> Basis:
         return replace(self, features=Chain((self.features, Layer(1.0, -means))))
 
     def design(self, x: Array, dose: Array) -> Array:
         n, split = len(x), self.n_dose_columns
         design = np.empty((n, len(self.groups)), dtype=np.float32 if n > SINGLE_PRECISION_ROWS else float)
         for rows in chunks(n):
-            design[rows, :split], design[rows, split:] = self.doses.columns(dose[rows]), self.features(x[rows])
+            features = self.features(x[rows])
             if self.factor_of.any():
-                design[rows, split:] *= self.doses.factors(dose[rows])[:, self.factor_of]
+                features = features * self.doses.factors(dose[rows]).T[self.factor_of].T
+            design[rows, :split], design[rows, split:] = self.doses.columns(dose[rows]), features
         return design

@@ -9,6 +9,7 @@ from tailcause.data.scaling import robust_scale
 from tailcause.data.thinning import thinned
 from tailcause.learners.design import Design
 from tailcause.learners.dictionary import Dictionary
+from tailcause.learners.functions import evaluate
 from tailcause.learners.ridge import Ridge, product
 from tailcause.learners.terms import Atoms, Term
 from tailcause.robust import losses
@@ -75,7 +76,8 @@ class Fit:
 
     def curve(self, dose: Array) -> Array:
         """The model averaged over the covariates."""
-        return self.basis.doses.columns(dose) @ self.coefficients[: self.basis.n_dose_columns]
+        coefficients = self.coefficients[: self.basis.n_dose_columns]
+        return evaluate(lambda block: self.basis.doses.columns(block) @ coefficients, dose)
 
     def held_out(self) -> Array:
         """Leave-one-out residuals."""
@@ -133,7 +135,7 @@ def robust_fit(
     doses = Doses.of(part.dose)
     design, residuals, first_scale = _search(part, doses, dictionary, welsch)
     found = Basis.of(doses, design)
-    basis = found.centred(problem.x, problem.shares)
+    basis = found.centred(means := found.means(problem.x, problem.shares))
     ridge = Ridge(basis.design(problem.x, problem.dose), basis.groups)
     # Sampling rows thinned each unit, and the design effect with it.
     ridge.dependence = 1 + (design.ridge.dependence - 1) * len(problem.y) / len(part.y)
@@ -141,7 +143,10 @@ def robust_fit(
     if part is problem:
         spreads = design.ridge.residual_spread()
     else:
-        residuals = problem.y - product(found.design(problem.x, problem.dose), design.ridge.coefficients)
+        # The search's coefficients are for features that were not yet centred.
+        beta = design.ridge.coefficients
+        uncentred = np.bincount(basis.factor_of, means * beta[basis.n_dose_columns :], doses.n_factors)
+        residuals = problem.y - product(ridge.design, beta) - evaluate(doses.factors, problem.dose) @ uncentred
         spreads = np.ones(len(problem.y))
 
     floor, scale = Floor(problem.y), np.full(len(residuals), first_scale)
