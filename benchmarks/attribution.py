@@ -49,7 +49,7 @@ def bootstrap(y: np.ndarray, driver: np.ndarray, event: float, seed: int) -> np.
     year = np.repeat(np.arange(len(y)), counts.max(axis=0))
     copy = np.concatenate([np.arange(most) for most in counts.max(axis=0)])
     batch = Records.of(
-        Model("gev", False), np.where(copy < counts[:, year], y[year], np.nan), driver[year, None] - WARMING
+        Model("gev", False), np.where(copy < counts[:, year], y[year], np.nan), driver[None, year, None] - WARMING
     )
     slope, location, log_scale, shape = maximum_likelihood(batch).theta.T
     z = batch.standardise(np.full(DRAWS, event))

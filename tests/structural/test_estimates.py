@@ -194,12 +194,12 @@ def test_a_deep_inference_script_runs():
 
 
 def test_a_few_more_rows_compile_nothing(caplog):
-    for n, expected in ((2040, None), (2060, [])):
+    for n, expected in ((2040, 2), (2060, 0)):
         d = maxima("confounded", n)
         caplog.clear()
         with jax.log_compiles():
             tc.structural_dml(d.Y, d.T, d.X, loss_fn=gumbel_loss, model="constant", n_jobs=1)
-        assert expected in (None, [record.message for record in caplog.records if "Compiling" in record.message])
+        assert sum("Compiling jit(_" in record.message for record in caplog.records) <= expected
     with jax.log_compiles():
         jax.jit(lambda value: value + 1)(1.0)
     assert any("Compiling" in record.message for record in caplog.records)

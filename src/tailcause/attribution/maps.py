@@ -90,10 +90,10 @@ def _batch(model: Model, x: Array, at: float, level: float, left_out: int | None
         reasons[outside & (reasons == gridded.FITTED)] = gridded.OUT_OF_RANGE
     reasons[~np.isfinite(events) & (reasons == gridded.FITTED)] = gridded.NO_EVENT
     if len(rows := np.flatnonzero(reasons == gridded.FITTED)):
-        best = maximum_likelihood(records := Records.of(model, y[rows], x))
+        best = maximum_likelihood(records := Records.of(model, y[rows], x[None]))
         reasons[rows[~best.interior]] = gridded.NO_MAXIMUM
         if len(rows := rows[best.interior]):
             fit = Fit.of(records, best, level)
-            answers = event_answers(fit, events[rows], at)
+            answers = event_answers(fit, events[rows], np.full(len(rows), at))
             found[rows] = np.vstack([*(answers[name] for name in QUANTITIES), fit.theta[:, SHAPE]]).T
     return np.column_stack([found, reasons])

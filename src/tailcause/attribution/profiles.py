@@ -45,11 +45,11 @@ class Fit:
     def critical(self) -> Array:
         """The root deviance at a limit. It is exact for a normal regression, and the usual one for long records."""
         n = self.records.known.sum(axis=1)
-        dof = n - self.records.x.shape[1] - 1 - self.records.law.has_shape
+        dof = n - self.records.x.shape[2] - 1 - self.records.law.has_shape
         return np.sqrt(n * np.log1p(stdtrit(dof, (1 + self.level) / 2) ** 2 / dof))
 
 
-def _chance(records: Records, theta: Array, z: Array, at: float) -> Array:
+def _chance(records: Records, theta: Array, z: Array, at: Array | float) -> Array:
     """Of passing z, where the driver is `at` and the covariates are at their reference."""
     r = records.carried(z, theta[:, SLOPE] * at) - theta[:, LOC]
     return np.minimum(records.law.sf(r, theta[:, LOG_SCALE], theta[:, SHAPE]), 1)
@@ -147,11 +147,11 @@ def slope(fit: Fit) -> Array:
 
 
 @np.errstate(all="ignore")
-def chance(fit: Fit, z: Array, at: float) -> Array:
-    """Of passing each record's z where the driver is `at`."""
+def chance(fit: Fit, z: Array, at: Array) -> Array:
+    """Of passing each record's z where its driver is `at`."""
 
     def pin(records: Records, theta: Array, target: Array, rows: Array) -> Array:
-        carried = records.carried(z[rows], theta[:, SLOPE] * at)
+        carried = records.carried(z[rows], theta[:, SLOPE] * at[rows])
         return _with(theta, LOC, carried - _height(records, theta, expit(np.sinh(target))))
 
     found = _interval(
@@ -174,7 +174,7 @@ def level(fit: Fit, chances: Array, at: float) -> Array:
 
 
 @np.errstate(all="ignore")
-def ratio(fit: Fit, z: Array, at: float) -> Array:
+def ratio(fit: Fit, z: Array, at: Array) -> Array:
     """The chance of passing z in the reference climate over that where the driver is `at`; NaN if both are 0.
 
     The search has the log odds of the larger chance in the location's place. With the ratio, that fixes both chances,
@@ -189,7 +189,7 @@ def ratio(fit: Fit, z: Array, at: float) -> Array:
         now, then = (
             _height(records, theta, expit(theta[:, LOC]) * np.exp(np.minimum(s * log_ratio, 0))) for s in (1, -1)
         )
-        slope = records.trend_between(z[rows], z[rows] - now + then) / at
+        slope = records.trend_between(z[rows], z[rows] - now + then) / at[rows]
         return _with(_with(theta, LOC, z[rows] - now), SLOPE, slope)
 
     def quantity(theta: Array) -> Array:
@@ -198,7 +198,7 @@ def ratio(fit: Fit, z: Array, at: float) -> Array:
         return np.arcsinh(log_ratio)
 
     def searched(theta: Array) -> Array:
-        least = np.where(both(theta).any(axis=0), LEAST_CHANCE, 1 / len(fit.records.x))
+        least = np.where(both(theta).any(axis=0), LEAST_CHANCE, 1 / fit.records.seen.sum(axis=1))
         return _with(theta, LOC, logit(both(theta).max(axis=0).clip(least, 1 - LEAST_CHANCE)))
 
     found = np.exp(np.sinh(_interval(fit, quantity, pin, SLOPE, searched=searched, furthest=FURTHEST)))
@@ -208,8 +208,8 @@ def ratio(fit: Fit, z: Array, at: float) -> Array:
     return found
 
 
-def event_answers(fit: Fit, event: Array, at: float, per_span: float = 1.0) -> dict[str, Array]:
-    """All that is reported of each record's `event`, in the user's units. `at` is the counterfactual driver.
+def event_answers(fit: Fit, event: Array, at: Array, per_span: Array | float = 1.0) -> dict[str, Array]:
+    """All that is reported of each record's `event`, in the user's units. `at` is its counterfactual driver.
 
     Periods count spans of `per_span` rows.
     """
@@ -225,7 +225,7 @@ def event_answers(fit: Fit, event: Array, at: float, per_span: float = 1.0) -> d
         percent = np.where(
             (event - change) * event > 0, 100 * change / np.abs(event - change), np.sign(change) * np.inf
         )
-        now, then = (1 / (per_span * chance(fit, z, driver)[[0, 2, 1]]) for driver in (0, at))
+        now, then = (1 / (per_span * chance(fit, z, driver)[[0, 2, 1]]) for driver in (0 * at, at))
     return {
         "return_period": now,
         "counterfactual_return_period": then,

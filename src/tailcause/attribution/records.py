@@ -5,7 +5,7 @@ Parameters are rows of (b for each column of x, location, log scale, shape).
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -42,11 +42,11 @@ class Records:
     seen: Array
     """Which of them are not blank."""
     x: Array
-    """(n, k): the driver and then the covariates, each 0 in the reference climate and of order 1."""
+    """(records, n, k), or one for all: the driver and then the covariates, each 0 in the reference climate."""
     centre: Array
     spread: Array
     counts: Array
-    """(n,): how many rows each stands for."""
+    """(records, n), or one for all: how many rows each stands for."""
 
     @classmethod
     def of(cls, model: Model, y: Array, x: Array, counts: Array | None = None) -> Records:
@@ -64,11 +64,18 @@ class Records:
             x,
             centre,
             spread,
-            np.ones(len(x)) if counts is None else counts,
+            np.ones((1, y.shape[1])) if counts is None else counts,
         )
 
     def take(self, rows: Array) -> Records:
-        return replace(self, z=self.z[rows], seen=self.seen[rows], centre=self.centre[rows], spread=self.spread[rows])
+        x, counts = (each if len(each) == 1 else each[rows] for each in (self.x, self.counts))
+        return Records(
+            self.model, self.law, self.z[rows], self.seen[rows], x, self.centre[rows], self.spread[rows], counts
+        )
+
+    def trend(self, theta: Array) -> Array:
+        """b·x, (n, records)."""
+        return np.einsum("...nk,...k->...n", self.x, theta[:, :LOC]).T
 
     def standardise(self, y: Array) -> Array:
         return (self.model.sign * (np.log(y) if self.model.logged else y) - self.centre) / self.spread
@@ -80,7 +87,7 @@ class Records:
 
     @property
     def free(self) -> Array:
-        return np.r_[np.ones(self.x.shape[1] + 2, dtype=bool), self.law.has_shape]
+        return np.r_[np.ones(self.x.shape[2] + 2, dtype=bool), self.law.has_shape]
 
     @property
     def known(self) -> Array:
@@ -107,12 +114,12 @@ class Records:
         return self.model.sign * trend if (origin := self._origin) is None else trend / origin
 
     def log_likelihood(self, theta: Array) -> Array:
-        trend, (location, s, shape) = self.x @ theta[:, :LOC].T, theta[:, LOC:].T
+        trend, (location, s, shape) = self.trend(theta), theta[:, LOC:].T
         r = self.carried(self.z.T, trend) - location
         terms = self.law.logpdf(r, s, shape) - (0 if self._origin is None else self.log_factor(trend))
         if self.model.above is not None:
             terms = np.where(self.known.T, terms, np.log1p(-self.law.sf(r, s, shape)))
-        return self.counts @ np.where(self.seen.T, terms, 0)
+        return np.vecdot(self.counts, np.where(self.seen, terms.T, 0))
 
     def start(self) -> Array:
         """With a shape of 0, under which every value is possible."""
@@ -120,14 +127,14 @@ class Records:
         if self.model.above is not None:
             threshold = self.standardise(np.full(len(self.z), self.model.above))
             scale = (self.z * known).sum(axis=1) / known.sum(axis=1) - threshold
-            theta[:, LOC] = threshold + scale * np.log(known.sum(axis=1) / (self.seen @ self.counts + 1))
+            theta[:, LOC] = threshold + scale * np.log(known.sum(axis=1) / (np.vecdot(self.seen, self.counts) + 1))
             theta[:, LOG_SCALE] = np.log(scale)
             return theta
-        design = np.column_stack([self.x, np.ones(len(self.x))])
-        gram = np.einsum("cn,nj,nk->cjk", known, design, design, optimize=True) + 1e-9 * np.eye(design.shape[1])
-        theta[:, :LOG_SCALE] = np.linalg.solve(gram, (self.z @ design)[:, :, None])[:, :, 0]
+        design = np.dstack([self.x, np.ones(self.x.shape[:2])])
+        gram = (design.mT * known[:, None]) @ design + 1e-9 * np.eye(design.shape[2])
+        theta[:, :LOG_SCALE] = np.linalg.solve(gram, design.mT @ self.z[:, :, None])[:, :, 0]
         # The reference climate may lie far from the record, where a factor and its line have parted.
-        carried = np.where(known.T, self.carried(self.z.T, self.x @ theta[:, :LOC].T), np.nan)
+        carried = np.where(known.T, self.carried(self.z.T, self.trend(theta)), np.nan)
         theta[:, LOC], theta[:, LOG_SCALE] = np.nanmean(carried, axis=0), np.log(np.nanstd(carried, axis=0))
         return theta
 

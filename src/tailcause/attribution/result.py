@@ -10,7 +10,7 @@ from tailcause._types import Array
 from tailcause.attribution import profiles
 from tailcause.attribution.profiles import Fit
 from tailcause.attribution.records import maximum_likelihood
-from tailcause.attribution.study import Study
+from tailcause.attribution.study import Study, records_of
 from tailcause.data.options import check_number
 from tailcause.errors import FitError, InputError
 from tailcause.results.base import INTERNAL
@@ -47,18 +47,22 @@ class Interval:
 
 
 def fitted(study: Study, level: float, reference: Array | None = None) -> Fit:
-    records = study.records(reference)
+    records = records_of([study], reference)
     if not (best := maximum_likelihood(records)).interior[0]:
-        why = (
-            "it rises as the shape falls to -1, as for a short record with a sharp limit"
-            if best.converged[0]
-            else "the search did not converge"
-        )
-        raise FitError(
-            f"The {study.model.family} likelihood of these values has no maximum: {why}. Check for codes and repeated "
-            "values, or use a longer record or a family with no shape, such as 'gumbel' or 'normal'."
-        )
+        raise no_maximum(study, best.converged[0])
     return Fit.of(records, best, level)
+
+
+def no_maximum(study: Study, converged: bool) -> FitError:
+    why = (
+        "it rises as the shape falls to -1, as for a short record with a sharp limit"
+        if converged
+        else "the search did not converge"
+    )
+    return FitError(
+        f"The {study.model.family} likelihood of these values has no maximum: {why}. Check for codes and repeated "
+        "values, or use a longer record or a family with no shape, such as 'gumbel' or 'normal'."
+    )
 
 
 def levels(study: Study, fit: Fit, periods: Array, at: float) -> Array:
@@ -109,7 +113,7 @@ class Attribution(CausalResult):
         check_number("value", value, above=0 if self.study.model.proportional else None)
         self._check_beyond(value, "value")
         fit = fitted(self.study, self.level, self.study.point(driver, at))
-        chance = profiles.chance(fit, fit.records.standardise(np.array([float(value)])), 0.0)[:, 0]
+        chance = profiles.chance(fit, fit.records.standardise(np.array([float(value)])), np.zeros(1))[:, 0]
         with np.errstate(divide="ignore"):
             return Interval(*(-np.expm1(self.study.per_span * np.log1p(-chance))).tolist())
 

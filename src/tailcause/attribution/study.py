@@ -1,6 +1,6 @@
 """One record made ready for attribution: its extremes, their design, and the event."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -60,10 +60,6 @@ class Study:
     def unit(self) -> Array:
         return self.design.std(axis=0)
 
-    def records(self, reference: Array | None = None) -> Records:
-        x = (self.design - (self.reference if reference is None else reference)) / self.unit
-        return Records.of(self.model, self.y[None], x, self.counts)
-
     def point(self, driver: float | None, at: Any) -> Array:
         """The factual climate, but for what is given."""
         point = self.reference.copy()
@@ -83,8 +79,20 @@ class Study:
         return point
 
 
+def records_of(studies: Sequence[Study], reference: Array | None = None) -> Records:
+    """Of studies with one model and as many covariates. The shorter ones end in blanks."""
+    shape = len(studies), max(len(study.y) for study in studies)
+    y, x, counts = np.full(shape, np.nan), np.zeros((*shape, len(studies[0].reference))), np.ones(shape)
+    for row, study in enumerate(studies):
+        own = row, slice(len(study.y))
+        y[own], x[own] = study.y, (study.design - (study.reference if reference is None else reference)) / study.unit
+        counts[own] = 1 if study.counts is None else study.counts
+    return Records.of(studies[0].model, y, x, counts)
+
+
 @dataclass(frozen=True)
 class Prepared:
+    sample: Sample
     study: Study
     event: float
     counterfactual: float
@@ -182,7 +190,7 @@ def prepare_study(
     study = study if model.above is None else study.merged()
     notes += beyond_range(sample.treatments[0], design[:, 0], reference[0], counterfactual)
     return Prepared(
-        replace(study, reference=study.point(None, at)), event, counterfactual, span, tuple(notes), findings
+        sample, replace(study, reference=study.point(None, at)), event, counterfactual, span, tuple(notes), findings
     )
 
 

@@ -240,3 +240,5 @@ for _family in (
     ),
 ):
     register_family(_family)
+
+BUILT_IN = tuple(FAMILIES)

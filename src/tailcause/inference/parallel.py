@@ -4,20 +4,19 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from functools import partial
-from typing import TypeVar
+from operator import itemgetter
 
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 lazy from rich.console import Console
 lazy from rich.markup import escape
 lazy from rich.progress import track
 
-Item = TypeVar("Item")
-Out = TypeVar("Out")
+from tailcause.inference.processes import Shared
 
 PIPED_UPDATES = 10
 
@@ -25,12 +24,18 @@ _inside_task = ContextVar("inside_task", default=False)
 
 
 def parallel_map[Item, Out](
-    work: Callable[[Item], Out], items: Sequence[Item], *, n_jobs: int | None, progress: str | None = None
+    work: Callable[[Item], Out],
+    items: Sequence[Item],
+    *,
+    n_jobs: int | None,
+    progress: str | None = None,
+    small: bool = False,
 ) -> list[Out]:
     """Apply `work` to each item, on threads by default, and return the answers in order.
 
     `work` must be picklable and draw its randomness from the item alone. `progress` labels a display on standard
     error. Only the outermost map is parallel: the folds of one group's fit run in turn on that group's worker.
+    `small` items go to processes, unless the caller has chosen a backend. Their `work` may use the package alone.
     """
     if _inside_task.get():
         return [work(item) for item in items]
@@ -38,6 +43,11 @@ def parallel_map[Item, Out](
         return _collect(map(work, items), len(items), progress)
     backend, configured = get_active_backend()
     workers = n_jobs or configured or (1 if backend.nesting_level else -1)
+    if small and not _backend_chosen():
+        with _native_pools.one_blas_thread():
+            shared = Shared(work, partial(_task, work), items, effective_n_jobs(workers) - 1)
+            with closing(shared.answers()) as answers:
+                return [answer for _, answer in sorted(_collect(answers, len(items), progress), key=itemgetter(0))]
     # joblib's "multiprocessing" cannot hand answers over as they come, and it forks, which JAX does not survive.
     usable = {} if backend.supports_return_generator else {"backend": "threading"}
     pool = Parallel(n_jobs=workers, prefer="threads", return_as="generator", **usable)
@@ -46,6 +56,11 @@ def parallel_map[Item, Out](
         # The item is bound into the function. As an argument, joblib would scatter it to one Dask worker, and the
         # run would never end if that worker were lost.
         return _collect(pool(delayed(partial(_task, work, item))() for item in items), len(items), progress)
+
+
+def _backend_chosen() -> bool:
+    """Only then does joblib ignore what is preferred."""
+    return len({type(get_active_backend(prefer=each)[0]) for each in ("threads", "processes")}) == 1
 
 
 def _task[Item, Out](work: Callable[[Item], Out], item: Item) -> Out:

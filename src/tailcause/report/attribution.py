@@ -34,7 +34,7 @@ def _trend(panel: Any, result: Attribution, fit: Fit) -> None:
     """Further covariates are taken to their held values, so that the points scatter about the lines."""
     study, records, theta = result.study, fit.records, fit.theta[0]
     seen = study.design[records.known[0], 0]
-    panel.plot(seen, _moved(fit, records.x[:, 1:] @ theta[1:LOC]), "o", color=INK, markersize=3, alpha=0.7)
+    panel.plot(seen, _moved(fit, records.x[0, :, 1:] @ theta[1:LOC]), "o", color=INK, markersize=3, alpha=0.7)
     ends = [seen.min(), seen.max(), result.factual, result.counterfactual]
     along = np.linspace(min(ends), max(ends), 50)
     lines = {
@@ -69,7 +69,7 @@ def _return_curves(panel: Any, result: Attribution, fit: Fit) -> None:
     for name, value, colour in (("counterfactual", result.counterfactual, BLUE), ("factual", result.factual, RED)):
         at = (value - result.factual) / study.unit[0]
         estimate, lower, upper = levels(study, fit, periods, at)
-        values = np.sort(_moved(fit, fit.records.x @ theta[:LOC] - theta[SLOPE] * at))[:: -study.model.sign]
+        values = np.sort(_moved(fit, fit.records.x[0] @ theta[:LOC] - theta[SLOPE] * at))[:: -study.model.sign]
         shown += [estimate, values]
         reach = 10 * np.ptp(values)
         panel.fill_between(

@@ -45,7 +45,7 @@ def _read_only(value: Any) -> Any:
 def _freeze(record: Any) -> None:
     for each in fields(record):
         if "unsaved" not in each.metadata:
-            object.__setattr__(record, each.name, _read_only(getattr(record, each.name)))
+            object.__setattr__(record, each.name, _read_only(object.__getattribute__(record, each.name)))
 
 
 def _versions() -> dict[str, str]:

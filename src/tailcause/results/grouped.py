@@ -25,6 +25,12 @@ GROUPS_TOLD = 12
 GROUPS_NAMED = 5
 LINES_PER_GROUP = 12
 """A group's table that is longer than this is a curve or a record, which its sentence and the plot show better."""
+SHORT_GROUP, SMALL_GROUP = 400, 10_000
+"""Mean rows. A short group's fit is nearly all overhead, and a small one's gains more from a process than a thread."""
+
+type Part = dict[str, Any]
+"""One group's rows of each argument."""
+type Together = Callable[[dict[str, Any], list[Part]], Sequence[Result | str]]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -122,12 +128,21 @@ class Partition:
 
 
 def fit_by(
-    function: Callable[..., Result], by: Any, row_arguments: dict[str, Any], options: dict[str, Any]
+    function: Callable[..., Result],
+    by: Any,
+    row_arguments: dict[str, Any],
+    options: dict[str, Any],
+    *,
+    together: Together | None = None,
+    batch: int = 1,
+    own_code: bool = False,
 ) -> GroupedResult:
     """Call `function` on each group's rows.
 
     `row_arguments` has `data` and every argument with one entry per row; `options` has the rest. Each group gets the
     same options and seed, so its result is that of a separate call on its rows, which keep their labels.
+    `together` is a quicker way to those results, for a `batch` of short groups at a time. Options that hold or name the
+    caller's `own_code` may not travel, nor mean the same later, so they get neither that nor processes.
     """
     data = None if row_arguments.get("data") is None else as_frame(row_arguments["data"])
     given = {k: resolve(v, data, k) for k, v in row_arguments.items() if k != "data" and v is not None}
@@ -139,8 +154,15 @@ def fit_by(
     parts = [{name: values.take(rows, axis=0) for name, values in whole.items()} for rows in partition.members]
     quiet = {name: value for name, value in options.items() if name != "progress"}
     label = "Fitting groups" if options.get("progress") else None
-    outcomes = parallel_map(partial(_attempt, function, quiet), parts, n_jobs=options.get("n_jobs"), progress=label)
-    return gather(partition, outcomes)
+    plain = not (own_code or any(callable(value) or hasattr(value, "fit") for value in quiet.values()))
+    rows = sum(map(len, partition.members)) / len(parts)
+    if together is None or not plain or rows >= SHORT_GROUP:
+        together, batch = partial(one_by_one, function), 1
+    tasks = [parts[first : first + batch] for first in range(0, len(parts), batch)]
+    label = f"{label}, {batch} at a time" if label and batch > 1 else label
+    small = plain and rows < SMALL_GROUP
+    found = parallel_map(partial(together, quiet), tasks, n_jobs=options.get("n_jobs"), progress=label, small=small)
+    return gather(partition, [outcome for outcomes in found for outcome in outcomes])
 
 
 def _sliceable(columns: Columns, index: pd.Index) -> Any:
@@ -150,11 +172,15 @@ def _sliceable(columns: Columns, index: pd.Index) -> Any:
     return frame if columns.named else frame.to_numpy()
 
 
-def _attempt(function: Callable[..., Result], options: dict[str, Any], rows: dict[str, Any]) -> Result | str:
-    try:
-        return function(**rows, **options)
-    except (ValueError, ArithmeticError) as error:
-        return str(error)
+def one_by_one[Out](function: Callable[..., Out], options: dict[str, Any], parts: list[Part]) -> list[Out | str]:
+    """Each group's result, or the reason why it has none."""
+    outcomes: list[Out | str] = []
+    for rows in parts:
+        try:
+            outcomes.append(function(**rows, **options))
+        except (ValueError, ArithmeticError) as error:
+            outcomes.append(str(error))
+    return outcomes
 
 
 def gather(partition: Partition, outcomes: Sequence[Result | str]) -> GroupedResult:

@@ -45,6 +45,7 @@ def build_result(
     notes: tuple[str, ...],
     findings: list[Finding],
     settings: dict[str, Any],
+    brief: bool,
 ) -> StructuralResult:
     sample, model, asked = fitted.sample, fitted.model, fitted.asked
     weights, rows, published, overlap = fitted.weights, sample.rows, settings["published"], fitted.overlap
@@ -52,7 +53,7 @@ def build_result(
     bias = float(np.mean([split.allowance for split in splits]))
     allowance = bias**2 + _unchecked(fitted)
     tables = [_pool(fitted, each, settings["level"], published, allowance) for each in repeats]
-    levels, repeats = _levels(fitted, tables), repeats[: len(asked.targets)]
+    levels, repeats = None if brief and not asked.ratio else _levels(fitted, tables), repeats[: len(asked.targets)]
     headline = pd.concat([table[:1] for table in tables[: len(repeats)]])
     if len(asked.treatments) == 1:
         headline["p_value"] = np.nan  # a level has no natural null value
@@ -109,12 +110,12 @@ def build_result(
         target=asked.name,
         model=form,
         effect=model.effect,
-        coefficients=_coefficients(fitted, splits, headline, x_scale[1], settings["level"]),
+        coefficients=None if brief else _coefficients(fitted, splits, headline, x_scale[1], settings["level"]),
         periods=asked.periods,
         levels=levels,
         span=model.span,
         spans=None if model.threshold is None else len(weights) / model.threshold.rows_per_span,
-        curves=return_curves(averaged, chances, outside, settings["level"]),
+        curves=None if brief else return_curves(averaged, chances, outside, settings["level"]),
         level_of=asked.level_of,
         factor_on=_factor_on(model),
         outside_range=rows.expand(outside, False),
@@ -125,7 +126,7 @@ def build_result(
         residual_scale="Gumbel" if maxima else "normal",
         predictor=Predictor(sample.encoder, Chain((standardised(*x_scale), mean, Layer(model.matrix.T, model.shift)))),
         methods=describe(fitted, form, settings),
-        covariate_balance=_balance(fitted, used=form == "network" and not published),
+        covariate_balance=None if brief else _balance(fitted, used=form == "network" and not published),
         diagnostics=diagnostics,
         findings=(*findings, *allowance_findings(bias, se), *checked),
         notes=sample.notes + notes,
@@ -222,8 +223,9 @@ def _coefficients(
     names = fitted.model.names
     table = coefficient_table(fitted.sample, fitted.model, [split.coefficients for split in splits], x_spread, level)
     if fitted.asked.name in names:
-        table.loc[names.index(fitted.asked.name), headline.columns] = headline.iloc[0]
-    return exponentiated(table)
+        for name, column in headline.items():
+            table[name][names.index(fitted.asked.name)] = column.iloc[0]
+    return pd.DataFrame(table | exponentiated(table))
 
 
 def _levels(fitted: Fitted, tables: list[pd.DataFrame]) -> pd.DataFrame | None:

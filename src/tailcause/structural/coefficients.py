@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from scipy.linalg import block_diag
 
 from tailcause._types import Array
@@ -50,7 +49,7 @@ class Coefficients:
 
 def coefficient_table(
     sample: Sample, model: Model, repeats: list[Coefficients], x_spread: Array, level: float
-) -> pd.DataFrame:
+) -> dict[str, Array]:
     """In the user's units, one line for each coordinate of θ in its order, and then the covariates."""
     covariates, d = list(repeats[0].covariates), len(model.names)
     matrix = block_diag(model.matrix, np.diag(model.matrix[0, 0] / x_spread[covariates]))
@@ -83,23 +82,19 @@ def coefficient_table(
     limits = estimate + np.outer([0, -1, 1], spread.margin(level))
     with np.errstate(over="ignore"):
         value, lower, upper = np.where(logged, np.exp(np.where(logged, limits, 0)), limits)
-    return pd.DataFrame(
-        {
-            "coefficient": names,
-            "estimate": value,
-            "se": spread.se * np.where(logged, value, 1),
-            "ci_lower": lower,
-            "ci_upper": upper,
-            "p_value": np.where(tested, spread.p_value(estimate), np.nan),
-        }
-    )
+    return {
+        "coefficient": np.array(names),
+        "estimate": value,
+        "se": spread.se * np.where(logged, value, 1),
+        "ci_lower": lower,
+        "ci_upper": upper,
+        "p_value": np.where(tested, spread.p_value(estimate), np.nan),
+    }
 
 
-def exponentiated(table: pd.DataFrame) -> pd.DataFrame:
-    """With three more columns, if any coefficient is on a log or logit scale: its exponential, with limits."""
-    logged = table["coefficient"].str.startswith("log ")
-    if not logged.any():
-        return table
+def exponentiated(table: dict[str, Array]) -> dict[str, Array]:
+    """Three more columns, if any coefficient is on a log or logit scale: its exponential, with limits."""
+    logged = np.strings.startswith(table["coefficient"], "log ")
+    shown = {"exp": "estimate", "exp_lower": "ci_lower", "exp_upper": "ci_upper"} if logged.any() else {}
     with np.errstate(over="ignore"):
-        shown = np.exp(table[["estimate", "ci_lower", "ci_upper"]].where(logged, axis=0))
-    return pd.concat([table, shown.set_axis(["exp", "exp_lower", "exp_upper"], axis=1)], axis=1)
+        return {name: np.exp(np.where(logged, table[source], np.nan)) for name, source in shown.items()}

@@ -10,7 +10,6 @@ unit needs that: with five rows to a unit, its log odds ratio would be a fifth t
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from tailcause._types import Array
 from tailcause.structural.problem import Problem
@@ -32,43 +31,53 @@ class Adjustment:
     level_precision: float | None = None
     """With this prior, each of the problem's absorbed levels has a coefficient too. The columns are net of them."""
 
-    def _log_root(self, theta: Array) -> Array:
-        held = theta if self.anchor is None else np.where(self.problem.main, self.anchor, theta)
-        return np.log(self.problem.root_information(held)[:, 0])
+    def _indices(self, theta: Array) -> list[Array]:
+        return self.problem.indices(theta if self.anchor is None else np.where(self.problem.main, self.anchor, theta))
 
-    def _factor(self, theta: Array) -> tuple[Array, Array]:
-        scaled = self.columns * np.exp(self._log_root(theta))[:, None]
-        gram = (scaled.T * self.problem.weights) @ scaled + np.diag(self.precision)
-        return scaled, np.linalg.cholesky(gram * (1 + 1e-10 * np.eye(len(gram))))
+    def _information(self, indices: list[Array]) -> Array:
+        """Each row's, on the first index."""
+        return self.problem.family_loss.information(indices)[0]
 
-    def _by_level(self, theta: Array) -> list[tuple[Array, Array]]:
-        """For each grouping, the information on its levels, and each row's leverage on its own."""
+    def _gram(self, information: Array) -> Array:
+        gram = (self.columns.T * (information * self.problem.weights)) @ self.columns
+        diagonal = np.einsum("jj->j", gram)
+        diagonal[:] = (diagonal + self.precision) * (1 + 1e-10)
+        return gram
+
+    def _by_level(self, information: Array) -> list[Array]:
+        """For each grouping, the information on its levels."""
         if self.level_precision is None:
             return []
-        own = np.exp(2 * self._log_root(theta))
-        totals = [
-            np.bincount(codes, own * self.problem.weights) + self.level_precision for codes in self.problem.absorbed
-        ]
-        return [(total, own / total[codes]) for total, codes in zip(totals, self.problem.absorbed, strict=True)]
+        weighted = information * self.problem.weights
+        return [np.bincount(codes, weighted) + self.level_precision for codes in self.problem.absorbed]
 
     @property
     def sign(self) -> int:
         return -1 if self.anchor is None else 1
 
     def value(self, theta: Array) -> float:
-        levels = sum(np.log(total).sum() / 2 for total, _ in self._by_level(theta))
-        return self.sign * float(np.log(np.diag(self._factor(theta)[1])).sum() + levels)
+        information = self._information(self._indices(theta))
+        levels = sum(np.log(total).sum() / 2 for total in self._by_level(information))
+        return self.sign * float(np.log(np.linalg.cholesky(self._gram(information)).diagonal()).sum() + levels)
 
     def add_derivatives(self, theta: Array, gradient: Array, hessian: Array) -> None:
         """Each row's share of the gradient, and of the Hessian without its terms between rows; in place."""
-        scaled, root = self._factor(theta)
-        hat = (solve_triangular(root, scaled.T, lower=True) ** 2).sum(axis=0)
-        del scaled
-        hat += sum(leverage for _, leverage in self._by_level(theta))
-        slope, curve, here = np.zeros_like(theta), np.zeros_like(theta), self._log_root(theta)
-        for k in np.flatnonzero(self.problem.main == (self.anchor is None)):
-            up, down = (self._log_root(theta + side * _STEP * np.eye(theta.shape[1])[k]) for side in (1, -1))
-            slope[:, k], curve[:, k] = (up - down) / (2 * _STEP), (up + down - 2 * here) / _STEP**2
+        problem, loss, indices = self.problem, self.problem.family_loss, self._indices(theta)
+        information = self._information(indices)
+        hat = np.square(self.columns @ np.linalg.inv(np.linalg.cholesky(self._gram(information))).T).sum(axis=1)
+        for total, codes in zip(self._by_level(information), problem.absorbed, strict=False):
+            hat += 1 / total[codes]
+        hat *= information
+        # The first two derivatives of the log of the root of the information.
+        slope, curve = np.zeros_like(theta), np.zeros_like(theta)
+        for k in np.flatnonzero(problem.main == (self.anchor is None)).tolist():
+            if loss.times_t[k]:
+                slope[:, k], curve[:, k] = slope[:, k - 1] * problem.t, curve[:, k - 1] * problem.t**2
+                continue
+            j = loss.index[k]
+            moved = ([*indices[:j], indices[j] + step, *indices[j + 1 :]] for step in (_STEP, -_STEP))
+            up, down = (np.log(self._information(each) / information) / 2 for each in moved)
+            slope[:, k], curve[:, k] = (up - down) / (2 * _STEP), (up + down) / _STEP**2
         bend = 2 * hat * np.maximum(1 - hat * self.problem.weights, 0) * (self.sign > 0)
         hessian += np.einsum("n,nj,nk->njk", bend, slope, slope, dtype=hessian.dtype, casting="same_kind")
         np.einsum("njj->nj", hessian)[:] += np.maximum(self.sign * hat[:, None] * curve, 0)

@@ -37,7 +37,7 @@ class FamilyLoss:
 
     def indices(self, theta: Any, t: Any, fixed: Any, xp: Any = np) -> list[Any]:
         """The family's indices for θ of shape (..., d). `fixed` holds those the user gave, and zero for the rest."""
-        found = [fixed[j] + 0 * theta[..., 0] for j in range(len(self.family.indices))]
+        found = [fixed[j] if j in self.index else fixed[j] + 0 * theta[..., 0] for j in range(len(self.family.indices))]
         for k, (j, times_t) in enumerate(zip(self.index, self.times_t, strict=True)):
             found[j] = found[j] + (theta[..., k] * t if times_t else theta[..., k])
         if self.factor:
@@ -60,14 +60,18 @@ class FamilyLoss:
 
     def root_information(self, theta: Array, t: Array, fixed: Array) -> Array:
         """The root of each coordinate's information, signed as T is, (n, d)."""
-        indices = self.indices(theta, t, fixed)
-        information = list(self.family.information(*(np.clip(i, -30, 30) for i in indices)))
-        if self.factor:
-            information[0] = information[0] * indices[0] ** 2 + sum(information[1:2])
+        by_index = [np.sqrt(each) for each in self.information(self.indices(theta, t, fixed))]
         roots = np.empty_like(theta)
         for k, (j, times_t) in enumerate(zip(self.index, self.times_t, strict=True)):
-            roots[:, k] = np.sqrt(information[j] + 1e-12) * (t if times_t else 1)
+            roots[:, k] = by_index[j] * t if times_t else by_index[j]
         return roots
+
+    def information(self, indices: list[Array]) -> list[Any]:
+        """On the constant of each index."""
+        found = list(self.family.information(*(np.minimum(np.maximum(index, -30), 30) for index in indices)))
+        if self.factor:
+            found[0] = found[0] * indices[0] ** 2 + sum(found[1:2])
+        return [each + 1e-12 for each in found]
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from tailcause.results.average import AverageEffect
 from tailcause.results.base import INTERNAL
 from tailcause.results.breakdown import Breakdown
 from tailcause.results.comparison import percent_text
+from tailcause.results.postponed import MayPostpone
 from tailcause.results.text import interval, learners_text, number, p_text
 
 CLEAR_AIC = 4.0
@@ -42,7 +43,7 @@ class ReturnCurves:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class StructuralResult(AverageEffect):
+class StructuralResult(MayPostpone, AverageEffect):
     """An average of a structural parameter, or of a function of the parameters.
 
     When `period` was a list, `estimate`, `se`, the limits, `p_value` and `mu_naive` are arrays with one entry for each

@@ -83,7 +83,10 @@ def influence_of(
         signs = with_contrast(np.eye(len(target.parts)))
         for k in range(0 if target.unbounded else psi.shape[1] - len(signs), psi.shape[1]):
             arms[:, k] = [
-                _profile_distance(solution, target, side * signs[:, k], rise[k], plug_in is None) for side in (-1, 1)
+                _profile_distance(solution, target, side * signs[:, k], rise[k], plug_in is None)
+                if target.profiled
+                else 0
+                for side in (-1, 1)
             ]
         # Averaging over the covariates adds an error that no coefficient carries.
         averaging = critical * np.sqrt(np.maximum(whole.se**2 - fitting.se**2, 0))

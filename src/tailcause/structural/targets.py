@@ -46,6 +46,8 @@ class Target:
     these."""
     overlap: Overlap | None = None
     """With two arms, it says whose values are averaged."""
+    profiled: bool = True
+    """Whether a level's profile limits are searched for, or left at its estimate."""
 
     def over(self, overlap: Overlap | None) -> Target:
         def tilted(part: Part) -> Part:
@@ -78,6 +80,14 @@ class TargetSet:
     def over(self, overlap: Overlap | None) -> TargetSet:
         targets, arms = (tuple(each.over(overlap) for each in part) for part in (self.targets, self.arms))
         return replace(self, targets=targets, arms=arms)
+
+    def headline_only(self) -> TargetSet:
+        """Without the levels' profile limits, where the estimate's own interval does not rest on them."""
+        if self.arms:
+            return replace(self, arms=())
+        if len(self.treatments) != 2 or self.ratio or self.name == "exceedance":
+            return self
+        return replace(self, targets=tuple(replace(each, profiled=False) for each in self.targets))
 
 
 def gradient(part: Part, theta: Array, t: Array) -> Array:
