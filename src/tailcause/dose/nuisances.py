@@ -91,6 +91,8 @@ class Nuisances:
 def _fitters(sample: Sample, study: Study, options: Options) -> list[CrossFitter]:
     shared = {name: getattr(options, name) for name in ("seed", "n_folds", "n_repeats", "n_jobs", "progress")}
     plan, n = Plan(**shared, own_learner=options.published or options.learner is not None), len(sample.y)
+    if sample.absorbed:  # The doses' laws then serve only to describe them, for which one fit of the splines will do.
+        return plan.over(sample, [None])
     if not (study.groupings[0].serial and options.cross_fits):
         return plan.fitters(sample)
     lags = max(options.dose_lags or 0, options.outcome_lags or 0)

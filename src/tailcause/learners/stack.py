@@ -9,6 +9,7 @@ import numpy as np
 lazy from scipy.optimize import nnls
 
 from tailcause._types import Array
+from tailcause.data.thinning import thinned
 from tailcause.learners.boosting import Boosting
 from tailcause.learners.bounds import bounded
 from tailcause.learners.crossfit import CHECKED_ROWS, CrossFit, CrossFitter, clearly_lower
@@ -75,11 +76,12 @@ def blend(task: Task, members: list[CrossFit]) -> CrossFit:
 
 
 def _leave_one_out(fitter: CrossFitter, task: Task) -> CrossFit:
-    training = task.at_most(len(task.x))
+    rows = np.flatnonzero(task.weights)
+    training = task.take(rows := rows[thinned(len(rows), fitter.most_rows)])
     fit = SplineFit(fitter.dictionary, training)
     function = bounded(fit.function(), training)
     theta = evaluate(function, task.x)
-    theta[task.weights > 0] = function.parts[-1](fit.held_out())
+    theta[rows] = function.parts[-1](fit.held_out())
     return CrossFit(theta, (function,), {"splines": 1.0})
 
 

@@ -5,7 +5,7 @@ the weights Ť (Ť'Ť)⁻¹ balance every level exactly. They correct the mean o
 Without covariates the result is the fixed-effects estimate (Frisch and Waugh 1933).
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -39,6 +39,7 @@ class Within:
     """For each arm but the control, its chance as a sum of the levels' parts and a function of the covariates."""
     columns: Array
     """What the arms are balanced on, besides the levels."""
+    _solved: dict[bytes, Array] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, sample: Sample, fitter: CrossFitter) -> Within:
@@ -65,9 +66,11 @@ class Within:
 
     def riesz(self, used: Array) -> Array:
         """(n, arms but the control): the weights of the `used` rows."""
-        weights = self.sample.weights * used
-        left = self.effects.regress(self.member, self.columns, weights)[1] * used[:, None]
-        return left @ np.linalg.inv((left.T * weights) @ left / len(left))
+        if (key := used.tobytes()) not in self._solved:
+            weights = self.sample.weights * used
+            left = self.effects.regress(self.member, self.columns, weights)[1] * used[:, None]
+            self._solved[key] = left @ np.linalg.inv((left.T * weights) @ left / len(left))
+        return self._solved[key]
 
     def leverage(self, used: Array) -> Array:
         """Each row's share in telling the effects."""
