@@ -181,3 +181,12 @@ def test_the_papers_rule_reads_the_residual_tail():
     noises["huber"] = (0.2 + t) * noises["shift"]
     for favoured, noise in noises.items():
         assert tc.dose_response(t + noise, t).tail_advice().favours == favoured
+
+
+@pytest.mark.parametrize("options", [{}, {"clusters": np.arange(400)[:, None] % [23, 31]}])
+def test_a_point_has_the_same_errors_in_a_fine_grid_as_in_a_coarse_one(options):
+    d, grid = dose("sinusoidal", 0.1, n=400), np.linspace(-1.5, 1.5, 601)
+    coarse, fine = (tc.dose_response(d.Y, d.T, d.X, grid=each, **options) for each in (grid[::15], grid))
+    for name in ("estimate", "se", "ci_upper", "slope", "slope_se"):
+        np.testing.assert_allclose(getattr(fine, name)[::15], getattr(coarse, name), rtol=1e-6)
+    np.testing.assert_allclose((fine.band_upper - fine.estimate)[::15], coarse.band_upper - coarse.estimate, rtol=0.05)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from tailcause.inference.folds import assign_folds
-from tailcause.inference.influence import Uncertainty, average, pool_repeats
+from tailcause.inference.influence import Uncertainty, average, combined, pool_repeats
 
 
 def test_a_mean_has_its_textbook_error():
@@ -43,3 +43,16 @@ def test_folds_keep_clusters_whole_and_share_out_each_stratum(n_folds, seed):
     of_cluster = [set(folds[clusters == c]) for c in range(30)]
     assert all(len(each) == 1 for each in of_cluster)
     assert np.ptp(np.bincount([each.pop() for each in of_cluster[:10]], minlength=n_folds)) <= 1
+
+
+@pytest.mark.parametrize("units", [(20, 15, 30), (200, 150, 300)])
+def test_many_estimates_of_low_rank_get_the_errors_and_band_of_a_full_decomposition(units, monkeypatch):
+    rng = np.random.default_rng(0)
+    spreads = [Uncertainty.of(rng.normal(size=(count, 400)) * np.geomspace(1e-3, 1e3, 400)) for count in units]
+    quick = combined(spreads)
+    bands = spreads[0].joint_margin(0.95), quick.joint_margin(0.95)
+    monkeypatch.setattr("tailcause.inference.spectrum.SMALL", 400)
+    full = combined(spreads)
+    size = np.outer(full.se, full.se)
+    np.testing.assert_allclose(quick.covariance / size, full.covariance / size, atol=1e-8)
+    np.testing.assert_allclose(bands, [spreads[0].joint_margin(0.95), full.joint_margin(0.95)], rtol=1e-4)

@@ -111,7 +111,7 @@ def _slope_se(analysis: Analysis, smoothing: Smoothing) -> float:
     """Of the straight line through the headline curve on the grid, in the first dose."""
     doses = smoothing.at_points.points[: smoothing.n_grid, 0]
     line = (doses - doses.mean()) / (np.square(doses - doses.mean()).sum() or 1)
-    return float(np.sqrt(max(line @ analysis.headline.spreads[0].covariance[: len(line), : len(line)] @ line, 0)))
+    return float(np.sqrt(max(line @ analysis.headline.spread.covariance[: len(line), : len(line)] @ line, 0)))
 
 
 def _reason(analysis: Analysis, options: Options) -> str:
@@ -151,6 +151,6 @@ def _diagnostics(
     if study.clusters is not None:
         facts["n_clusters"] = int(study.clusters.max()) + 1
     if len(analyses) > 1:
-        splits = np.array([analysis.headline.values[0][: smoothing.n_grid] for analysis in analyses])
+        splits = np.array([analysis.headline.values[: smoothing.n_grid] for analysis in analyses])
         facts["split_sd"] = float(np.sqrt(splits.var(axis=0, ddof=1).mean()))
     return facts

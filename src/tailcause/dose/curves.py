@@ -87,14 +87,14 @@ class Curve:
     @classmethod
     def of(cls, repeats: list[Estimates], doses: Array, heaps: Array, reached: Array, level: float) -> Curve:
         """`doses` are the points of the estimates, which start with the grid points marked in `reached`."""
-        (values, spread), *slopes = (
-            pool_repeats(np.array([each.values[order] for each in repeats]), [each.spreads[order] for each in repeats])
-            for order in range(1 + doses.shape[1])
-        )
+        values, spread = pool_repeats(np.array([each.values for each in repeats]), [each.spread for each in repeats])
         count = int(reached.sum())
         estimate, at_grid = values[:count], Uncertainty(spread.covariance[:count, :count], spread.dof[:count])
         margin, band = at_grid.margin(level), at_grid.joint_margin(level)
-        slope, slope_se = np.column_stack([s for s, _ in slopes]), np.column_stack([u.se for _, u in slopes])
+        slopes = np.array([each.slopes for each in repeats])
+        splitting = slopes.var(axis=0) / max(len(repeats) - 1, 1)
+        slope = slopes.mean(axis=0)
+        slope_se = np.sqrt(np.mean([each.slope_variances for each in repeats], axis=0) + splitting)
         if doses.shape[1] == 1:
             slope, slope_se = slope[:, 0], slope_se[:, 0]
         parts = (estimate, at_grid.se, estimate - margin, estimate + margin, estimate - band, estimate + band)

@@ -100,7 +100,7 @@ def why_unsupported(points: Array, dose: Array) -> Array:
     low, high = np.quantile(dose, [0.005, 0.995], axis=0)
     width = np.where(high > low, high - low, np.ptp(dose, axis=0) + 1e-300)
     sampled = (dose[:: 1 if k == 1 else -(-n // 20_000)] / width).T.copy()
-    nearest = np.array([np.square(sampled - point[:, None]).sum(axis=0).min() for point in points / width])
+    nearest = _squared_distances(points / width, sampled)
     reasons = np.full(len(points), "", dtype=object)
     # The second limit is beyond the holes that chance leaves in a small sample, or among a few clusters' doses.
     draws = max(len(np.unique(sampled.sum(axis=0))), min(n, 60))
@@ -116,3 +116,12 @@ def why_unsupported(points: Array, dose: Array) -> Array:
         outside |= (along < levels[0] - slack) | (along > levels[-1] + slack)
     reasons[outside] = OUTSIDE
     return reasons
+
+
+def _squared_distances(points: Array, doses: Array) -> Array:
+    """From each of the points (g, k) to the nearest of the doses (k, n)."""
+    if len(doses) > 1:
+        return np.array([np.square(doses - point[:, None]).sum(axis=0).min() for point in points])
+    ordered = np.sort(doses[0])
+    beside = ordered.take(np.searchsorted(ordered, points) - [1, 0], mode="clip")
+    return np.square(beside - points).min(axis=1)

@@ -13,7 +13,7 @@ from tailcause.dose.nuisances import Nuisances
 from tailcause.dose.options import Options
 from tailcause.dose.pipeline import Analysis, judge
 from tailcause.dose.study import Study
-from tailcause.dose.variance import Estimates
+from tailcause.dose.variance import Estimates, variances
 from tailcause.inference.dependence import Units
 from tailcause.inference.influence import Uncertainty, combined
 from tailcause.learners.crossfit import CrossFitter
@@ -67,7 +67,8 @@ def analyse_published(
         intercepts, slopes = np.array([line.coefficients for line in found]).T
         at_grid = between[: smoothing.n_grid]
 
-        def spreads(units: Units) -> tuple[Uncertainty, Uncertainty]:
+        def unit_errors(units: Units) -> tuple[Array, Array]:
+            """Each unit's contribution to the values at the points, and to the slopes at the grid."""
             sums = np.array(
                 [
                     [
@@ -79,11 +80,18 @@ def analyse_published(
             )
             average = np.bincount(units.codes, problem.weights * (expected_y - level)) / len(y)
             value_sums = (between @ integral @ sums[:, 1] + sums[:, 0].mean(axis=0) + average).T
-            return Uncertainty.of(value_sums), Uncertainty.of((at_grid @ sums[:, 1]).T)
+            return value_sums, (at_grid @ sums[:, 1]).T
+
+        errors = [unit_errors(units) for units in study.groupings]
+
+        def slope_spread(at: Array) -> Uncertainty:
+            return combined([Uncertainty.of(of_slopes[:, at]) for _, of_slopes in errors])
 
         return Estimates(
-            [level + intercepts.mean() + between @ integral @ slopes, at_grid @ slopes],
-            [combined(list(each)) for each in zip(*map(spreads, study.groupings), strict=True)],
+            level + intercepts.mean() + between @ integral @ slopes,
+            combined([Uncertainty.of(of_values) for of_values, _ in errors]),
+            (at_grid @ slopes)[:, None],
+            variances(slope_spread, len(at_grid))[:, None],
             at_grid @ [1 / np.square(line.influence[:, 0]).sum() for line in found],
             bandwidth,
         )

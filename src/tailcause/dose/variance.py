@@ -6,7 +6,9 @@ Two allowances widen the result: for smoothing bias, and for a window that by ch
 as a whole suggests.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +20,7 @@ from tailcause.learners.ridge import chunks
 
 FINER = 0.6
 """Smoothing bias is judged against a fit with this share of the bandwidth."""
+POINTS_AT_ONCE = 128
 OWN_BASELINE = 0.5
 """A unit with its own baseline has a leverage of 1 in the outcome model. Those of the other grouping have far less."""
 
@@ -26,11 +29,20 @@ OWN_BASELINE = 0.5
 class Estimates:
     """One curve at the smoothing's points, and its k slopes at the grid."""
 
-    values: list[Array]
-    spreads: list[Uncertainty]
+    values: Array
+    spread: Uncertainty
+    slopes: Array
+    """(g, k), as is `slope_variances`."""
+    slope_variances: Array
     effective_rows: Array
     """At each grid point, how many equally weighted rows would give the same precision."""
     bandwidth: float
+
+
+def variances(spread_at: Callable[[Array], Uncertainty], count: int) -> Array:
+    """At `count` points, a few at a time, so that the cost does not grow with the number of their pairs."""
+    blocks = np.array_split(np.arange(count), -(-count // POINTS_AT_ONCE))
+    return np.concatenate([spread_at(block).covariance.diagonal() for block in blocks])
 
 
 def estimates_of(local: LocalFit, scale: Array, tilts: Array) -> Estimates:
@@ -47,21 +59,20 @@ def estimates_of(local: LocalFit, scale: Array, tilts: Array) -> Estimates:
     points, steps = smoother.points, np.diag(1e-2 * doses.variables.spread)
     factors = [doses.factors(points)]
     factors += [(doses.factors(points + s) - doses.factors(points - s)) / (2 * s.sum()) for s in steps]
-    values, spreads, centre = [], [], np.average(smoothing.cells.centres, axis=0, weights=local.mass)
-    for order, (operator, fine, factor) in enumerate(zip(operators, finer, factors, strict=True)):
-        wanted = slice(smoothing.n_grid if order else None)
-        values.append(operator[wanted] @ local.totals + (0 if order else local.level))
-        parts = operator[wanted], fine[wanted], factor[wanted], gain[wanted]
-        spread = combined([each.spread(*parts) for each in terms])
-        moves = (
-            np.tile(tilts * np.eye(len(tilts))[order - 1], (smoothing.n_grid, 1))
-            if order
-            else (points - centre) * tilts
-        )
-        spreads.append(Uncertainty(spread.covariance + moves @ moves.T, spread.dof))
+
+    def spread_at(order: int, at: Array) -> Uncertainty:
+        parts = operators[order, at], finer[order, at], factors[order][at], gain[at]
+        return combined([each.spread(*parts) for each in terms])
+
+    values, n_grid = operators @ local.totals, smoothing.n_grid
+    spread = spread_at(0, np.arange(len(points)))
+    moves = (points - np.average(smoothing.cells.centres, axis=0, weights=local.mass)) * tilts
+    spread = Uncertainty(spread.covariance + moves @ moves.T, spread.dof)
+    slope_variances = [variances(partial(spread_at, 1 + j), n_grid) + tilt**2 for j, tilt in enumerate(tilts)]
     squares = smoothing.cells.sums(np.square(smoothing.weights * local.robustness))
-    effective_rows = 1 / np.maximum(np.square(operators[0, : smoothing.n_grid]) @ squares, 1e-100)
-    return Estimates(values, spreads, effective_rows, local.bandwidth)
+    effective_rows = 1 / np.maximum(np.square(operators[0, :n_grid]) @ squares, 1e-100)
+    slopes = values[1:, :n_grid].T, np.column_stack(slope_variances)
+    return Estimates(values[0] + local.level, spread, *slopes, effective_rows, local.bandwidth)
 
 
 class _Terms:
@@ -92,6 +103,7 @@ class _Terms:
         leverage += np.where(own > OWN_BASELINE, 0, own) if smoothing.baselines else own
         factor = left_out(leverage)[:, None] * np.sqrt(smoothing.inflation)
         self.noise = smoothing.by_unit_and_cell(units, weights * local.residuals) * factor
+        self.noise_covariance = (apart := independent(self.noise, local.modes)).T @ apart
         self.scores = scores * factor
         shares = smoothing.shares / smoothing.shares.sum()
         self.average = grouping(units.codes, units.count, shares) @ local.adjusted.loadings
@@ -106,15 +118,12 @@ class _Terms:
         through_model = operator @ self.cell_design @ self.inverse
         found = uncertainty(noise - self.scores @ through_model.T + self.average @ factors.T, modes)
 
-        def variance(sums: Array) -> Array:
-            return np.square(independent(sums, modes)).sum(axis=0)
-
-        pooled = (scaled * self.pooled) @ scaled.T
-        change = finer - operator
-        by_chance = variance(self.noise @ change.T) * np.square(gain)
-        extra = np.maximum(pooled.diagonal() - variance(noise), 0)
+        root, change = scaled * np.sqrt(self.pooled), finer - operator
+        pooled = np.vecdot(root, root)
+        by_chance = np.maximum(np.vecdot(change @ self.noise_covariance, change), 0) * np.square(gain)
+        extra = np.maximum(pooled - np.square(independent(noise, modes)).sum(axis=0), 0)
         # At a kink the finer fit keeps part of the bias, so a change beyond chance is scaled up to the whole.
         extra += by_chance + np.maximum(np.square(change @ self.local.totals) - 2 * by_chance, 0) / (1 - FINER) ** 2
         # The allowances are local, as the smoother's noise is, so they take its correlation and reach contrasts.
-        stretch = np.sqrt(extra / np.maximum(pooled.diagonal(), 1e-200))
-        return Uncertainty(found.covariance + pooled * np.outer(stretch, stretch), found.dof)
+        root *= np.sqrt(extra / np.maximum(pooled, 1e-200))[:, None]
+        return Uncertainty(found.covariance + root @ root.T, found.dof)

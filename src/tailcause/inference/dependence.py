@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from tailcause._types import Array
-from tailcause.inference.influence import Uncertainty
+from tailcause.inference.influence import Uncertainty, degrees_of_freedom
 
 MAX_UNITS = 2_000
 """More units than this are merged, which costs a standard error under 2% of its precision."""
@@ -64,7 +64,7 @@ def uncertainty(sums: Array, modes: Array | None) -> Uncertainty:
     if modes is None:
         return Uncertainty.of(sums)
     rows = modes @ sums
-    return Uncertainty(rows.T @ rows, np.minimum(Uncertainty.of(sums).dof, len(modes)))
+    return Uncertainty(rows.T @ rows, np.minimum(degrees_of_freedom(sums), len(modes)))
 
 
 def grouping(codes: Array, count: int, weights: Array) -> sparse.csc_array:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse, special
 
 from tailcause._types import Array
+from tailcause.inference.spectrum import positive_spectrum
 
 BAND_DRAWS = 4000
 LARGEST_LEVERAGE = 0.75
@@ -34,6 +35,14 @@ def unit_sums(contributions: Array, clusters: Array | None) -> Array:
 def left_out(leverage: Array) -> Array:
     """A unit pulls a fit towards itself. Its contribution times this is what leaving it out would move the fit by."""
     return 1 / (1 - np.clip(leverage, 0, LARGEST_LEVERAGE))
+
+
+def degrees_of_freedom(sums: Array) -> Array:
+    """Satterthwaite's: a variance that rests on a few units is itself uncertain. Normal sums give the units' count."""
+    squares = sums / np.maximum(np.abs(sums).max(axis=0), np.finfo(float).tiny)
+    squares *= squares
+    dof = 3 * squares.sum(axis=0) ** 2 / np.maximum(np.einsum("uk,uk->k", squares, squares), 1.0)
+    return np.clip(dof, 1, len(sums) - 1)
 
 
 @dataclass(frozen=True)
@@ -62,10 +71,7 @@ class Uncertainty:
         units = len(sums)
         if leverage is not None:
             sums = sums * left_out(unit_sums(leverage.reshape(len(leverage), -1), clusters)) * (1 - 1 / units)
-        # Satterthwaite: a variance that rests on a few units is itself uncertain. Normal sums give `units` again.
-        squares = np.square(sums / np.maximum(np.abs(sums).max(axis=0), np.finfo(float).tiny))
-        dof = 3 * squares.sum(axis=0) ** 2 / np.maximum(np.square(squares).sum(axis=0), 1.0)
-        return cls(sums.T @ sums * units / (units - 1), np.clip(dof, 1, units - 1))
+        return cls(sums.T @ sums * units / (units - 1), degrees_of_freedom(sums))
 
     @property
     def se(self) -> Array:
@@ -85,10 +91,11 @@ class Uncertainty:
     def joint_margin(self, level: float, seed: int = 0) -> Array:
         """Half widths that cover all k estimates at once: the Gaussian multiplier bootstrap, drawn in k dimensions."""
         se = np.where(self.se > 0, self.se, 1.0)
-        values, vectors = np.linalg.eigh(self.covariance / np.outer(se, se))
-        root = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T  # symmetric, so free of eigenvector signs
-        draws = np.random.default_rng(seed).standard_normal((BAND_DRAWS, len(se))) @ root
-        tail = min(special.ndtr(-np.quantile(np.abs(draws).max(axis=1), level)), (1 - level) / 2)
+        values, vectors = positive_spectrum([self.covariance / np.outer(se, se)])
+        normal = np.random.default_rng(seed).standard_normal((BAND_DRAWS, len(se)))
+        # The root is symmetric, and so free of the eigenvectors' signs.
+        draws = np.linalg.multi_dot([normal, vectors * np.sqrt(values), vectors.T])
+        tail = min(special.ndtr(-np.quantile(np.abs(draws, out=draws).max(axis=1), level)), (1 - level) / 2)
         return -special.stdtrit(self.dof, tail) * self.se
 
 
@@ -117,9 +124,8 @@ def combined(spreads: list[Uncertainty]) -> Uncertainty:
     first, second, cells = (np.diag(spread.covariance) for spread in spreads)
     variance = np.maximum.reduce([first + second - cells, first, second])
     size = np.sqrt(variance) + 1e-150
-    total = spreads[0].covariance + spreads[1].covariance - spreads[2].covariance
-    values, vectors = np.linalg.eigh(total / np.outer(size, size))
-    shape = (vectors * np.maximum(values, 0)) @ vectors.T + 1e-12 * np.eye(len(size))
+    values, vectors = positive_spectrum([spread.covariance / np.outer(size, size) for spread in spreads], (1, 1, -1))
+    shape = (vectors * values) @ vectors.T + 1e-12 * np.eye(len(size))
     stretch = size / np.sqrt(np.diag(shape))
     dofs = spreads[0].dof, spreads[1].dof
     noise = (first / size**2) ** 2 / dofs[0] + (second / size**2) ** 2 / dofs[1]
