@@ -16,10 +16,10 @@ from tailcause.data.encoding import Encoder
 from tailcause.data.options import check_number, nearest, quoted, refuse_unused
 from tailcause.data.sample import Sample
 from tailcause.errors import InputError
-from tailcause.extremes.blocks import block_maxima
-from tailcause.extremes.peak_series import PeakSeries
-from tailcause.extremes.seasons import yearly
 from tailcause.results.finding import Finding
+lazy from tailcause.extremes.blocks import block_maxima
+lazy from tailcause.extremes.peak_series import PeakSeries
+lazy from tailcause.extremes.seasons import yearly
 
 CELLS = 10
 """To a standard deviation of each column."""

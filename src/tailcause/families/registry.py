@@ -11,7 +11,7 @@ from tailcause.errors import InputError
 from tailcause.families import likelihoods, survival
 from tailcause.families.family import Family, Index, Outcomes
 from tailcause.families.laws import CensoredNormal, Extreme, Peaks, ZeroInflated, scipy_law
-from tailcause.families.tracing import traced
+lazy from tailcause.families.tracing import traced
 
 FAMILIES: dict[str, Family] = {}
 

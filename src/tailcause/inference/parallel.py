@@ -9,14 +9,14 @@ from contextvars import ContextVar
 from functools import partial
 from operator import itemgetter
 
-from joblib import Parallel, delayed, effective_n_jobs
-from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
+lazy from joblib import Parallel, delayed, effective_n_jobs
+lazy from joblib.parallel import get_active_backend
 lazy from rich.console import Console
 lazy from rich.markup import escape
 lazy from rich.progress import track
 
-from tailcause.inference.processes import Shared
+lazy from tailcause.inference.processes import Shared
 
 PIPED_UPDATES = 10
 

@@ -29,11 +29,8 @@ from tailcause.results.finding import Finding
 from tailcause.results.grouped import SHORT_GROUP
 from tailcause.results.postponed import Postponed
 from tailcause.structural.assembly import build_result
-from tailcause.structural.benchmarks import family_strengths
 from tailcause.structural.checked import Fitted
 from tailcause.structural.comparison import compare_effects
-from tailcause.structural.custom import custom_model
-from tailcause.structural.given import across_units, among, describe, given_rows
 from tailcause.structural.model import Model, family_model
 from tailcause.structural.model_selection import select_model
 from tailcause.structural.newton import UNFIT
@@ -44,6 +41,9 @@ from tailcause.structural.result import StructuralResult
 from tailcause.structural.route import choose_route
 from tailcause.structural.targets import TAIL_TARGETS, TargetSet, ask
 from tailcause.structural.term_selection import always_entered
+lazy from tailcause.structural.benchmarks import family_strengths
+lazy from tailcause.structural.custom import custom_model
+lazy from tailcause.structural.given import across_units, among, describe, given_rows
 
 MIN_ROWS = 15
 ROW_ARGUMENTS = ("Y", "T", "X", "data", "absorb", "clusters", "sample_weight", "exposure", "time")

@@ -11,10 +11,10 @@ from tailcause.learners.stack import stack
 from tailcause.learners.task import Relative
 from tailcause.nuisance.treatment import TreatmentLaw
 from tailcause.structural.fitted import BLOCK
-from tailcause.structural.learning import learn
 from tailcause.structural.problem import Problem, positive
 from tailcause.structural.term_selection import select_series
 from tailcause.structural.training import Training
+lazy from tailcause.structural.learning import learn
 
 
 def expected_curvature(problem: Problem, theta: Array, hessian: Array, law: TreatmentLaw, chances: Array) -> Array:

@@ -5,16 +5,16 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.nuisance.overlap import Overlap
 from tailcause.nuisance.treatment import TreatmentLaw
-from tailcause.structural.networked import learn_by_network
 from tailcause.structural.parametric import Split, choose_terms, effect_form, fit_whole, linear_start
 from tailcause.structural.problem import FamilyLoss, Problem
 from tailcause.structural.route import Route
 from tailcause.structural.series import Entry, Series
-from tailcause.structural.stacked import Learned, beats_terms, learn_by_stack
 from tailcause.structural.support import wild
-from tailcause.structural.targeting import targeted_split
 from tailcause.structural.targets import TargetSet
 from tailcause.structural.term_selection import select_series
+lazy from tailcause.structural.networked import learn_by_network
+lazy from tailcause.structural.stacked import Learned, beats_terms, learn_by_stack
+lazy from tailcause.structural.targeting import targeted_split
 
 
 def select_model(

@@ -13,7 +13,6 @@ from tailcause.families.registry import FAMILIES
 from tailcause.learners.functions import Function
 from tailcause.nuisance.overlap import Overlap, treatment_chances
 from tailcause.nuisance.treatment import TreatmentLaw
-from tailcause.structural.absorbed import with_baselines
 from tailcause.structural.coefficients import Coefficients
 from tailcause.structural.curvature import expected_curvature
 from tailcause.structural.fitted import ThetaFit
@@ -33,6 +32,7 @@ from tailcause.structural.term_selection import (
     select_series,
 )
 from tailcause.structural.terms import CONSTANT, LINEAR
+lazy from tailcause.structural.absorbed import with_baselines
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from tailcause._types import Array
-from tailcause.data.cycles import harmonics
 from tailcause.data.encoding import Covariate
 from tailcause.data.options import check_number, refuse_unused
 from tailcause.data.sample import Sample
 from tailcause.errors import InputError
-from tailcause.extremes.peak_series import PeakSeries
-from tailcause.extremes.seasons import yearly
 from tailcause.results.finding import Finding
 from tailcause.structural.preconditions import refuse_network_and_absorb
+lazy from tailcause.data.cycles import harmonics
+lazy from tailcause.extremes.peak_series import PeakSeries
+lazy from tailcause.extremes.seasons import yearly
 
 FEWEST, FEWEST_IN_ARM = 30, 10
 """Of the peaks."""

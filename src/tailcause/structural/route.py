@@ -9,10 +9,10 @@ from tailcause.data.options import check_choice, refuse_unused
 from tailcause.errors import InputError
 from tailcause.nuisance.plan import FOLDS, SHORT, Plan
 from tailcause.structural.model import Model
-from tailcause.structural.networked import Recipe
 from tailcause.structural.problem import Problem
 from tailcause.structural.term_selection import informative_rows
 from tailcause.structural.training import OPTIONS, PUBLISHED, Training, as_asked
+lazy from tailcause.structural.networked import Recipe
 
 MODELS = ("auto", "constant", "linear", "network")
 SMALLER_ARM, CLUSTERS = 40, 100

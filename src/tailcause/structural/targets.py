@@ -14,11 +14,11 @@ from tailcause.data.options import check_number, nearest, quoted, refuse_unused
 from tailcause.data.sample import Sample
 from tailcause.errors import FitError, InputError
 from tailcause.families.laws import Extreme, Law
-from tailcause.families.tracing import traced
 from tailcause.nuisance.overlap import Overlap
 from tailcause.structural import pooled
 from tailcause.structural.model import Model
 from tailcause.structural.pooled import Pooled
+lazy from tailcause.families.tracing import traced
 lazy from tailcause.structural.compiled import row_values
 
 type Part = Callable[[Array, Array], Array]
