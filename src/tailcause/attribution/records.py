@@ -11,7 +11,7 @@ import numpy as np
 
 from tailcause._types import Array
 from tailcause.attribution.laws import LOGGED, Law, law_of
-from tailcause.extremes.solvers import Maximum, Objective, maximise
+from tailcause.extremes.solvers import Maximum, maximise
 
 SLOPE, LOC, LOG_SCALE, SHAPE = 0, -3, -2, -1
 STEP = 2e-5
@@ -113,13 +113,17 @@ class Records:
         """For a proportional effect, the log of what such a trend multiplies the outcome by."""
         return self.model.sign * trend if (origin := self._origin) is None else trend / origin
 
-    def log_likelihood(self, theta: Array) -> Array:
-        trend, (location, s, shape) = self.trend(theta), theta[:, LOC:].T
+    def terms(self, theta: Array, trend: Array) -> Array:
+        """Each value's part of the log likelihood, (records, n)."""
+        location, s, shape = theta[:, LOC:].T
         r = self.carried(self.z.T, trend) - location
         terms = self.law.logpdf(r, s, shape) - (0 if self._origin is None else self.log_factor(trend))
         if self.model.above is not None:
             terms = np.where(self.known.T, terms, np.log1p(-self.law.sf(r, s, shape)))
-        return np.vecdot(self.counts, np.where(self.seen, terms.T, 0))
+        return self.counts * np.where(self.seen, terms.T, 0)
+
+    def log_likelihood(self, theta: Array) -> Array:
+        return self.terms(theta, self.trend(theta)).sum(axis=1)
 
     def start(self) -> Array:
         """With a shape of 0, under which every value is possible."""
@@ -139,38 +143,47 @@ class Records:
         return theta
 
 
-def differenced(value: Callable[[Array, Array], Array], free: Array) -> Objective:
-    """`value(parameters, rows)` with its gradient and Hessian in the `free` ones, by finite differences.
+def differenced(records: Records, theta: Array, free: Array, complete: Callable) -> tuple[Array, Array, Array]:
+    """The log likelihood at `complete(theta)`, with its gradient and Hessian in the `free` parameters.
 
-    So any law, under any constraint, needs only its density.
+    They are finite differences, so any law, under any constraint, needs only its density. The covariates act through
+    the trend alone, so one difference in that serves for them all.
     """
-    moving, steps = np.flatnonzero(free), STEP * np.eye(len(free))
+    covariates, steps, x = slice(SLOPE + 1, LOC), STEP * np.eye(len(free)), records.x[:, :, SLOPE + 1 :]
+    moving = [j for j in np.flatnonzero(free) if j not in range(len(free))[covariates]]
+    rest = np.einsum("...nk,...k->...n", x, theta[:, covariates]).T if x.size else 0.0
 
-    def objective(theta: Array, rows: Array) -> tuple[Array, Array, Array]:
-        here, gradient, hessian = value(theta, rows), np.zeros(theta.shape), np.zeros((*theta.shape, len(free)))
-        rises = {j: value(theta + steps[j], rows) - here for j in moving}
-        for j in moving:
-            fall = value(theta - steps[j], rows) - here
-            gradient[:, j], hessian[:, j, j] = (rises[j] - fall) / (2 * STEP), (rises[j] + fall) / STEP**2
-            for k in moving[moving < j]:
-                both = value(theta + steps[j] + steps[k], rows) - here
-                hessian[:, j, k] = hessian[:, k, j] = (both - rises[j] - rises[k]) / STEP**2
-        return here, gradient, hessian
+    def terms(step: Array | float, more_trend: float = 0.0) -> Array:
+        whole = complete(theta + step)
+        return records.terms(whole, (records.x[:, :, SLOPE] * whole[:, SLOPE, None]).T + (rest + more_trend))
 
-    return objective
+    here, gradient, hessian = terms(0.0), np.zeros(theta.shape), np.zeros((*theta.shape, len(free)))
+    if x.size:
+        up, down = terms(0.0, STEP), terms(0.0, -STEP)
+        gradient[:, covariates] = np.vecmat(up - down, x) / (2 * STEP)
+        hessian[:, covariates, covariates] = (x.mT * (up + down - 2 * here)[:, None]) @ x / STEP**2
+    value, rises = here.sum(axis=1), {}
+    for j in moving:
+        moved = terms(steps[j])
+        rises[j], fall = moved.sum(axis=1) - value, terms(-steps[j]).sum(axis=1) - value
+        gradient[:, j], hessian[:, j, j] = (rises[j] - fall) / (2 * STEP), (rises[j] + fall) / STEP**2
+        for k in moving[: moving.index(j)]:
+            both = terms(steps[j] + steps[k]).sum(axis=1) - value
+            hessian[:, j, k] = hessian[:, k, j] = (both - rises[j] - rises[k]) / STEP**2
+        if x.size:
+            crossed = np.vecmat(terms(steps[j], STEP) - moved - up + here, x) / STEP**2
+            hessian[:, j, covariates] = hessian[:, covariates, j] = crossed
+    return value, gradient, hessian
 
 
 def climb(records: Records, start: Array, free: Array, tolerance: float, complete: Callable | None = None) -> Maximum:
     """`complete(records, parameters, rows)` turns those of a constrained problem into the model's own."""
-    part, taken = records, None
 
-    def value(theta: Array, rows: Array) -> Array:
-        nonlocal part, taken
-        if rows is not taken:
-            part, taken = records.take(rows), rows
-        return part.log_likelihood(theta if complete is None else complete(part, theta, rows))
+    def objective(theta: Array, rows: Array) -> tuple[Array, Array, Array]:
+        part = records if len(rows) == len(records.z) else records.take(rows)
+        return differenced(part, theta, free, lambda each: each if complete is None else complete(part, each, rows))
 
-    return maximise(differenced(value, free), start, free, tolerance)
+    return maximise(objective, start, free, tolerance)
 
 
 @np.errstate(all="ignore")

@@ -30,6 +30,13 @@ class Jet:
             bend += first * self.bend
         return Jet(value, first * self.slope, bend)
 
+    def __getitem__(self, rows: Array) -> Jet:
+        slope, bend = (
+            each if each is None or each.shape[-1] == 1 else each[..., rows] for each in (self.slope, self.bend)
+        )
+        assert slope is not None
+        return Jet(self.value[rows], slope, bend)
+
     def __add__(self, other: Any) -> Jet:
         if not isinstance(other, Jet):
             return Jet(self.value + other, self.slope, self.bend)
@@ -88,3 +95,13 @@ def choose(condition: Array, yes: Any, no: Any) -> Jet:
     )
     assert slope is not None
     return Jet(np.where(condition, value_of(yes), value_of(no)), slope, bend)
+
+
+def scattered(part: Any, chosen: Array) -> Any:
+    """An array or a jet on the `chosen` rows, as one on all rows that is zero on the others."""
+    if isinstance(part, Jet):
+        bend = None if part.bend is None else scattered(part.bend, chosen)
+        return Jet(scattered(part.value, chosen), scattered(part.slope, chosen), bend)
+    whole = np.zeros((*part.shape[:-1], len(chosen)))
+    whole[..., chosen] = part
+    return whole

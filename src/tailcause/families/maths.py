@@ -15,7 +15,7 @@ lazy import jax.numpy as jnp
 lazy import jax.scipy.special as jax_special
 
 from tailcause._types import Array
-from tailcause.families.jets import Jet, choose, value_of
+from tailcause.families.jets import Jet, choose, scattered, value_of
 
 _PLAIN = (np.ndarray, np.generic, float, int)
 _OURS = (*_PLAIN, Jet)
@@ -82,6 +82,13 @@ def where(condition: Any, yes: Any, no: Any) -> Any:
         return choose(condition, yes, no)
     plain = isinstance(condition, _PLAIN) and isinstance(yes, _PLAIN) and isinstance(no, _PLAIN)
     return (np if plain else jnp).where(condition, yes, no)
+
+
+def only(condition: Any, function: Callable[..., Any], *arguments: Any) -> Any:
+    """A costly `function` where the condition holds, and 0 elsewhere. JAX works it out everywhere."""
+    if not isinstance(condition, np.ndarray):
+        return where(condition, function(*arguments), 0.0)
+    return scattered(function(*(each[condition] for each in arguments)), condition) if condition.any() else 0.0
 
 
 def at_least(x: Any, floor: float) -> Any:

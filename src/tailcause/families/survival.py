@@ -3,7 +3,7 @@
 from typing import Any
 
 from tailcause.families.family import Family
-from tailcause.families.maths import exp, gammaincc, gammaln, held, log, log_ndtr, where
+from tailcause.families.maths import exp, gammaincc, gammaln, held, log, log_ndtr, only, where
 
 _STEP = 1e-3
 _UNDERFLOW = 1e-280
@@ -47,5 +47,5 @@ def censored_loss(family: Family, row: Any, *indices: Any) -> Any:
     """
     assert family.log_survival is not None
     y, censored, floor = row
-    seen = where(censored > 0, -family.log_survival(y, *indices), family.loss(y, *indices))
-    return seen + where(floor > 0, family.log_survival(where(floor > 0, floor, y), *indices), 0)
+    seen = only(censored <= 0, family.loss, y, *indices) - only(censored > 0, family.log_survival, y, *indices)
+    return seen + only(floor > 0, family.log_survival, where(floor > 0, floor, y), *indices)
