@@ -27,7 +27,7 @@ def table():
 
 
 CASES = [
-    (tc.cate, "t", {"estimand": "att"}, ["among the treated", "augmented", "5 folds (", "480 obs"], ["cluster"]),
+    (tc.cate, "t", {"estimand": "att"}, ["among the treated", "augmented", "10 folds (", "480 obs"], ["cluster"]),
     (tc.cate, "t", {"X": None, "comparison": "ratio"}, ["ratio", "sample means", "log scale"], ["propensity", "fold"]),
     (tc.cate, "t", {"Y": "wild", "method": "shift"}, ["outliers 7 observations", "inliers"], ["No observation"]),
     (tc.cate, "t", {"clusters": "site", "level": 0.9}, ["10 folds of whole", "by site (40", "90%"], ["two ways"]),

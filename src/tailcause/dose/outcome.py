@@ -15,6 +15,7 @@ from tailcause.dose.study import Study
 from tailcause.learners.dictionary import Dictionary
 from tailcause.learners.variables import N_SHAPES
 from tailcause.nuisance.allowance import slope_allowance
+from tailcause.nuisance.second_opinion import is_short, short_table_allowance
 from tailcause.robust.regression import Regression, robust_fit
 
 
@@ -77,6 +78,13 @@ class OutcomeModel:
     def _allowances(self) -> Array:
         """For confounding that was learned only in part: in the outcome's units for each unit of each dose."""
         laws, overlap = self.nuisances.laws, self.nuisances.overlap
+        if is_short(laws[0]) and self.learner is None and not self.nuisances.additive:
+            problem, fit = self.study.problem, self.first.fit
+            residuals, weights = fit.held_out(), problem.weights * ~self.first.outliers
+            typical = fit.basis.doses.factors(problem.dose).mean(axis=0)
+            baseline = self.without_learner.loadings @ typical + fit.residuals - residuals
+            found = np.array([short_table_allowance(law, baseline, residuals, weights) for law in laws])
+            return found / np.ptp(laws[0].t) if laws[0].binary else found
         if self.offset is None:
             return np.zeros(len(laws))
         lines = self.first.fit.basis.doses.factors(self.study.problem.dose).T[1::N_SHAPES]

@@ -35,6 +35,7 @@ from tailcause.nuisance.balance import between_arms
 from tailcause.nuisance.overlap import Overlap
 from tailcause.nuisance.plan import Plan
 from tailcause.nuisance.regression import conditional_mean
+from tailcause.nuisance.second_opinion import short_table_allowance
 from tailcause.nuisance.treatment import TreatmentLaw, fit_treatment, pooled
 from tailcause.nuisance.within import Within
 from tailcause.results.comparison import COLUMNS, check_ratio, level_table, lines, log_ratio_slopes, within
@@ -101,7 +102,10 @@ class Arms:
         for code, (law, overlap) in enumerate(zip(laws, self.overlaps, strict=True)):
             own = fit.then(Layer(np.outer(to_levels[:, code], [1, 0]), 0.0))
             unshown = overlap.unshown_variance(residuals, means[:, code] - means.mean(axis=1), outcome.used)
-            allowances.append(unshown + slope_allowance(own, law, overlap, law.values) ** 2)
+            bias = slope_allowance(own, law, overlap, law.values) or short_table_allowance(
+                law, means.mean(axis=1), residuals, self.sample.weights * outcome.used
+            )
+            allowances.append(unshown + bias**2)
         psi = means + self.balance(outcome.used) * residuals[:, None]
         return Score(psi, self.sample.weights, np.array(allowances))
 

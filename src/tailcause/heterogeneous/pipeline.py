@@ -24,6 +24,7 @@ from tailcause.learners.predictor import Predictor
 from tailcause.nuisance.allowance import slope_allowance
 from tailcause.nuisance.overlap import Overlap
 from tailcause.nuisance.plan import Plan
+from tailcause.nuisance.second_opinion import short_table_allowance
 from tailcause.nuisance.treatment import TreatmentLaw, fit_treatment, pooled
 from tailcause.nuisance.within import Within
 from tailcause.results.comparison import check_ratio, level_table, lines, within
@@ -168,6 +169,7 @@ class Pipeline:
         parts = values, corrections, weights, overlap.tilt, overlap.share
         score = Score.over(*(part[rows] for part in parts))
         bias = slope_allowance(fit, law, overlap, law.values)
+        bias = bias or short_table_allowance(law, fit.theta[:, 0], residuals, weights * outcome.used * rows)
         allowance = overlap.unshown_variance(residuals, fit.theta[:, 1], outcome.used) + bias**2
         return _Split(residuals, replace(score, allowance=allowance * np.array([1, 0.5, 0.5])), bias)
 

@@ -141,4 +141,7 @@ def intervals(level: float) -> str:
 
 
 def allowance(size: float) -> str:
-    return "An allowance for the learners' bias, from how the folds disagree, was added to the error." * bool(size > 0)
+    return bool(size > 0) * (
+        "The error includes an allowance for confounding that was learned only in part, from how the folds disagree "
+        "or, in a short table, from a Gaussian process fitted beside the model."
+    )

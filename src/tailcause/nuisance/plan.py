@@ -12,8 +12,8 @@ from tailcause.learners.dictionary import Dictionary
 SHORT = 400
 """With fewer rows than this there are by default no folds."""
 FOLDS = 5
-FEW_CLUSTERS_FOLDS = 10
-"""Where the clusters are few, each fold can spare fewer of them."""
+MORE_FOLDS = 10
+"""With fewer than SHORT clusters, or rows in an arm, each fold can spare fewer of them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,9 +32,10 @@ class Plan:
         can show."""
         n, whole = len(sample.y), None if sample.nested else sample.clusters
         units, n_folds = n if whole is None else int(whole.max()) + 1, self.n_folds
-        if n_folds is None and (n >= SHORT or whole is not None or self.own_learner or self.n_repeats > 1):
-            n_folds = min(FOLDS if units >= SHORT or self.own_learner else FEW_CLUSTERS_FOLDS, units)
         strata = sample.arm if sample.arms else None
+        scarce = min(units, n if strata is None else np.bincount(strata).min()) < SHORT
+        if n_folds is None and (n >= SHORT or whole is not None or self.own_learner or self.n_repeats > 1):
+            n_folds = min(MORE_FOLDS if scarce and not self.own_learner else FOLDS, units)
         dealt = [
             n_folds and Folds.of(assign_folds(n, n_folds, self.rng(repeat), clusters=whole, strata=strata))
             for repeat in range(self.n_repeats)

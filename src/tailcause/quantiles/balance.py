@@ -22,6 +22,7 @@ from tailcause.learners.crossfit import CrossFitter
 from tailcause.nuisance.allowance import slope_allowance
 from tailcause.nuisance.overlap import Overlap
 from tailcause.nuisance.regression import conditional_mean
+from tailcause.nuisance.second_opinion import short_table_allowance
 from tailcause.nuisance.treatment import TreatmentLaw
 
 MOST_CUTS = 16
@@ -56,11 +57,12 @@ class OutcomeModel:
         means, sizes, biases = [], [], []
         for law in reversed(laws):  # so that the first is the one described
             fit = conditional_mean(law.fitter, scores, "the outcome", treatment=law.values)
-            size = np.abs(scores - fit.theta[:, 0] - law.values * fit.theta[:, 1])
+            size = np.abs(residuals := scores - fit.theta[:, 0] - law.values * fit.theta[:, 1])
             means.append(fit.theta)
             splines = replace(law.fitter, splines_only=True)
             sizes.append(conditional_mean(splines, size, "the outcome's spread", treatment=law.values).theta)
-            biases.append(slope_allowance(fit, law, overlap, law.values))
+            bias = slope_allowance(fit, law, overlap, law.values)
+            biases.append(bias or short_table_allowance(law, fit.theta[:, 0], residuals, sample.weights))
         mean, size = (np.mean(each, axis=0).cumsum(axis=1).T for each in (means, sizes))
         kept = {"outcome_learners": fit.members, "treatment_learners": law.fit.members}
         facts = {"cross_fitting": law.fitter.description, **kept}

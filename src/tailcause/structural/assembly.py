@@ -80,6 +80,8 @@ def build_result(
     diagnostics["min_lambda_eigenvalue"] = min(split.min_eigenvalue for split in splits)
     diagnostics["se_naive"] = shaped(model.problem.uncertainty(naive_contributions).se)
     bias, se = bias * abs(float(repeats[0][0].per_slope[0])), float(tables[0]["se"].iloc[0])
+    if bias:
+        diagnostics["bias_allowance"] = bias / (se or 1)
     if form == "network":
         law = fitted.split.treatment
         diagnostics |= {"outcome_learners": fitted.split.members, "treatment_learners": law.fit.members}

@@ -1,13 +1,17 @@
 """Model selection: a parametric fit to all rows, or a cross-fitted one where the data call for it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tailcause._types import Array
 from tailcause.nuisance.overlap import Overlap
+from tailcause.nuisance.second_opinion import is_short, short_table_allowance
 from tailcause.nuisance.treatment import TreatmentLaw
 from tailcause.structural.parametric import Split, choose_terms, effect_form, fit_whole, linear_start
 from tailcause.structural.problem import FamilyLoss, Problem
 from tailcause.structural.route import Route
+from tailcause.structural.scoring import Step
 from tailcause.structural.series import Entry, Series
 from tailcause.structural.support import wild
 from tailcause.structural.targets import TargetSet
@@ -50,8 +54,22 @@ def select_model(
             splits = [
                 targeted_split(problem, each, law, overlap, asked, route.published, level) for each, law in learned
             ]
-            return "network", splits, series
-    return effect_form(series), [fit_whole(problem, series, laws[0], overlap, asked, level)], series
+            return "network", splits if route.recipe else [*map(_allowing, splits)], series
+    whole = fit_whole(problem, series, laws[0], overlap, asked, level)
+    return effect_form(series), [_allowing(whole, len(series)) if model == "auto" and not decided else whole], series
+
+
+def _allowing(split: Split, n_terms: int = 0) -> Split:
+    """With the allowance for a pattern that a short table's terms missed. Fitting them shrank the residuals."""
+    problem, law, loss = split.problem, split.treatment, split.problem.loss
+    if split.allowance or not (is_short(law) and isinstance(loss, FamilyLoss)) or problem.absorbed or problem.peaks:
+        return split
+    located = loss.family.outcomes.whole_line and not problem.linear_score
+    step = Step.residual(problem, split.theta) if located else Step.fisher(problem, split.theta)
+    left_out = step.move / max(1 - n_terms / len(law.t), 0.5)
+    baseline = split.theta[:, 0] + step.move - left_out
+    size = short_table_allowance(law, baseline, left_out, problem.weights * step.information)
+    return replace(split, allowance=size / np.ptp(law.t) if law.binary else size)
 
 
 def _earns_its_place(problem: Problem, learned: Learned, law: TreatmentLaw, series: Series) -> bool:
