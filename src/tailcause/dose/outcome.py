@@ -12,7 +12,6 @@ from tailcause.dose.local import LocalFit
 from tailcause.dose.nuisances import Nuisances
 from tailcause.dose.options import Options
 from tailcause.dose.study import Study
-from tailcause.learners.dictionary import Dictionary
 from tailcause.learners.variables import N_SHAPES
 from tailcause.nuisance.allowance import slope_allowance
 from tailcause.nuisance.second_opinion import is_short, short_table_allowance
@@ -30,7 +29,7 @@ class OutcomeModel:
         bent = problem.x.shape != fitter.x.shape
         fit_splines = partial(
             robust_fit,
-            dictionary=Dictionary.of(problem.x) if bent else fitter.dictionary,
+            dictionary=fitter.dictionary.extended(problem.x) if bent else fitter.dictionary,
             cutoff=options.rejection_cutoff,
             welsch_constant=options.welsch.constant,
             window=study.window,

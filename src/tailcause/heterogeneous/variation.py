@@ -10,7 +10,7 @@ from tailcause._types import Array
 from tailcause.data.clusters import among
 from tailcause.data.thinning import thinned
 from tailcause.inference.groups import group_means, score_test
-from tailcause.learners.variables import Variables
+from tailcause.learners.variables import Shapes, Variables
 
 PAIRED_COVARIATES = 10
 BANDS = 5
@@ -35,7 +35,8 @@ def find_variation(
     """
     score = weights * (psi - np.average(psi, weights=weights))
     score /= np.abs(score).max() or 1.0
-    variables, share, width = Variables.of(x[thinned(len(x), SETUP_ROWS)]), weights / weights.sum(), x.shape[1]
+    setup = thinned(len(x), SETUP_ROWS)
+    variables, share, width = Variables.of(x[setup]), weights / weights.sum(), x.shape[1]
 
     def chi_square(columns: Array) -> tuple[float, int]:
         return score_test((columns - share @ columns) * score[:, None], clusters, crossed)
@@ -46,8 +47,8 @@ def find_variation(
 
     lines, curves = np.empty((len(x), width), order="F"), np.empty((2, width))
     for j in range(width):
-        one = variables.take(np.array([j]))
-        shapes = one.shapes(one.standard(x[:, j : j + 1]))
+        column = x[:, j : j + 1].copy()
+        shapes = Shapes.of(variables.take(np.array([j])), column[setup])(column)
         lines[:, j], curves[:, j] = shapes[:, 0], chi_square(shapes)
     alone = special.chdtrc(curves[1], curves[0])
     families = [alone.min() * width]

@@ -30,9 +30,15 @@ class Dictionary:
 
     @classmethod
     def of(cls, x: Array) -> Dictionary:
-        ordered, n_cosines = np.sort(x[thinned(len(x), SETUP_ROWS)], axis=0), min(int(2.2 * len(x) ** 0.2), 14)
+        return cls(()).extended(x)
+
+    def extended(self, x: Array) -> Dictionary:
+        """For `x` whose first columns are those that it has."""
+        known, n_cosines = len(self.tables), min(int(2.2 * len(x) ** 0.2), 14)
+        ordered = np.sort(np.asfortranarray(x[thinned(len(x), SETUP_ROWS), known:]), axis=0)
         variables = Variables.of(ordered)
-        return cls(tuple(_table(j, each, variables.take(np.array([j])), n_cosines) for j, each in enumerate(ordered.T)))
+        added = (_table(known + j, each, variables.take(np.array([j])), n_cosines) for j, each in enumerate(ordered.T))
+        return Dictionary((*self.tables, *added))
 
     @cached_property
     def owners(self) -> Array:

@@ -42,9 +42,14 @@ class Curves:
         knots, along = self.knots, x[:, self.column]
         if self.values.shape[1] == 1:
             return np.interp(along, knots, self.values[:, 0])[:, None]
-        place = np.interp(along, knots, np.arange(len(knots)))
-        left = np.minimum(place.astype(int), len(knots) - 2)
-        values = np.diff(self.values.T).take(left, axis=1) * (place - left)
+        along, inner = np.clip(along, knots[0], knots[-1]), knots[1:-1]
+        # Counting a few knots is several times faster than a search, whose branches cannot be foreseen.
+        if len(inner) < 128:
+            left = (along >= inner[:, None]).view(np.uint8).sum(axis=0, dtype=np.uint8).astype(int)
+        else:
+            left = np.searchsorted(inner, along, "right")
+        share = (along - knots.take(left)) / np.maximum(np.diff(knots), np.finfo(float).tiny).take(left)
+        values = np.diff(self.values.T).take(left, axis=1) * share
         values += self.values.T.take(left, axis=1)
         return values.T
 
@@ -116,6 +121,7 @@ class Beside:
     parts: tuple[Function, ...]
 
     def __call__(self, x: Array) -> Array:
+        x = np.asfortranarray(x)  # most parts read one column
         return np.vstack([part(x).T for part in self.parts]).T
 
 

@@ -122,13 +122,8 @@ class Ridge:
     def leverage(self) -> Array:
         """x' (X'WX + penalty)^-1 x for each row: its leverage per unit of weight."""
         if self._leverage is None:
-            blocks = (self.design[rows].astype(float, copy=False) for rows in chunks(len(self.design)))
-            self._leverage = np.concatenate([np.einsum("ij,ij->i", self.reach(block), block) for block in blocks])
+            self._leverage = np.concatenate([self._reach(rows)[1] for rows in chunks(len(self.design))])
         return self._leverage
-
-    def reach(self, block: Array) -> Array:
-        """For some rows of the design, how far a unit of each one's weighted residual moves the coefficients."""
-        return np.matmul(block, self.inverse, out=np.empty_like(block, dtype=float))  # in the same memory order
 
     def residual_spread(self) -> Array:
         """Each residual's standard deviation in units of the noise: below 1 for rows in the fit, above for the rest."""
@@ -138,4 +133,19 @@ class Ridge:
 
     def held_out(self, residuals: Array) -> Array:
         """The residuals that each row would have had if it had been left out."""
-        return residuals / np.maximum(1 - self.weights * self.leverage(), 1e-9)
+        return _held_out(residuals, self.weights * self.leverage())
+
+    def held_out_coefficients(self, residuals: Array, rows: slice) -> Array:
+        """(rows, columns): the coefficients without each of these rows."""
+        (reach, leverage), weights = self._reach(rows), self.weights[rows]
+        return self.coefficients - reach * (weights * _held_out(residuals[rows], weights * leverage))[:, None]
+
+    def _reach(self, rows: slice) -> tuple[Array, Array]:
+        """How far a unit of each row's weighted residual moves the coefficients, and its own fitted value."""
+        block = self.design[rows].astype(float, copy=False)
+        reach = np.matmul(block, self.inverse, out=np.empty_like(block))  # in the design's memory order
+        return reach, np.einsum("ij,ij->i", reach, block)
+
+
+def _held_out(residuals: Array, leverage: Array) -> Array:
+    return residuals / np.maximum(1 - leverage, 1e-9)

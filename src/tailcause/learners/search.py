@@ -39,8 +39,6 @@ class Search:
         self.shapes_of = [own.tolist() for own in atoms.dictionary.shapes]
         self.rank = {atom: rank for own in self.shapes_of for rank, atom in enumerate(own)}
         self.ranks = self.rank | {int(own[0]): 1 for own in atoms.dictionary.bends if len(own)}
-        self.shapes = np.array([atoms[atom] for atom in self.rank])
-        self.squares = np.square(self.shapes)
 
     def terms(self, ridge: Ridge, score: Array, known: list[Term], strength: Array) -> list[Term]:
         """`score` is the ridge's weighted residual."""
@@ -54,7 +52,8 @@ class Search:
 
     def _alone(self, scores: Array, noises: Array, leading: list[int]) -> list[Candidate]:
         shapes = np.array(list(self.rank))
-        statistic = np.square(scores @ self.shapes.T) / (noises @ self.squares.T + 1e-30)
+        tables = (np.array([self.atoms[atom] for atom in own]) for own in self.shapes_of)
+        statistic = np.hstack([np.square(scores @ each.T) / (noises @ np.square(each).T + 1e-30) for each in tables])
         # What the fit has taken from a leading covariate hides the rest of its pattern from this rough test.
         statistic += 4 * np.isin(self.atoms.dictionary.owners[shapes], leading)
         found = [(m, (int(shapes[k]), ONE, ONE)) for m, k in _largest(statistic, SHORTLIST)]

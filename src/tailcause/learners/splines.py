@@ -48,13 +48,10 @@ class SplineFit:
     def held_out(self) -> Array:
         """θ at each row, (n, k), from one Newton step without that row. The terms and penalties stay as they are."""
         ridge, (score, information) = self.design.ridge, self.task.newton(self.index)
-        pull = ridge.weights * ridge.held_out(score / information)
         products = np.vstack([self.design.products(term) for term in self._terms]).T
-        theta, loadings = np.empty(self.task.factors.shape), self._loadings.T
-        for rows in chunks(len(pull)):
-            coefficients = ridge.coefficients - ridge.reach(ridge.design[rows]) * pull[rows, None]
-            theta[rows] = (coefficients * products[rows]) @ loadings
-        return theta
+        residuals, loadings = score / information, self._loadings.T
+        parts = (ridge.held_out_coefficients(residuals, rows) * products[rows] for rows in chunks(len(score)))
+        return np.concatenate([part @ loadings for part in parts])
 
     @property
     def _terms(self) -> list[Term]:

@@ -42,7 +42,7 @@ class Atoms:
     so no dictionary could list it."""
 
     def __init__(self, dictionary: Dictionary, x: Array) -> None:
-        self.dictionary, self.x, self.first_step = dictionary, x, len(dictionary.owners)
+        self.dictionary, self.x, self.first_step = dictionary, np.asfortranarray(x), len(dictionary.owners)
         self.owners = [*dictionary.owners.tolist(), ONE]
         self._values = {ONE: np.ones(len(x), np.float32)}
         self._steps: dict[tuple[int, float], tuple[int, Curves]] = {}
@@ -71,7 +71,7 @@ class Atoms:
     def best_steps(self, j: int, scores: Array, variances: Array) -> list[int]:
         """For each row of `scores`, the step in covariate j at which their running sum strays furthest."""
         if j not in self._orders:
-            order = np.argsort(column := self.x[:, j].copy())
+            order = np.argsort(column := self.x[:, j])
             cuts = np.flatnonzero(np.diff(column.take(order)) > 0)
             self._orders[j] = order, cuts[np.minimum(cuts + 1, len(order) - cuts - 1) >= FEWEST_BEYOND]
         order, cuts = self._orders[j]

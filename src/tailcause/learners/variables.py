@@ -24,14 +24,12 @@ class Variables:
     """(v, 2): the ends of `table`, as asinh of the standardised value. Stray values lie beyond them."""
     table: Array
     """(v, TABLE_POINTS): the position, from 0 to 1, at even steps along `span`."""
-    whitening: Array
-    """(v, 1 + N_SHAPES, N_SHAPES): turns a constant and the raw shapes into centred, orthonormal ones."""
 
     @classmethod
     def of(cls, values: Array) -> Variables:
-        centre, spread = robust_scale(values)
-        ordered = np.sort((values - centre) / spread, axis=0)
-        n, v = ordered.shape
+        ordered, n = np.sort(np.asfortranarray(values), axis=0), len(values)
+        centre, spread = robust_scale(ordered)
+        ordered = (ordered - centre) / spread
         trim = max(1, n // 100)
         low, high = ordered[trim], ordered[-1 - trim]
         reach = np.where(high > low, 3 * (high - low), np.abs(ordered[[0, -1]]).max(axis=0) + 1)
@@ -49,15 +47,7 @@ class Variables:
         quantiles = np.arcsinh(z[((np.arange(32) + 0.5) * n / 32).astype(int)]).T
         rank = expit((along[:, :, None] - quantiles[:, None, :]) / 0.12).mean(axis=2)
         rank = (rank - rank[:, :1]) / (rank[:, -1:] - rank[:, :1])
-        whitening = np.zeros((v, 1 + N_SHAPES, N_SHAPES))
-        variables = cls(centre, spread, fence, span, (rank + steps) / 2, whitening)
-
-        raw = variables._raw_shapes(z)
-        moments = raw.transpose(0, 2, 1) @ raw / n
-        # The ridge sends shapes that a two-valued column cannot take to nothing.
-        root = np.linalg.cholesky(moments + np.diag([0, 1e-8, 1e-6, 1e-6]))
-        whitening[:] = np.linalg.inv(root).transpose(0, 2, 1)[:, :, 1:]
-        return variables
+        return cls(centre, spread, fence, span, (rank + steps) / 2)
 
     def take(self, columns: Array) -> Variables:
         return Variables(*(getattr(self, field.name)[columns] for field in fields(self)))
@@ -79,13 +69,33 @@ class Variables:
         z, (low, high) = self.standard(values), np.sinh(self.span.T)
         return self.position(z) + (z - np.clip(z, low, high)) / (high - low)
 
-    def shapes(self, z: Array) -> Array:
-        """(n, v * N_SHAPES): for each column a line, a bowl and an S. Interactions are products of these."""
-        return (self._raw_shapes(z) @ self.whitening).transpose(1, 0, 2).reshape(len(z), z.shape[1] * N_SHAPES)
 
-    def _raw_shapes(self, z: Array) -> Array:
-        offset = self.position(z).T - 0.5
-        return np.stack([np.ones_like(offset), z.T, 4 * offset * offset, np.sin(np.pi * offset)], axis=1).mT
+@dataclass(frozen=True)
+class Shapes:
+    """For each of v columns a line, a bowl and an S. Interactions are products of these."""
+
+    variables: Variables
+    whitening: Array
+    """(v, 1 + N_SHAPES, N_SHAPES): turns a constant and the raw shapes into centred, orthonormal ones."""
+
+    @classmethod
+    def of(cls, variables: Variables, values: Array) -> Shapes:
+        raw = _raw_shapes(variables, values)
+        # The ridge sends shapes that a two-valued column cannot take to nothing.
+        root = np.linalg.cholesky(raw @ raw.mT / len(values) + np.diag([0, 1e-8, 1e-6, 1e-6]))
+        return cls(variables, np.linalg.inv(root).mT[:, :, 1:])
+
+    def __call__(self, values: Array) -> Array:
+        """(n, v * N_SHAPES)"""
+        shapes = self.whitening.mT @ _raw_shapes(self.variables, values)
+        return shapes.reshape(values.shape[1] * N_SHAPES, len(values)).T
+
+
+def _raw_shapes(variables: Variables, values: Array) -> Array:
+    """(v, 1 + N_SHAPES, n)"""
+    z = variables.standard(values)
+    offset = variables.position(z).T - 0.5
+    return np.stack([np.ones_like(offset), z.T, 4 * offset * offset, np.sin(np.pi * offset)], axis=1)
 
 
 def cosine_basis(position: Array, count: int) -> Array:

@@ -13,7 +13,7 @@ from tailcause._types import Array
 from tailcause.learners.design import Design
 from tailcause.learners.functions import Chain, Function, Layer
 from tailcause.learners.ridge import chunks
-from tailcause.learners.variables import N_SHAPES, Variables, cosine_basis, spline
+from tailcause.learners.variables import N_SHAPES, Shapes, Variables, cosine_basis, spline
 
 SINGLE_PRECISION_ROWS = 50_000
 """Longer designs are stored in float32, which halves the memory. Arithmetic on them stays in float64."""
@@ -36,7 +36,7 @@ def heaps_of(dose: Array) -> Array:
 class Doses:
     """The columns that depend on the doses alone. Without a dose there is just the constant."""
 
-    variables: Variables
+    shapes: Shapes
     n_cosines: int
     heaps: Array
     """Values of the first dose that many rows share. Each gets a column of its own."""
@@ -45,7 +45,12 @@ class Doses:
     def of(cls, dose: Array) -> Doses:
         (n, k), heaps = dose.shape, heaps_of(dose)
         # The constant and the line already tell two levels apart.
-        return cls(Variables.of(dose), min(3 * int(2.2 * n**0.2) // max(k, 1), 36), heaps[2 * (len(heaps) > 1) :])
+        shapes = Shapes.of(Variables.of(dose), dose)
+        return cls(shapes, min(3 * int(2.2 * n**0.2) // max(k, 1), 36), heaps[2 * (len(heaps) > 1) :])
+
+    @property
+    def variables(self) -> Variables:
+        return self.shapes.variables
 
     def columns(self, dose: Array) -> Array:
         z = self.variables.standard(dose)
@@ -60,7 +65,7 @@ class Doses:
 
     def factors(self, dose: Array) -> Array:
         """(n, n_factors): the functions of the doses that multiply covariate features."""
-        return np.column_stack([np.ones(len(dose)), self.variables.shapes(self.variables.standard(dose))])
+        return np.column_stack([np.ones(len(dose)), self.shapes(dose)])
 
     @property
     def n_factors(self) -> int:
