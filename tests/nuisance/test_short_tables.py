@@ -1,5 +1,7 @@
 """What a short table or a small arm changes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -58,3 +60,14 @@ def test_plain_confounding_gets_no_allowance(p):
 def test_a_small_arm_gets_more_folds(treated, folds):
     Y, _, X = table(bent=False, n=1000, p=3)
     assert tc.cate(Y, np.arange(1000) < treated, X).diagnostics["cross_fitting"] == folds
+
+
+def test_groups_share_the_allowance_and_their_differences_do_not():
+    Y, T, X = table(bent=True)
+    result = tc.cate(Y, T, X)
+    bare = replace(result, scores=replace(result.scores, bias=0.0))
+    groups, plain = (each.group_effects(X[:, 4] > 0) for each in (result, bare))
+    assert np.all(groups.ci_lower < 1) and np.all(groups.se > result.se) and np.all(plain.se < result.se)
+    assert groups.joint_p_value == pytest.approx(plain.joint_p_value)
+    line, plain = (each.projection(X[:, 4]) for each in (result, bare))
+    assert line.se[0] > 2 * plain.se[0] and line.se[1] == plain.se[1]

@@ -155,3 +155,12 @@ def test_the_command_writes_json_a_page_and_a_saved_file(tmp_path):
     printed = json.loads(CliRunner().invoke(app, ["effect", *files, *flags.split()]).stdout)
     assert printed["span"] == "year" and tc.load(tmp_path / "a.tc").headline() == printed["headline"]
     assert "Models for exceedances" in (tmp_path / "page.html").read_text()
+
+
+def test_peaks_that_come_in_runs_are_named_unless_they_count_once():
+    table = rows(n=1500)
+    floods = table.loc[table.index.repeat(3)].assign(date=pd.date_range("2001", periods=4500))
+    floods["y"] *= np.random.default_rng(0).uniform(0.95, 1.05, 4500)
+    for data, options, named in ((floods, {}, True), (floods, {"run_length": 1}, False), (table, {}, False)):
+        found = fit(data, time="date", **options).findings
+        assert ("clustered_exceedances" in [each.code for each in found]) == named

@@ -71,8 +71,8 @@ def threshold_rejected(threshold: float) -> str:
 def clustered_exceedances(n_exceedances: int, n_runs: int, expected: float) -> str:
     return (
         f"The {n_exceedances:,} exceedances come in only {n_runs:,} runs of rows, where chance would give about "
-        f"{expected:,.0f}. If the rows are in time order they are not independent, and the intervals are too narrow. "
-        "Give run_length."
+        f"{expected:,.0f}. If the rows are in time order they are not independent: one event counts several times, "
+        "and intervals may be too narrow. Give run_length."
     )
 
 

@@ -34,7 +34,7 @@ BUNCHED = 0.7
 """The extremal index under which intervals that assume independence are over a fifth too narrow."""
 
 
-def _bunching(values: Array, above: Array) -> tuple[Finding, ...]:
+def bunching(values: Array, above: Array) -> tuple[Finding, ...]:
     """A finding if exceedances follow one another far more often than chance allows, unless the rows are sorted."""
     count, runs = len(above), 1 + np.count_nonzero(np.diff(above) > 1)
     expected = count * (1 - (count - 1) / len(values))
@@ -77,7 +77,7 @@ class Exceedances:
         check_threshold(threshold, x, "the sample", self.model)
         if self.run_length is None and self.total is None:
             in_order = values[self._order(record)[0]] if self.by_date else values
-            findings += _bunching(in_order, (in_order > threshold).nonzero()[0])
+            findings += bunching(in_order, (in_order > threshold).nonzero()[0])
         yearly = _yearly(record) if self.total is None else self.yearly
         return self._above(record, threshold, self.total or len(x), findings=findings, yearly=yearly)
 

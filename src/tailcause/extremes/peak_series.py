@@ -7,6 +7,7 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.data.options import check_number
 from tailcause.extremes.blocks import cluster_peaks
+from tailcause.extremes.gpd import bunching
 from tailcause.extremes.simulation import Model
 from tailcause.extremes.thresholds import Tail, check_threshold, choose
 from tailcause.results.finding import Finding
@@ -39,6 +40,8 @@ class PeakSeries:
             order = np.argsort(times, kind="stable")
             peaks = order[cluster_peaks(signed[order], times[order], threshold, run_length)[0]]
             notes.append(f"Values beyond the threshold within {run_length:g} of one another count once, by their peak.")
+        elif len(np.unique(times)) == len(times):
+            findings += bunching(y, np.flatnonzero(signed[np.argsort(times)] > threshold))
         values = np.full(len(y), float(sign * threshold))
         values[peaks] = y[peaks]
         return cls(float(sign * threshold), values, tuple(notes), findings)

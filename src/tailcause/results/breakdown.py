@@ -161,6 +161,7 @@ def by_group(psi_values: Array, scores: Scores, level: float, groups: Any, data:
     if scores.treated is not None and scores.riesz_square is not None and scores.residual_square is not None:
         unseen = [_unseen(scores, codes == code) for code in np.flatnonzero(known)]
         spread = Uncertainty(spread.covariance + np.diag(unseen), spread.dof)
+    spread = Uncertainty(spread.covariance + scores.bias**2, spread.dof)
     differences = np.diff(np.eye(len(means)), axis=0)
     small = finding("small_groups", groups=names[~known], variables=variables, **_needed(scores))
     blanks = int(np.count_nonzero(codes < 0))
@@ -199,7 +200,8 @@ def by_projection(psi_values: Array, scores: Scores, level: float, covariates: A
     ]
     known = np.array([True, *(name not in thin for name in encoder.names)])
     coefficients = coefficients[known]
-    spread = Uncertainty(spread.covariance[np.ix_(known, known)], spread.dof[known])
+    intercept = np.diag(np.eye(len(coefficients))[0])
+    spread = Uncertainty(spread.covariance[np.ix_(known, known)] + scores.bias**2 * intercept, spread.dof[known])
     if dates := [covariate.name for covariate in encoder.covariates if covariate.is_date]:
         notes.append(f"The slope on {quoted(dates)} is per day, and the intercept is at 1970-01-01.")
     return Breakdown(

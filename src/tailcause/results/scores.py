@@ -21,3 +21,5 @@ class Scores:
     """For a yes/no treatment, the mask of treated rows, so that a group without both arms is noticed."""
     crossed: Array | None = None
     """The second grouping by which errors are clustered."""
+    bias: float = 0.0
+    """The allowance for confounding that was learned only in part, which every part of the rows shares."""

@@ -103,6 +103,7 @@ def build_result(
             *bound,
             sample.treated if sample.binary else None,
             sample.crossed,
+            bias,
         ),
         comparison=settings["comparison"],
         mu_naive=shaped(naive * (np.nan if asked.ratio else 1)),
