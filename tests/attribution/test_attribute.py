@@ -33,8 +33,8 @@ def three(interval):
         ("fort_collins", 4.63, 0.460625, "proportional", (47.57, 1.509, 0.427)),
     ],
 )
-def test_real_events_agree_with_world_weather_attribution(shared_data, name, event, factual, effect, answers):
-    table = pd.read_csv(shared_data / f"{name}.csv")
+def test_real_events_agree_with_world_weather_attribution(real_table, name, event, factual, effect, answers):
+    table = real_table(name)
     time, outcome = table.columns[:2]
     a = tc.attribute(outcome, "gmst", data=table, time=time, event=event, factual=factual, offset=-0.5, effect=effect)
     found = a.return_period.estimate, a.probability_ratio.estimate, a.intensity_change.estimate

@@ -1,7 +1,6 @@
 """The gpd family: the rate and the size of peaks over a threshold."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,6 @@ from typer.testing import CliRunner
 import tailcause as tc
 from tailcause.cli.app import app
 
-RAIN = Path(__file__).parents[3] / "shared/data/fort_collins.csv"
 LEVEL = {"target": "return_level", "period": 500}
 
 
@@ -36,9 +34,8 @@ def mixture(result, t, among=slice(None)):
     return lambda z: np.mean(expit(gamma + delta * t) * stats.genpareto.sf(z, shape, 5, np.exp(alpha + beta * t)))
 
 
-@pytest.mark.skipif(not RAIN.exists(), reason="the data are not in the repository")
-def test_fort_collins_agrees_with_extremes():
-    rain = pd.read_csv(RAIN, parse_dates=["date"])
+def test_fort_collins_agrees_with_extremes(shared_data):
+    rain = pd.read_csv(shared_data / "fort_collins.csv", parse_dates=["date"])
     angle = 2 * np.pi * rain["date"].dt.day_of_year / 365.25
     r = tc.structural_dml(rain["rain"], rain["gmst"], np.c_[np.sin(angle), np.cos(angle)], "gpd", above=0.395)
     assert r.diagnostics["n_peaks"] == 1061 and r.estimate == pytest.approx(0.1048, abs=0.151 / 4)

@@ -30,8 +30,8 @@ def line(result, name):
         ("venice", ("sea", "year"), (0.5655, 0.140), None, None),
     ],
 )
-def test_a_shift_agrees_with_extremes_in_r(shared_data, file, columns, slope, shape, loss):
-    result = tc.structural_dml(*columns, family="gev", effect="shift", data=pd.read_csv(shared_data / f"{file}.csv"))
+def test_a_shift_agrees_with_extremes_in_r(real_table, file, columns, slope, shape, loss):
+    result = tc.structural_dml(*columns, family="gev", effect="shift", data=real_table(file))
     assert result.estimate == pytest.approx(slope[0], abs=slope[1] / 4) and result.se == pytest.approx(
         slope[1], rel=0.2
     )
@@ -40,8 +40,8 @@ def test_a_shift_agrees_with_extremes_in_r(shared_data, file, columns, slope, sh
         assert result.models.set_index("effect")["log likelihood"]["shift"] == pytest.approx(-loss, abs=0.03)
 
 
-def test_melbournes_record_has_a_chance_and_had_next_to_none(shared_data):
-    heat = pd.read_csv(shared_data / "melbourne.csv", index_col="year")
+def test_melbournes_record_has_a_chance_and_had_next_to_none(real_table):
+    heat = real_table("melbourne").set_index("year")
     climates = (heat.gmst[2009] - 0.5, heat.gmst[2009])
     result = tc.structural_dml("heat", "gmst", data=heat, target="exceedance", threshold=46.7, contrast=climates)
     then, now = result.levels.itertuples()
