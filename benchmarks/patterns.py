@@ -69,7 +69,7 @@ def drawn(seeds: range) -> Iterator[dict[str, Any]]:
 
 
 def shorter(seeds: range) -> Iterator[dict[str, Any]]:
-    for n in (200, 700):
+    for n in (120, 200, 700):
         for estimator in ESTIMATORS:
             yield study(f"{n} rows", estimator, partial(_any_kind, estimator, n), seeds)
 
