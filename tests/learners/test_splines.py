@@ -144,3 +144,15 @@ def test_a_slope_in_the_effect_that_is_too_faint_to_be_selected_is_still_shrunk_
         effects = fit(x, Squared((x[:, 0] + 0.4 * t * x[:, 0] + rng.normal(size=150)) / 1.6), t).function()(x)[:, 1]
         slopes.append(1.6 * np.polyfit(x[:, 0], effects, 1)[0])
     assert np.median(slopes) > 0.1
+
+
+@pytest.mark.parametrize("reweighted", [False, True])
+def test_a_ridge_that_inherits_sums_fits_as_one_that_starts_afresh(reweighted):
+    rng = np.random.default_rng(0)
+    design, y, weights = rng.normal(size=(300, 9)), rng.normal(size=300), rng.gamma(2, size=300)
+    earlier, columns = Ridge(design[:, :7], np.arange(7)), np.array([0, 7, 5, 2, 8, 3])
+    earlier.fit(-y, weights)
+    heir, fresh = (Ridge(design[:, columns], np.arange(6)) for _ in range(2))
+    heir.inherit(earlier, np.where(columns < 7, columns, -1))
+    weights[0] += reweighted
+    np.testing.assert_allclose(heir.fit(y, weights, 2), fresh.fit(y, weights, 2), atol=1e-12)

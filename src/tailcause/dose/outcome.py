@@ -35,24 +35,22 @@ class OutcomeModel:
             window=study.window,
         )
         self.first = self.robust = first = fit_splines(problem)
+        self.without_learner = self.adjusted = Adjusted.of(first.fit, problem, study.sampled_x, None)
         self.offset: Offset | None = None
         # Two arms' weights can be large, and would multiply the error of a model that had seen the row. A dose that is
         # not linear in the covariates would follow whatever such a model missed.
         needed = options.cross_fits or bent or nuisances.overlap is not None
         possible = fitter.folds is not None and fitter.x.size and not nuisances.additive
         if possible and (needed or misses_pattern(fitter, first)):
-            offset = learner_offset(study, fitter, first.fit, ~first.outliers, self.learner)
-            if needed or offset.fit.beyond_splines:
-                self.offset, self.robust = offset, fit_splines(self._less(offset))
-        self.adjusted = Adjusted.of(self.robust.fit, self._less(self.offset), study.sampled_x, self.offset)
+            learn = partial(learner_offset, study, fitter, first.fit, ~first.outliers, self.learner)
+            tried = None if needed else learn()
+            if tried is None or tried.fit.beyond_splines:
+                del first.fit.ridge.design  # It is the largest array of a long table's fit, and has no further use.
+                self.offset = tried or learn()
+                self.robust = fit_splines(rest := self._less(self.offset))
+                self.adjusted = Adjusted.of(self.robust.fit, rest, study.sampled_x, self.offset)
         self.members = {"splines": 1.0} if self.offset is None else self.offset.fit.members
         self.allowances = self._allowances()
-
-    @property
-    def without_learner(self) -> Adjusted:
-        if self.offset is None:
-            return self.adjusted
-        return Adjusted.of(self.first.fit, self.study.problem, self.study.sampled_x, None)
 
     def least_squares(self, kept: Array) -> Adjusted:
         """The same terms, and the learner afresh, on the `kept` rows."""

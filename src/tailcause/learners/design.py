@@ -7,7 +7,7 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.learners.ridge import FREE, Ridge
 from tailcause.learners.search import Search
-from tailcause.learners.terms import ONE, Atoms, Term
+from tailcause.learners.terms import ONE, Atoms, Product, Term
 
 ROUNDS = 7
 KEPT_EVIDENCE = 3.0
@@ -36,7 +36,9 @@ class Design:
         """Scores, and the groups within which they may be alike."""
         self.linear: Collection[int] = ()
         """The covariates that enter as a line, and in no other term."""
-        self._columns: dict[Term, Array] = {}
+        self._places: dict[tuple[int, Product, float], int] = {}
+        """Of the terms' columns in the latest ridge."""
+        self._tried: set[Term] = set()
         self._penalties: dict[Term | int, float] = {}
 
     @property
@@ -61,16 +63,30 @@ class Design:
 
     def solve(self, solver: Solver) -> Array:
         """Fit the present terms, from the penalties that each last had. Returns the scores."""
-        for term in self.terms:
-            if term not in self._columns:
-                self._columns[term] = self.products(term) * self.multipliers[term.multiplier]
-        columns = np.vstack([self.fixed, *(self._columns[term] for term in self.terms)], dtype=self.fixed.dtype)
-        self.ridge = Ridge(columns.T, self.groups)
+        self.ridge = self._next_ridge()
+        self._tried.update(self.terms)
         self.ridge.penalties[1:] = [self._penalties.get(each, 1.0) for each in self._shrunk()]
         self.ridge.allow_for(*self.shared)
         score = solver(self.ridge)
         self._penalties.update(zip(self._shrunk(), self.ridge.penalties[1:], strict=True))
         return score
+
+    def _next_ridge(self) -> Ridge:
+        """Of the present terms. It takes over from the latest ridge the columns that they share."""
+        keys = [(term.multiplier, *each) for term in self.terms for each in zip(term.products, term.sizes, strict=True)]
+        first, places = len(self.fixed), [self._places.get(key, -1) for key in keys]
+        columns = np.empty((first + len(keys), self.fixed.shape[1]), self.fixed.dtype)
+        columns[:first] = self.fixed
+        for column, place, (m, product, size) in zip(columns[first:], places, keys, strict=True):
+            if place < 0:
+                column[:] = self.atoms.product(product) * size * self.multipliers[m]
+            else:
+                column[:] = self.ridge.design[:, place]
+        ridge = Ridge(columns.T, self.groups)
+        if self._places:
+            ridge.inherit(self.ridge, np.array([*range(first), *places]))
+        self._places = {key: place for place, key in enumerate(keys, first)}
+        return ridge
 
     def grow(self, solver: Solver, score: Array, slopes: Array, strong: Iterable[int] = ()) -> None:
         """From a fit of lines, with its `score` and the squared z statistic of each covariate's slope.
@@ -82,7 +98,7 @@ class Design:
         search = Search(self.atoms, self.multipliers, self.n_factors, self.linear)
         for _ in range(ROUNDS if len(slopes) else 0):
             found = search.terms(self.ridge, score, self.terms, self.strength)
-            tried = {*self._columns, *lines}
+            tried = {*self._tried, *lines}
             if not (new := [term for term in found if term not in tried and not term.within(lines)]):
                 break
             self.terms = self.terms + new

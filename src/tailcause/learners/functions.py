@@ -61,10 +61,11 @@ class Products:
     factors: Array
 
     def __call__(self, x: Array) -> Array:
-        columns = np.vstack([x.T, np.ones(len(x))])
-        product = columns[self.factors[:, 0] if self.factors.size else np.full(len(self.factors), -1)]
-        for each in self.factors.T[1:]:
-            product[each != -1] *= columns[each[each != -1]]
+        columns, product = np.ascontiguousarray(x.T), np.ones((len(self.factors), len(x)))
+        for each, factors in zip(product, self.factors.tolist(), strict=True):
+            for column in factors:
+                if column != -1:
+                    each *= columns[column]
         return product.T
 
 

@@ -51,6 +51,12 @@ class Ridge:
         self.dependence = np.ones(len(self.penalties))
         self.least = 1e-6
         self._leverage: Array | None = None
+        self._known = np.empty(0), np.empty((0, 0)), np.full(len(groups), -1)
+        """Some weights, a cross product under them, and each column's place in it or -1."""
+
+    def inherit(self, other: Ridge, places: Array) -> None:
+        """`places` are those of the columns in the other's design, or -1. Under equal weights, its sums serve again."""
+        self._known = *other._known[:2], np.append(other._known[2], -1)[places]
 
     def allow_for(self, residuals: Array, units: Array | None) -> None:
         """Discount each group's evidence by its design effect, where rows of one unit share their noise."""
@@ -67,14 +73,8 @@ class Ridge:
 
         `variance` is that of a row of weight 1, if it is known.
         """
-        width = len(self.groups)
-        gram, moment, root = np.zeros((width, width)), np.zeros(width), np.sqrt(weights)
-        scaled = root * y
-        for rows in chunks(len(y)):
-            block = self.design[rows] * root[rows, None]
-            gram += block.T @ block
-            moment += scaled[rows] @ block
-        total, count = scaled @ scaled, weights.sum()
+        scaled = np.sqrt(weights) * y
+        (gram, moment), total, count = self._sums(scaled, weights), scaled @ scaled, weights.sum()
         for step in range(tuning_steps + 1):
             penalty = self.penalties[self.groups]
             self.inverse = inverse_of(gram + np.diag(penalty))
@@ -92,6 +92,22 @@ class Ridge:
                 self.penalties[1:] = np.clip(update[1:], self.least, 1e4 * count)
         self.weights, self._leverage = weights, None
         return y - product(self.design, self.coefficients)
+
+    def _sums(self, scaled: Array, weights: Array) -> tuple[Array, Array]:
+        """X'WX, and X'Wy from the `scaled` outcome √W y."""
+        (earlier, known, places), width, root = self._known, len(self.groups), np.sqrt(weights)
+        new = np.flatnonzero(places < 0)
+        afresh = 2 * len(new) > width or not np.array_equal(weights, earlier)
+        crossed, moment = np.zeros((width if afresh else len(new), width)), np.zeros(width)
+        for rows in chunks(len(scaled)):
+            block = self.design[rows] * root[rows, None]
+            crossed += (block if afresh else block[:, new]).T @ block
+            moment += scaled[rows] @ block
+        gram = crossed if afresh else known[np.ix_(places, places)]
+        if not afresh:
+            gram[new], gram[:, new] = crossed, crossed.T
+        self._known = weights.copy(), gram, np.arange(width)
+        return gram, moment
 
     def evidence(self) -> Array:
         """For each group, twice the log of the marginal likelihood with it over that without it."""

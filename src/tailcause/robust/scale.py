@@ -5,7 +5,7 @@ from scipy.special import ndtri
 lazy from scipy.ndimage import maximum_filter1d, median_filter
 
 from tailcause._types import Array
-from tailcause.learners.ridge import Ridge
+from tailcause.learners.ridge import Ridge, chunks
 from tailcause.learners.variables import Variables, cosine_basis
 
 MAD_TO_SD = 1.4826
@@ -77,13 +77,14 @@ class NoiseModel:
         strength = np.abs(centred @ sampled) / (sampled.std(axis=0) + 1e-12)
         top = np.argsort(-strength.round(6), kind="stable")[:SCALE_COVARIATES]
         covariates, level = variables.take(top), Variables.of(fitted[::step, None])
-        smooth = [
-            *doses.position(doses.standard(dose)).T,
-            *level.position(level.standard(fitted[:, None])).T,
-        ]
-        lines = covariates.position(covariates.standard(x[:, top])) - 0.5
-        design = np.column_stack([np.ones(len(x)), *(cosine_basis(along, 5) for along in smooth), lines])
-        groups = np.repeat(np.arange(1 + len(smooth) + len(top)), [1] + [5] * len(smooth) + [1] * len(top))
+        n_smooth = dose.shape[1] + 1
+        groups = np.repeat(np.arange(1 + n_smooth + len(top)), [1] + [5] * n_smooth + [1] * len(top))
+        design = np.empty((len(x), len(groups)), order="F")
+        for rows in chunks(len(x)):
+            parts = (doses, dose[rows]), (level, fitted[rows, None]), (covariates, x[rows, top])
+            *smooth, lines = (each.position(each.standard(values)) for each, values in parts)
+            waves = (cosine_basis(along, 5) for along in np.hstack(smooth).T)
+            design[rows] = np.column_stack([np.ones(len(lines)), *waves, lines - 0.5])
         self.ridge = Ridge(design, groups, start=10.0)
         # Twice the evidence is asked for: a scale that follows chance dips rejects honest rows there.
         self.ridge.allow_for(size - size.mean(), units)
