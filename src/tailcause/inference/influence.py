@@ -21,7 +21,9 @@ def average(values: Array, weights: Array) -> tuple[Array, Array]:
     """The weighted mean over rows, and each row's contribution to its error."""
     share = weights / weights.sum()
     mean = share @ values
-    return mean, ((values - mean).T * share).T
+    contributions = values - mean
+    np.multiply(contributions.T, share, out=contributions.T)
+    return mean, contributions
 
 
 def unit_sums(contributions: Array, clusters: Array | None) -> Array:

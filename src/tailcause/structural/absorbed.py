@@ -44,35 +44,40 @@ def with_baselines(
     slopes = effects.regress(slopes, x[:, :0], weights + 1e-9)[1]
     del whole, left
 
-    adjustment = None
+    adjustment, tolerance = None, max(1e-6, 1e-7 * len(levels))
     if problem.firth or not problem.main.all():
         anchor = None if problem.firth else held + own.theta(values)
         adjustment = Adjustment(problem, slopes, precision[main], anchor, penalty)
     objective = Objective(problem, own, centre, precision, held, adjustment)
     (value, theta), solution = objective.value(values), None
     score, hessian = objective.derivatives(values, theta)[:2]
+    summed = effects.matrix.T.dot
     for _ in range(MOST_ROUNDS):
         # Steps need a curvature that is positive. Errors need the observed one.
-        expected = problem.expected_hessian(theta, hessian)[:, 0] * weights[:, None]
+        roots = problem.root_information(theta)
+        expected = roots * problem.pattern(theta, hessian)[0] * (roots[:, 0] * weights)[:, None]
         curvature = (1 - STEADYING) * hessian[:, 0] * weights[:, None] + STEADYING * expected
-        slope = effects.matrix.T @ (score[:, 0] * weights) + penalty * levels
+        slope = summed(score[:, 0] * weights) + penalty * levels
         step = effects.solve(expected[:, 0], slope[:, None], penalty)
-        pulls = [weights, *(own.columns * curvature[:, own.coordinate]).T]
+        pulls = [slope, summed(weights)]
+        pulls += [summed(column * curvature[:, j]) for column, j in zip(own.columns.T, own.coordinate, strict=True)]
         for target in targets:
             tilt = weights * target.population(len(weights))[0]
-            pulls += [gradient(part, theta, problem.t)[:, 0] * tilt for part in target.parts]
-        totals = np.column_stack([slope, *(effects.matrix.T @ each for each in pulls)])
-        basis = _orthonormal(np.hstack([step, effects.solve(curvature[:, 0], totals, penalty)]))
-        del pulls, expected, curvature, objective, solution  # the largest arrays, before more are made
+            pulls += [summed(gradient(part, theta, problem.t)[:, 0] * tilt) for part in target.parts]
+        basis = _orthonormal(np.hstack([step, effects.solve(curvature[:, 0], np.column_stack(pulls), penalty)]))
+        del roots, expected, curvature, objective, solution  # the largest arrays, before more are made
         score = hessian = np.empty(0)
         count, offset = basis.shape[1], held + np.outer(effects.matrix @ levels, np.eye(1, d))
-        columns = np.column_stack([own.columns, effects.matrix @ basis])
+        columns = np.empty((len(x), len(entries) + count), order="F")
+        columns[:, : len(entries)] = own.columns
         own = replace(own, columns=columns[:, : len(entries)])
         design = Design(columns, np.pad(own.coordinate, (0, count)), d, np.eye(len(entries) + count))
+        for k, direction in enumerate(basis.T, len(entries)):
+            columns[:, k] = effects.matrix @ direction
         prior = np.r_[centre, -levels @ basis], np.r_[precision, np.full(count, penalty)]
         objective = Objective(problem, design, *prior, offset, adjustment)
         value = objective.value(start := np.pad(values, (0, count)))[0]
-        solution = minimise(objective, start, 1e-8)
+        solution = minimise(objective, start, tolerance / 100)
         values, theta, score, hessian = (
             solution.coefficients[: len(entries)],
             solution.theta,
@@ -80,7 +85,7 @@ def with_baselines(
             solution.hessian,
         )
         levels = levels + basis @ solution.coefficients[len(entries) :]
-        if value - solution.value < max(1e-6, 1e-7 * len(levels)):
+        if value - solution.value < tolerance:
             fitted = dict(zip(entries, values.tolist(), strict=True))
             constant = series[0, CONSTANT] + float(np.average(effects.matrix @ levels, weights=weights))
             return series | fitted | {(0, CONSTANT): constant}, fitted, solution

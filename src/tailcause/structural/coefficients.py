@@ -42,9 +42,10 @@ class Coefficients:
         lines = lines[:MAX_COVARIATES]
         means = (share @ design.columns)[:, None] * (design.coordinate[:, None] == np.arange(design.d))
         slopes = np.column_stack([means, np.eye(len(design.coordinate))[:, lines]]) * problem.weights.sum()
-        correction = corrections(problem, solution, solve_positive(solution.curvature, slopes))
-        values = np.column_stack([solution.theta, np.tile(solution.coefficients[lines], (len(share), 1))])
-        return cls.of(problem, values - correction + share @ correction, tuple(entries[k][1][1] for k in lines))
+        psi = corrections(problem, solution, solve_positive(solution.curvature, -slopes))
+        psi += np.pad(solution.coefficients[lines], (design.d, 0)) - share @ psi
+        psi[:, : design.d] += solution.theta
+        return cls.of(problem, psi, tuple(entries[k][1][1] for k in lines))
 
 
 def coefficient_table(

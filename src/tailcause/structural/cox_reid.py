@@ -69,7 +69,7 @@ class Adjustment:
             hat += 1 / total[codes]
         hat *= information
         # The first two derivatives of the log of the root of the information.
-        slope, curve = np.zeros_like(theta), np.zeros_like(theta)
+        slope, curve = np.zeros_like(gradient), np.zeros_like(gradient)
         for k in np.flatnonzero(problem.main == (self.anchor is None)).tolist():
             if loss.times_t[k]:
                 slope[:, k], curve[:, k] = slope[:, k - 1] * problem.t, curve[:, k - 1] * problem.t**2

@@ -1,6 +1,8 @@
 """M-estimation when θ is linear in its coefficients."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -27,23 +29,30 @@ class Design:
     tie: Array
 
     def theta(self, coefficients: Array) -> Array:
-        return self.columns @ ((self.tie @ coefficients)[:, None] * (self.coordinate[:, None] == np.arange(self.d)))
+        return (((self.tie @ coefficients) * (self.coordinate == np.arange(self.d)[:, None])) @ self.columns.T).T
 
     def total(self, rows: Array) -> Array:
         """The sum over rows of a gradient in θ, (n, d), as a gradient in the coefficients."""
         return (self.columns.T @ rows)[np.arange(len(self.coordinate)), self.coordinate] @ self.tie
 
+    @cached_property
+    def _sorted(self) -> tuple[Array, Array, list[slice]]:
+        """The columns' order by coordinate, their coordinates in that order, and where each coordinate's lie."""
+        order = np.argsort(self.coordinate, kind="stable")
+        ends = np.searchsorted(self.coordinate[order], range(self.d + 1)).tolist()
+        return order, self.coordinate[order], [slice(*each) for each in pairwise(ends)]
+
     def gram(self, hessian: Array, weights: Array) -> Array:
         """The weighted sum over rows of a Hessian in θ, (n, d, d), as a Hessian in the coefficients."""
-        size = len(self.coordinate)
-        gram = np.zeros((size, size))
-        for start in range(0, len(weights), 8192):
-            rows = slice(start, start + 8192)
-            weighted = self.columns[rows] * weights[rows, None]
-            for j in range(self.d):
-                own = self.coordinate == j
-                gram[own] += weighted[:, own].T @ (self.columns[rows] * hessian[rows, j][:, self.coordinate])
-        return self.tie.T @ gram @ self.tie
+        order, coordinate, spans = self._sorted
+        gram, tie = np.zeros((len(order), len(order))), self.tie[order]
+        for start in range(0, len(weights), 2048):
+            rows = slice(start, start + 2048)
+            across, weighted = self.columns[rows].T[order], hessian[rows].T * weights[rows]
+            for j, own in enumerate(spans):
+                later = slice(own.start, None)
+                gram[own, later] += across[own] @ (across[later] * weighted[j, coordinate[later]]).T
+        return tie.T @ np.where(coordinate[:, None] > coordinate, gram.T, gram) @ tie
 
 
 @dataclass(frozen=True)

@@ -120,8 +120,10 @@ def solve(problem: Problem, x: Array, start: Series) -> tuple[Problem, Series, S
     Absorbed levels need the likelihood too: under a bounded loss each could fit one row, and the scale fall to zero.
     """
     if isinstance(problem.loss, FamilyLoss) and (problem.loss.family.ends or (problem.absorbed and problem.bounded)):
-        start, robust = fit_series(problem, x, start, tolerance=0.1)
+        # This fit only finds the wild rows. Beside an end point it has cusps, over which Newton's method crawls.
+        start, robust = fit_series(problem, x, start, tolerance=max(0.1, len(x) / 20_000))
         problem = without(problem, wild(problem, robust.theta), robust.theta).likelihood()
+        del robust  # it holds the whole design
         start = feasible(problem, x, start)
     series, solution = fit_series(problem, x, start, tolerance=1e-10)
     if not solution.converged:

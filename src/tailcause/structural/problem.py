@@ -215,11 +215,13 @@ class Problem:
             hessian[:, :, 0] = np.einsum("njk,nk->nj", hessian, along)
             hessian[:, 0, 0] += gradient[:, 0] * indices[0]
             gradient[:, 0] = np.einsum("nj,nj->n", along, gradient)
-        index, factor = np.array(loss.index), np.where(loss.times_t, self.t[:, None], 1.0)
-        hessian = hessian.astype(np.float32 if len(theta) > MANY_ROWS else float)[:, index[:, None], index]
-        hessian *= factor[:, :, None]
-        hessian *= factor[:, None, :]
-        return gradient[:, index] * factor, hessian
+        # Each entry's rows lie together, which makes these products quick, and those of `Design.gram`.
+        index, kind = np.array(loss.index), np.float32 if len(theta) > MANY_ROWS else float
+        gradient, hessian = gradient.T[index], hessian.T.astype(kind, order="C", copy=False)[index[:, None], index]
+        for k in np.flatnonzero(loss.times_t):
+            for part in (gradient[k], hessian[k], hessian[:, k]):
+                part *= self.t
+        return gradient.T, hessian.T
 
     def indices(self, theta: Array) -> list[Array]:
         return self.family_loss.indices(self.exposed(theta), self.t, self.constants)
@@ -274,8 +276,9 @@ class Problem:
         """move' H move for each row's expected Hessian H, without forming H for a family."""
         if not isinstance(self.loss, FamilyLoss):
             return np.einsum("nj,njk,nk->n", move, positive(hessian, 0.0), move)
-        scaled = move * self.root_information(theta)
-        return np.einsum("nj,nj->n", scaled @ self.pattern(theta, hessian), scaled)
+        pattern, scaled = self.pattern(theta, hessian), self.root_information(theta)
+        scaled *= move
+        return np.einsum("nj,jk,nk->n", scaled, pattern, scaled)
 
 
 def positive(matrices: Array, floor: float) -> Array:

@@ -137,16 +137,19 @@ def corrections(problem: Problem, solution: Solution, direction: Array) -> Array
     The scores are then stretched to at least the variance that the likelihood itself gives, and only whole clusters are
     left out, by their expected curvature.
     """
-    plain = np.column_stack(
-        [np.einsum("nj,nj->n", solution.design.theta(each), solution.gradient) for each in direction.T]
-    )
+    plain = np.empty((len(problem.y), direction.shape[1]), order="F")
+    for column, each in zip(plain.T, direction.T, strict=True):
+        np.einsum("nj,nj->n", solution.design.theta(each), solution.gradient, out=column)
     if not problem.is_likelihood:
         return np.sqrt(problem.inflation) * _jackknifed(problem, solution, direction, plain)
     weights = problem.weights
     modelled = np.einsum("kc,kc->c", direction, solution.curvature @ direction) * (weights @ weights) / weights.sum()
-    seen = weights**2 @ plain**2 * (inflation(problem.absorbed, ()) if problem.absorbed else 1)
+    seen = np.einsum("n,nc,nc->c", weights**2, plain, plain) * (
+        inflation(problem.absorbed, ()) if problem.absorbed else 1
+    )
     stretch = np.sqrt(np.maximum(modelled / (seen + 1e-300), 1) * problem.inflation)
-    return stretch * (_jackknifed(problem, solution, direction, plain) if problem.grouped else plain)
+    found = _jackknifed(problem, solution, direction, plain) if problem.grouped else plain
+    return np.multiply(found, stretch, out=found)
 
 
 def _jackknifed(problem: Problem, solution: Solution, direction: Array, plain: Array) -> Array:

@@ -42,7 +42,10 @@ def targeted_split(
         else:
             if (target.is_level or (target in asked.arms and problem.bounds is not None)) and not problem.linear_score:
                 directions = _within_data(directions, problem, law.nodes)
-            influences.append(_targeted(problem, target, theta, directions, level))
+            design = _along(directions)
+            del directions
+            influences.append(_targeted(problem, target, theta, design, level))
+            del design
     members, allowance = {"terms and a network" if learned.networks_kept else "terms": 1.0}, 0.0
     if learned.index is not None:
         members, allowance = learned.index.members, slope_allowance(learned.index, law, overlap, problem.t)
@@ -79,13 +82,8 @@ def _one_step(target: Target, theta: Array, t: Array, score: Array, directions: 
     return Influence(psi, values[:, 0], None, None, np.full((2, psi.shape[1]), np.nan), np.zeros(psi.shape[1]))
 
 
-def _targeted(problem: Problem, target: Target, theta: Array, directions: Array, level: float) -> Influence:
-    """Move θ along Λ⁻¹ gradient until the mean correction is zero, then treat that move as an M-estimator.
-
-    This is targeted maximum likelihood (van der Laan and Rubin 2006). The step and its sandwich use the observed
-    curvature, so an error in the size of Λ costs nothing. A constant in each coordinate moves too, which makes up for
-    errors in Λ's cross terms.
-    """
+def _along(directions: Array) -> Design:
+    """One coefficient for each direction, and one for each coordinate's constant."""
     n, d, parts = directions.shape
     coordinate = np.tile(np.arange(d), parts + 1)
     columns = np.ones((n, len(coordinate)), order="F")
@@ -93,9 +91,19 @@ def _targeted(problem: Problem, target: Target, theta: Array, directions: Array,
         size = np.sqrt(np.mean(directions[:, :, k] ** 2) * d)
         columns[:, k * d : (k + 1) * d] = directions[:, :, k] / (size or 1)
     shared = np.r_[np.repeat(np.arange(parts), d), parts + np.arange(d)]
-    design, zero = Design(columns, coordinate, d, np.eye(parts + d)[shared]), np.zeros(parts + d)
+    return Design(columns, coordinate, d, np.eye(parts + d)[shared])
+
+
+def _targeted(problem: Problem, target: Target, theta: Array, design: Design, level: float) -> Influence:
+    """Move θ along Λ⁻¹ gradient until the mean correction is zero, then treat that move as an M-estimator.
+
+    This is targeted maximum likelihood (van der Laan and Rubin 2006). The step and its sandwich use the observed
+    curvature, so an error in the size of Λ costs nothing. A constant in each coordinate moves too, which makes up for
+    errors in Λ's cross terms.
+    """
+    zero = np.zeros(design.tie.shape[1])
     # A faint prior picks one answer where a direction is itself a constant, or a dispersion has no information.
-    precision = np.r_[np.full(parts, 1e-6), np.where(problem.main, 1e-4, 1.0)]
+    precision = np.r_[np.full(len(target.parts), 1e-6), np.where(problem.main, 1e-4, 1.0)]
     solution = minimise(Objective(problem, design, zero, precision, offset=theta), zero, 1e-7)
     if not solution.converged:
         raise FitError(f"The influence-function step did not converge. {UNFIT}")

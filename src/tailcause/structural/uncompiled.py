@@ -30,7 +30,7 @@ def row_values(loss: Callable[..., Any], y: Array, indices: list[Array]) -> Arra
 def row_derivatives(loss: Callable[..., Any], y: Array, indices: list[Array]) -> tuple[Array, Array]:
     """Each row's gradient (n, m) and Hessian (n, m, m) in the indices."""
     n, m = len(y), len(indices)
-    gradient, hessian = np.empty((n, m)), np.empty((n, m, m))
+    gradient, hessian = np.empty((n, m), order="F"), np.empty((n, m, m), order="F")
     for rows, seen, block in _blocks(y, indices):
         found = loss(seen, *Jet.variables(block))
         gradient[rows], hessian[rows] = found.slope.T, found.bend.T
