@@ -65,7 +65,7 @@ def judge_arms(sample: Sample, arm: Array, fitter: CrossFitter, baseline: Array 
     ]
     work = partial(_judge_arm, dictionary=fitter.dictionary, huber=huber)
     label = "Finding wild rows" if fitter.progress else None
-    found = Rejection.join(parallel_map(work, problems, n_jobs=fitter.n_jobs, progress=label), arm)
+    found = Rejection.join(parallel_map(work, problems, n_jobs=fitter.for_splines.n_jobs, progress=label), arm)
     return replace(found, inlier_outcome=found.inlier_outcome + baseline, huber_outcome=found.huber_outcome + baseline)
 
 

@@ -1,7 +1,7 @@
 """The one cross-fitting: any learner, on any task, with every row predicted by a fit that did not see it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,8 @@ from tailcause.learners.task import Learner, Loss, Task
 MOST_CELLS, FEWEST_ROWS, MOST_ROWS = 1_500_000, 15_000, 100_000
 """A built-in learner trains on as many rows as hold this many cells, within these limits. Every row is predicted."""
 CHECKED_ROWS = 10_000
+THREADED_CELLS = 25_000
+"""On a smaller table the splines spend their time in the interpreter, for which threads would only queue."""
 TRIAL_ROWS, PROMISING_Z = 750, 1.0
 PATIENCE, PROGRESS = 2, 0.02
 """A learner stops after this many stages that do not lower the held-out loss by this share of the noise. In a trial
@@ -68,6 +70,10 @@ class CrossFitter:
     @property
     def most_rows(self) -> int:
         return int(np.clip(MOST_CELLS // max(self.x.shape[1], 1), FEWEST_ROWS, MOST_ROWS))
+
+    @property
+    def for_splines(self) -> CrossFitter:
+        return self if self.n_jobs or self.x.size >= THREADED_CELLS else replace(self, n_jobs=1)
 
     def task(self, loss: Loss, used: Array | None = None, treatment: Array | None = None) -> Task:
         """Rows that are not `used` are predicted, but not learned from."""

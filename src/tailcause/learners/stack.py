@@ -29,7 +29,7 @@ def stack(fitter: CrossFitter, task: Task, label: str) -> CrossFit:
     """The network and the boosting are tried only where the splines leave a pattern behind."""
     if fitter.folds is None:
         return _leave_one_out(fitter, task)
-    found = fitter.each_fold(partial(_fit_splines, fitter, task), f"{label}: splines")
+    found = fitter.for_splines.each_fold(partial(_fit_splines, fitter, task), f"{label}: splines")
     functions, values, networks, strengths, counts = zip(*found, strict=True)
     splines = CrossFit(fitter.folds.gather(values), functions, {"splines": 1.0})
     used = np.flatnonzero(task.weights)[:CHECKED_ROWS]
