@@ -6,18 +6,18 @@ Our bias is at most our distance from its doubly robust slope, plus its own bias
 with posterior errors for the jackknife's. The sum counts by the weight that left-out rows give it beside our own fit.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
-lazy from scipy.optimize import minimize
 
 from tailcause._types import Array
 from tailcause.nuisance.plan import SHORT
 from tailcause.nuisance.treatment import TreatmentLaw
 
-FEWEST_ROWS = 150
-STEPS = 20
+FEWEST_ROWS = 30
+STEPS, FIRST_STEPS = 16, 4
 FURTHEST = 3.0
 """Residuals are winsorised at this many standard deviations, and covariates at twice as many."""
 SIGNALS = (0.03, 0.1, 0.3, 1.0, 3.0)
@@ -102,11 +102,11 @@ class _Process:
             return (y @ pull + log_determinant) / 2, np.r_[sizes, scales] / 2
 
         start = np.r_[-1, -1 - np.log(p), -1, np.full(p, -np.log(p))]
-        bounds, options = [(-9, 3), (-12, 2), (-6, 1), *[(-12, 2)] * p], {"maxiter": STEPS, "ftol": 1e-4}
-        best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
         plain = min(_deviance(size / p * lines + fixed + np.diag(noise), y)[0] for size in (0.1, 1, 10, 100))
-        bending = np.minimum(np.exp(best.x[3:]) / BENT, 1).sum()
-        return at(best.x) if plain - 2 * best.fun > 2 * np.log(p) * bending else None
+        bounds = np.array([(-9, 3), (-12, 2), (-6, 1), *[(-12, 2)] * p]).T
+        least, best = _descend(loss, start, bounds, hopeless=plain / 2)
+        bending = np.minimum(np.exp(best[3:]) / BENT, 1).sum()
+        return at(best) if plain - 2 * least > 2 * np.log(p) * bending else None
 
     @property
     def covariance(self) -> Array:
@@ -131,6 +131,26 @@ class _Process:
             return np.zeros(len(self.noise))
         plain = _inverse(self.lines + np.diag(self.noise) + 1)[0]
         return np.sqrt(np.maximum(1 / self.inverse(1.0).diagonal() - 1 / plain.diagonal(), 0))
+
+
+def _descend(
+    loss: Callable[[Array], tuple[float, Array]], point: Array, bounds: Array, hopeless: float
+) -> tuple[float, Array]:
+    """The least loss seen, and where, by resilient steps (Riedmiller and Braun 1993), which need no line search.
+
+    It gives up if the first few leave the loss above `hopeless`.
+    """
+    least, best, lengths, last = np.inf, point, np.full(len(point), 0.5), np.zeros(len(point))
+    for step in range(STEPS):
+        value, slope = loss(point)
+        least, best = (value, point) if value < least else (least, best)
+        if step >= FIRST_STEPS and least > hopeless:
+            break
+        agreement = np.sign(slope) * last
+        lengths *= np.where(agreement < 0, 0.5, 1 + 0.2 * agreement)
+        last = np.sign(slope) * (agreement >= 0)
+        point = np.clip(point - lengths * last, *bounds)
+    return least, best
 
 
 def _inverse(covariance: Array) -> tuple[Array, float]:
