@@ -112,4 +112,4 @@ def _modelled_scale(t: Array, fitter: CrossFitter) -> Array:
     normal = ndtri((np.arange(len(rows)) + 0.5) / len(rows))
     # This is Shapiro and Francia's statistic. A normal sample leaves about 3 / n of it, and a mixed one a little more.
     misfit = 1 - np.square(np.corrcoef(normal, ordered.T)[0, 1:])
-    return both[:, int(misfit[0] > 2 * misfit[1] + 0.005 + 3 / len(rows))]
+    return both[:, int(misfit[0] > 2 * misfit[1] + min(0.005, 10 / len(rows)) + 3 / len(rows))]
