@@ -43,12 +43,12 @@ def test_structural_groups_are_whole_results(table, options):
 
 
 def test_postponed_parts_are_saved_and_come_from_the_rows_as_they_were(table, tmp_path):
-    rows, options = table.copy(), {"target": "return_level", "period": 20}
+    rows, options = table.copy(), {"target": "return_level", "period": [20]}
     fits = tc.structural_dml("y", "t", data=rows, by="site", **options)
-    rows.loc[:, "y"] = 0.0
+    rows.loc[:, "y"], options["period"][0] = 0.0, 500
     copied = pickle.loads(pickle.dumps(fits))
     fits.save(tmp_path / "fits.tc")
-    alone = tc.structural_dml("y", "t", data=table.query("site == 'b'"), **options)
+    alone = tc.structural_dml("y", "t", data=table.query("site == 'b'"), **options | {"period": [20]})
     for each in (tc.load(tmp_path / "fits.tc"), copied):
         assert each["b"].summary() == alone.summary()
         np.testing.assert_array_equal(each["b"].curves.levels, alone.curves.levels)

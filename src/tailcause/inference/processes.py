@@ -58,6 +58,8 @@ class Shared:
                         self._start_helper(helpers)
 
     def _start_helper(self, helpers: ExitStack) -> None:
+        if not os.path.basename(sys.executable or "").lower().startswith("python"):
+            return  # Inside another program, such as a GIS, that would start a second copy of it.
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,

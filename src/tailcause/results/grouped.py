@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, ClassVar
@@ -158,6 +159,8 @@ def fit_by(
     rows = sum(map(len, partition.members)) / len(parts)
     if together is None or not plain or rows >= SHORT_GROUP:
         together, batch = partial(one_by_one, function), 1
+    else:
+        quiet = deepcopy(quiet)  # a postponed fit must not see the caller's lists change
     tasks = [parts[first : first + batch] for first in range(0, len(parts), batch)]
     label = f"{label}, {batch} at a time" if label and batch > 1 else label
     small = plain and rows < SMALL_GROUP
