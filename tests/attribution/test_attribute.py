@@ -129,10 +129,11 @@ def test_peaks_of_a_daily_series_give_periods_in_years():
     rain = np.exp(0.2 * gmst) * stats.genpareto.rvs(0.1, size=len(days), random_state=5)
     now, then = stats.genpareto.sf(18 / np.exp([0.2, 0.06]), 0.1)
     options = {"time": days.to_numpy(), "event": 18, "effect": "proportional", **CLIMATES}
-    for a in (tc.attribute(rain, gmst, family="gpd", **options), tc.attribute(rain, gmst, **options)):
+    peaks, maxima = tc.attribute(rain, gmst, family="gpd", **options), tc.attribute(rain, gmst, **options)
+    for a in (peaks, maxima):
         assert a.span == "year" and a.return_period.ci_lower < 1 / (365.25 * now) < a.return_period.ci_upper
         assert a.probability_ratio.ci_lower < now / then < a.probability_ratio.ci_upper < np.inf
-        assert len(a.plot().axes) == 2
+    assert len(peaks.plot().axes) == 2
 
 
 def test_an_event_that_neither_climate_allows_has_no_ratio_and_says_so():

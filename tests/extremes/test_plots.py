@@ -7,6 +7,11 @@ import tailcause as tc
 NAME = r"cost $\oops$"
 
 
+@pytest.fixture
+def rough_pictures():
+    """Here pictures are arranged and drawn in full."""
+
+
 @pytest.fixture(scope="module")
 def losses():
     return pd.Series(np.random.default_rng(0).pareto(2, 1500), pd.date_range("2000-03-01", periods=1500), name=NAME)

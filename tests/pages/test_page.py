@@ -30,6 +30,11 @@ class Page(HTMLParser):
         self.text += data
 
 
+@pytest.fixture
+def rough_pictures():
+    """Here pictures are arranged and drawn in full."""
+
+
 @pytest.fixture(scope="module")
 def table():
     rng = np.random.default_rng(0)

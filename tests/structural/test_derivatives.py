@@ -37,7 +37,8 @@ def test_jets_agree_with_jax(name, form):
         return loss(tuple(y) if y.ndim else y, *indices)
 
     with jax.enable_x64(True):
-        every = jax.jit(jax.vmap(lambda *each: (row(*each), jax.grad(row)(*each), jax.hessian(row)(*each))))
+        every = jax.vmap(lambda *each: (row(*each), jax.grad(row)(*each), jax.hessian(row)(*each)))
+        every = jax.jit(every, compiler_options={"xla_backend_optimization_level": 0})  # it runs once
         expected = [np.asarray(part) for part in every(indices, y)]
     found = uncompiled.row_values(loss, y, list(indices.T)), *uncompiled.row_derivatives(loss, y, list(indices.T))
     inside = expected[0] < 1e12
