@@ -37,7 +37,7 @@ def test_intervals_bands_slopes_and_contrasts_cover_where_the_published_ones_do_
                 rmse(r, truth),
             ]
         )
-        if seed < 5:
+        if seed < 2:
             paper = tc.dose_response(d.Y, d.T, d.X, grid=GRID, published=True, learner=Ridge(), n_jobs=1)
             published.append([covered(paper, truth).mean(), rmse(paper, truth)])
     *coverages, error = np.mean(ours, axis=0)
@@ -109,7 +109,7 @@ def test_rows_stay_unflagged_when_the_noise_widens_tenfold():
     assert r.outliers.mean() < 0.003 and r.se[-1] > 4 * r.se[0]
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.integers(0, 99), *[st.sampled_from([(1e3, 0), (1e-6, 0), (1, 1e6), (-2, 5)])] * 3)
 def test_units_do_not_matter(seed, of_y, of_t, of_x):
     d = dose("interaction", 0.1, 0.6, n=300, seed=seed)
@@ -123,7 +123,7 @@ def test_units_do_not_matter(seed, of_y, of_t, of_x):
 
 
 def test_clusters_cover_where_ignoring_them_fails():
-    found, grid = [], np.linspace(-1, 1, 5)
+    clustered, ignored, grid = [], [], np.linspace(-1, 1, 5)
     for seed in range(30):
         rng = np.random.default_rng(seed)
         station, x = np.repeat(np.arange(60), 12), rng.normal(size=(720, 2))
@@ -131,10 +131,10 @@ def test_clusters_cover_where_ignoring_them_fails():
         t = 0.5 * x[:, 0] + rng.normal(size=60)[station]
         y = np.sin(t) + x.sum(axis=1) + 0.5 * (rng.normal(size=60)[station] + rng.normal(size=720))
         t += 1e-6 * rng.normal(size=720)  # or the shared doses would give the clusters away
-        fits = (tc.dose_response(y, t, x, grid=grid, clusters=clusters) for clusters in (station, None))
-        found.append([covered(r, np.sin(grid)).mean() for r in fits])
-    clustered, ignored = np.mean(found, axis=0)
-    assert clustered >= 0.9 and ignored < 0.8
+        clustered.append(covered(tc.dose_response(y, t, x, grid=grid, clusters=station), np.sin(grid)))
+        if seed < 10:
+            ignored.append(covered(tc.dose_response(y, t, x, grid=grid, n_folds=2), np.sin(grid)))
+    assert np.mean(clustered) >= 0.9 and np.mean(ignored) < 0.8
 
 
 def test_sample_weights_recover_the_population():

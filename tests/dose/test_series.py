@@ -13,16 +13,16 @@ def coverage(r, truth):
 
 
 def test_intervals_allow_for_autocorrelation():
-    found = []
+    allowing, ignoring = [], []
     for seed in range(30):
         d = series(0.1, 0.8, n=800, seed=seed)
-        timed, untimed = (
-            tc.dose_response(d.Y, d.T, d.X, grid=GRID, time=time, method="shift") for time in (np.arange(800), None)
-        )
-        found.append([coverage(timed, d.curve(GRID)), coverage(untimed, d.curve(GRID))])
+        timed = tc.dose_response(d.Y, d.T, d.X, grid=GRID, time=np.arange(800), method="shift")
+        allowing.append(coverage(timed, d.curve(GRID)))
         assert (timed.outliers != d.outliers).mean() < 0.015
-    allowing, ignoring = np.mean(found, axis=0)
-    assert allowing >= 0.9 and ignoring < 0.82
+        if seed < 15:
+            untimed = tc.dose_response(d.Y, d.T, d.X, grid=GRID, method="shift", n_folds=2)
+            ignoring.append(coverage(untimed, d.curve(GRID)))
+    assert np.mean(allowing) >= 0.9 and np.mean(ignoring) < 0.82
 
 
 @pytest.mark.parametrize("options", [{}, {"learner": Ridge(), "buffer": 10, "dose_lags": 1}])

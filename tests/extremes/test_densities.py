@@ -27,7 +27,7 @@ def test_second_derivatives_in_single_precision_match_double_through_shape_zero(
         return gev_logpdf(z, shape, maths) + gpd_logpdf(z, shape, maths)
 
     points = np.array([[z, shape] for z in (0.0, 0.5, 2.0, 30.0) for shape in (0.0, 1e-6, -0.02, 0.049, 0.051, 0.3)])
-    hessians = jax.jit(jax.vmap(jax.hessian(total)))
+    hessians = jax.jit(jax.vmap(jax.hessian(total)), compiler_options={"xla_backend_optimization_level": 0})
     single = np.asarray(hessians(points.astype(np.float32)))
     with jax.enable_x64(True):
         double = np.asarray(hessians(points))

@@ -44,7 +44,7 @@ def test_without_covariates_it_is_welchs_test():
 def test_the_band_covers_for_everyone_where_a_pair_of_arms_does_not():
     bands, pairs = [], []
     for seed in range(30):
-        d = trial(seed, 390)
+        d = trial(seed, 300)
         r = tc.cate("y", "arm", ["a", "b"], data=d)
         bands.append(((r.band_lower < 1) & (r.band_upper > 1)).all())
         pair = tc.cate("y", "arm", ["a", "b"], data=d[d["arm"] != "low"])

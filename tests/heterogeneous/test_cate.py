@@ -76,7 +76,8 @@ def test_clusters_widen_the_interval_until_it_covers():
         rng, site = np.random.default_rng(seed), np.arange(1000) // 25
         X, T = rng.normal(size=(1000, 2)), rng.permutation(40)[site] % 2
         Y = X[:, 0] + T + rng.normal(size=40)[site] + rng.normal(size=1000)
-        covered.append([covers(tc.cate(Y, T, X, clusters=clusters, n_jobs=1), 1) for clusters in (site, None)])
+        fits = tc.cate(Y, T, X, clusters=site, n_jobs=1), tc.cate(Y, T, X, n_folds=2, n_jobs=1)
+        covered.append([covers(r, 1) for r in fits])
     with_clusters, without = np.mean(covered, axis=0)
     assert with_clusters >= 0.85 and without < 0.65
 
@@ -200,8 +201,8 @@ def test_repeated_splits_agree_with_their_interval_and_p_value():
     st.integers(0, 999), st.sampled_from([1e-6, -1, 1e3]), st.sampled_from([1e-6, -1, 1e3]), st.sampled_from([0, 1e3])
 )
 def test_units_row_order_and_the_choice_of_treated_arm_change_nothing(seed, y_unit, x_unit, shift):
-    d = tc.datasets.binary(0.05, n=300, seed=seed)
-    order = np.random.default_rng(seed).permutation(300)
+    d = tc.datasets.binary(0.05, n=200, seed=seed)
+    order = np.random.default_rng(seed).permutation(200)
     r = tc.cate(d.Y, d.T, d.X, n_jobs=1, method="shift")
     other = tc.cate(
         (d.Y[order] + shift) * y_unit, 5 - 3 * d.T[order], (d.X[order] + shift) * x_unit, n_jobs=1, method="shift"

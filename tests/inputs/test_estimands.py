@@ -23,7 +23,7 @@ def sales():
 @pytest.mark.parametrize("estimator", [tc.cate, tc.dose_response])
 def test_the_default_is_the_mean_and_the_headline_gives_both_answers(estimator, tmp_path):
     y, t, x = sales()
-    mean, shift = estimator(y, t, x), estimator(y, t, x, method="shift")
+    mean, shift = estimator(y, t, x, n_folds=2), estimator(y, t, x, n_folds=2, method="shift")
     change = mean.estimate if estimator is tc.cate else mean.contrast(0, 1).estimate
     assert change == pytest.approx(y[1::2].mean() - y[::2].mean(), abs=0.02) and mean.method == "mean"
     np.testing.assert_array_equal(shift.estimate, mean.inliers.estimate)
@@ -56,7 +56,7 @@ def test_the_curve_covers_a_mean_with_real_jumps_and_the_inliers_do_not():
 
 def test_an_l1_fit_of_the_adjusted_outcome_is_not_called_a_median():
     y, t, x = sales()
-    assert "median" not in tc.dose_response(y + np.exp(x), t, x, method="quantile").summary()
+    assert "median" not in tc.dose_response(y + np.exp(x), t, x, n_folds=2, method="quantile").summary()
 
 
 @pytest.mark.parametrize("fit", [tc.cate, lambda *rows: tc.structural_dml(*rows, "linear", model="constant")])

@@ -140,29 +140,23 @@ def test_rows_of_weight_zero_are_left_out(case):
     assert "60 with a weight of zero" in result.summary()
 
 
-_IN_A_PROCESS = """
-import json, sys
+SEEDED_FITS = """
+import json
 import tailcause as tc
 from sklearn.ensemble import RandomForestRegressor
-name, jobs = sys.argv[1], int(sys.argv[2])
-data = tc.datasets.dose("sinusoidal", n=200) if name == "dose_response" else tc.datasets.binary(n=200)
+arms, doses = tc.datasets.binary(n=200), tc.datasets.dose("sinusoidal", n=200)
 forest = {"learner": RandomForestRegressor(n_estimators=4, min_samples_leaf=5)}
-options = {"model": "network", "epochs": 10} if name == "structural_dml" else forest
-print(json.dumps(getattr(tc, name)(data.Y, data.T, data.X, seed=3, n_jobs=jobs, **options).to_frame().to_csv()))
+network = {"model": "network", "epochs": 10}
+fits = (tc.structural_dml, arms, network), (tc.dose_response, doses, forest), (tc.cate, arms, forest)
+print(json.dumps([fit(d.Y, d.T, d.X, seed=3, n_jobs=jobs, **options).to_frame().to_csv() for fit, d, options in fits]))
 """
 
 
-def test_one_seed_gives_the_same_numbers_in_any_process_with_any_n_jobs(case):
-    answers = [
-        subprocess.run(
-            [sys.executable, "-c", _IN_A_PROCESS, case.name, jobs],
-            env=os.environ | {"PYTHONHASHSEED": jobs},
-            stdout=subprocess.PIPE,
-            check=True,
-        ).stdout
-        for jobs in "12"
-    ]
-    assert json.loads(answers[0]) == json.loads(answers[1])
+def test_one_seed_gives_the_same_numbers_in_any_process_with_any_n_jobs(capsys):
+    exec(SEEDED_FITS, {"jobs": 1})
+    command = [sys.executable, "-c", f"jobs = 2{SEEDED_FITS}"]
+    fresh = subprocess.run(command, env=os.environ | {"PYTHONHASHSEED": "random"}, stdout=subprocess.PIPE, check=True)
+    assert json.loads(fresh.stdout) == json.loads(capsys.readouterr().out)
 
 
 def test_global_random_state_is_untouched(case):

@@ -24,14 +24,15 @@ def test_one_outcome_of_minus_9999_moves_little_and_is_named(case, clean, row):
     assert re.search(rf"\br{row}\b", result.summary())
 
 
-@pytest.mark.parametrize("wild", [-9999, 9999])
 @pytest.mark.parametrize("seed", [1, 2, 3])
-def test_one_wild_outcome_moves_little_when_the_noise_is_skewed(case, seed, wild):
+def test_one_wild_outcome_moves_little_when_the_noise_is_skewed(case, seed):
     table = case.table(seed=seed)
     table["y"] += 2 * np.random.default_rng(seed + 50).gumbel(size=300)
-    clean, result = case.fit(table), case.fit(table.assign(y=table["y"].mask(table.index == 17, wild)))
-    assert np.median(np.abs(result.estimate - clean.estimate) / clean.se) < 0.5
-    assert np.all(result.se < 1.5 * clean.se)
+    clean = case.fit(table)
+    for wild in (-9999, 9999):
+        result = case.fit(table.assign(y=table["y"].mask(table.index == 17, wild)))
+        assert np.median(np.abs(result.estimate - clean.estimate) / clean.se) < 0.5, wild
+        assert np.all(result.se < 1.5 * clean.se), wild
 
 
 def test_one_wild_outcome_is_set_aside_though_honest_rows_are_rejected_too(case):

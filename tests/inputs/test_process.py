@@ -10,8 +10,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import tailcause as tc
+from tailcause.cli.app import app
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and limits")
 COLUMNS = ["--outcome=y", "--treatment=t", "--covariates=x"]
@@ -116,8 +118,8 @@ def test_an_output_that_runs_out_of_room_is_named_and_costs_no_other(small, tmp_
 def test_an_unusable_path_is_named_before_the_input_is_read(name, tmp_path):
     (tmp_path / "loop").symlink_to("loop")
     (tmp_path / "file").touch()
-    status, _, errors = run("tails", "absent.csv", "--column=y", "--save", f"{tmp_path}/{name}")
-    assert status == 2 and errors.startswith(f"Error: Cannot write {tmp_path}/{name}: ")
+    done = CliRunner().invoke(app, ["tails", "absent.csv", "--column=y", "--save", f"{tmp_path}/{name}"])
+    assert done.exit_code == 2 and done.stderr.startswith(f"Error: Cannot write {tmp_path}/{name}: ")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["file", "loop"]
 
 

@@ -23,20 +23,17 @@ print([tc.structural_dml(d.Y, d.T, d.X, n_jobs=2, **way).estimate for way in way
 STRICT = {"NUMPY_RANK_PROMOTION": "raise", "NUMPY_DTYPE_PROMOTION": "strict", "DEBUG_NANS": "1", "ENABLE_X64": "1"}
 
 
-def estimates(settings):
-    environment = os.environ | {f"JAX_{name}": value for name, value in settings.items()}
+def test_strict_jax_settings_change_no_estimate(capsys):
+    environment = os.environ | {f"JAX_{name}": value for name, value in STRICT.items()}
     done = subprocess.run([sys.executable, "-c", FITS], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
-
-
-def test_strict_jax_settings_change_no_estimate():
-    assert estimates(STRICT) == estimates({})
+    exec(FITS, {})
+    assert json.loads(done.stdout) == json.loads(capsys.readouterr().out)
 
 
 @pytest.mark.parametrize("backend", ["multiprocessing", "loky", "threading", "sequential"])
 def test_any_joblib_backend_gives_the_same_estimate(backend):
     d = tc.datasets.binary(n=450)
     with joblib.parallel_config(backend=backend, n_jobs=2):
-        found = tc.cate(d.Y, d.T, d.X).estimate
-    assert found == pytest.approx(tc.cate(d.Y, d.T, d.X).estimate, rel=1e-9)
+        found = tc.cate(d.Y, d.T, d.X, n_folds=3).estimate
+    assert found == pytest.approx(tc.cate(d.Y, d.T, d.X, n_folds=3).estimate, rel=1e-9)

@@ -66,13 +66,15 @@ def test_a_learner_for_counts_costs_or_answers_gets_the_values_that_it_can_take(
     y, t, x = trial(600)
     counts = np.random.default_rng(1).poisson(np.exp(0.5 * x[:, 0] + 0.5 * t)) + 40 * (np.arange(600) < 3)
     y = {PoissonRegressor: counts, GammaRegressor: np.exp(y / 2), LogisticRegression: 1 + (y > 0)}[type(learner)]
-    ours, theirs = (tc.cate(y, t, x, method=method, learner=each) for each in (None, learner))
+    ours, theirs = (tc.cate(y, t, x, method=method, n_folds=2, learner=each) for each in (None, learner))
     assert abs(ours.estimate - theirs.estimate) < 1.5 * ours.se
     if method == "huber" and isinstance(learner, LogisticRegression):
         with pytest.raises(tc.InputError, match="has two values"):
             tc.dose_response(y, t, x, method=method, learner=learner)
         return
-    ours, theirs = (tc.dose_response(y, t, x, method=method, learner=each).contrast(0, 1) for each in (None, learner))
+    ours, theirs = (
+        tc.dose_response(y, t, x, method=method, n_folds=2, learner=each).contrast(0, 1) for each in (None, learner)
+    )
     assert abs(ours.estimate - theirs.estimate) < 1.5 * ours.se
 
 

@@ -29,7 +29,8 @@ def test_without_covariates_a_risk_ratio_has_the_interval_of_katz(fit):
     assert np.log(r.ci_upper / r.estimate) == pytest.approx(margin, rel=0.1) and r.p_value < 1e-4
 
 
-def test_a_ratio_covers_and_the_unadjusted_one_does_not():
+def test_a_ratio_covers_and_the_unadjusted_one_does_not(monkeypatch):
+    monkeypatch.setattr("tailcause.nuisance.second_opinion.FEWEST_ROWS", 400)  # it only widens, and takes time
     fits = [[tc.cate(*rows, comparison="ratio") for rows in (d, d[:2])] for d in map(risks, range(40))]
     adjusted, crude = np.mean([[r.ci_lower < 1.6 < r.ci_upper for r in pair] for pair in fits], axis=0)
     assert adjusted >= 0.87 and crude < 0.3

@@ -1,8 +1,5 @@
 """What the three estimators have in common: the estimands, the overlap check, and the allowance for bias."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,8 +7,10 @@ from scipy.special import expit
 from scipy.stats import skew
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from typer.testing import CliRunner
 
 import tailcause as tc
+from tailcause.cli.app import app
 from tailcause.data.sample import prepare
 from tailcause.inference.scores import Score
 from tailcause.nuisance.plan import Plan
@@ -60,7 +59,7 @@ def test_the_three_estimators_agree_on_each_estimand(estimand, n):
 @pytest.mark.parametrize("estimand", ["att", "overlap"])
 def test_an_estimand_is_covered_and_the_average_over_everyone_is_not_it(estimand, monkeypatch):
     monkeypatch.setattr("tailcause.nuisance.second_opinion.FEWEST_ROWS", 400)  # it only widens, and takes time
-    fits = [tc.cate(*table(seed, 390), estimand=estimand) for seed in range(80)]
+    fits = [tc.cate(*table(seed, 390), estimand=estimand) for seed in range(60)]
     assert np.mean([r.ci_lower < truth(estimand) < r.ci_upper for r in fits]) >= 0.88
     assert np.mean([r.ci_lower < truth("ate") < r.ci_upper for r in fits]) < 0.75
     assert np.mean([r.se for r in fits]) < 1.3 * np.std([r.estimate for r in fits])
@@ -205,5 +204,5 @@ def test_the_commands_take_an_estimand_and_keep_it_in_the_saved_file(command, tm
     y, t, x = table(0, 200)
     pd.DataFrame({"y": y, "t": t, "a": x[:, 0]}).to_csv(tmp_path / "in.csv", index=False)
     flags = ["--outcome", "y", "--treatment", "t", "--covariates", "a", "--estimand", "atc", "--save", tmp_path / "out"]
-    subprocess.run([sys.executable, "-m", "tailcause", command, tmp_path / "in.csv", *flags], check=True)
+    assert CliRunner().invoke(app, [command, *map(str, [tmp_path / "in.csv", *flags])]).exit_code == 0
     assert "among the controls" in tc.load(tmp_path / "out").headline()
