@@ -28,7 +28,8 @@ PERSISTENT = 3.0
 
 
 def answers(records: Sequence[Prepared], settings: dict[str, Any]) -> list[Attribution | FitError]:
-    batches, found = defaultdict(list), {}
+    batches = defaultdict(list)
+    found: dict[int, Attribution | FitError] = {}
     for place, each in enumerate(records):
         batches[each.study.model, len(each.study.reference), len(each.study.y).bit_length()].append(place)
     for places in batches.values():
@@ -41,7 +42,7 @@ def _batch(batch: Sequence[Prepared], settings: dict[str, Any]) -> list[Attribut
     found: list[Attribution | FitError] = [
         no_maximum(each.study, best.converged[row]) for row, each in enumerate(batch)
     ]
-    if not len(rows := np.flatnonzero(best.interior)):
+    if not len(rows := np.flatnonzero(best.interior).tolist()):
         return found
     fit, fitted = Fit.of(records, best, settings["level"]), [batch[row] for row in rows]
     then = [(each.counterfactual - each.study.reference[0]) / each.study.unit[0] for each in fitted]

@@ -20,8 +20,20 @@ class Law(Protocol):
 
 
 def scipy_law(name: str, *shapes: Any, **placement: Any) -> Law:
-    """A frozen SciPy distribution. `scipy.stats` is slow to import, and the Gumbel and GEV do without it."""
-    return getattr(import_module("scipy.stats"), name)(*shapes, **placement)
+    """`scipy.stats` is slow to import, and the Gumbel and GEV do without it."""
+    return _Frozen(getattr(import_module("scipy.stats"), name), shapes, placement)
+
+
+class _Frozen:
+    """A SciPy distribution with its parameters. SciPy's own takes a millisecond to make, and a fit makes hundreds."""
+
+    def __init__(self, distribution: Any, shapes: tuple[Any, ...], placement: dict[str, Any]) -> None:
+        self.parts = distribution, shapes, placement
+
+    def __getattr__(self, name: str) -> Any:
+        distribution, shapes, placement = super().__getattribute__("parts")
+        method = getattr(distribution, name)
+        return lambda *values, **options: method(*values, *shapes, **placement, **options)
 
 
 @dataclass(frozen=True)

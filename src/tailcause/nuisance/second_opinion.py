@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import cholesky, lapack
 
 from tailcause._types import Array
 from tailcause.nuisance.plan import SHORT
@@ -89,7 +89,9 @@ class _Process:
             sizes = np.exp(logs)
             products = (x * sizes[3:]) @ x.T
             half = products.diagonal() / 2
-            return cls(np.exp(products - half - half[:, None]), sizes[0], sizes[1] * lines, sizes[2] * noise)
+            products -= half
+            products -= half[:, None]
+            return cls(np.exp(products, out=products), sizes[0], sizes[1] * lines, sizes[2] * noise)
 
         def loss(logs: Array) -> tuple[float, Array]:
             process = at(logs)
@@ -110,7 +112,10 @@ class _Process:
 
     @property
     def covariance(self) -> Array:
-        return self.signal * self.kernel + self.lines + np.diag(self.noise)
+        total = self.signal * self.kernel
+        total += self.lines
+        np.einsum("jj->j", total)[:] += self.noise
+        return total
 
     def inverse(self, more: Array | float) -> Array:
         return _inverse(self.covariance + more)[0]
@@ -153,17 +158,24 @@ def _descend(
     return least, best
 
 
+def _root(covariance: Array) -> tuple[Array, float]:
+    """The Cholesky factor, and the log of the determinant."""
+    root = cholesky(covariance.T, lower=True, check_finite=False)
+    return root, 2 * float(np.log(root.diagonal()).sum())
+
+
 def _inverse(covariance: Array) -> tuple[Array, float]:
     """With the log of the determinant."""
-    root = np.linalg.cholesky(covariance)
-    lower = lapack.dpotri(root, lower=True)[0]
-    return lower + np.tril(lower, -1).T, 2 * float(np.log(root.diagonal()).sum())
+    root, log_determinant = _root(covariance)
+    lower = lapack.dpotri(root, lower=True, overwrite_c=True)[0]
+    np.einsum("jj->j", lower)[:] /= 2
+    return lower.T + lower, log_determinant
 
 
 def _deviance(covariance: Array, values: Array) -> tuple[float, float]:
     """At the best multiple of the covariance, and that multiple."""
-    inverse, log_determinant = _inverse(covariance)
-    multiple = float(values @ inverse @ values / len(values))
+    root, log_determinant = _root(covariance)
+    multiple = float(np.mean(np.square(lapack.dtrtrs(root, values, lower=True)[0])))
     return len(values) * (np.log(multiple) + 1) + log_determinant, multiple
 
 

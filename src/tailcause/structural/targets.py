@@ -30,6 +30,7 @@ value and the same gradient of its mean."""
 TAIL_TARGETS = ("return_level", "exceedance", "expected_shortfall")
 MAX_PERIODS = 50
 _STEP = 1e-4
+_LAGUERRE = np.polynomial.laguerre.laggauss(24)
 
 
 @dataclass(frozen=True)
@@ -271,7 +272,7 @@ def _return_level(chance: float, law: Law) -> Array:
 
 def _shortfall(chance: float, law: Law) -> Array:
     """The mean beyond the return level: the quantiles at chance * exp(-s), averaged over an exponential s."""
-    nodes, weights = np.polynomial.laguerre.laggauss(24)
+    nodes, weights = _LAGUERRE
     total = sum(weight * law.isf(chance * np.exp(-node)) for node, weight in zip(nodes, weights, strict=True))
     return np.where(np.isfinite(law.mean()), total, np.inf)
 
