@@ -87,7 +87,7 @@ def test_a_closed_pipe_on_standard_error_does_not_lose_the_result(small, tmp_pat
 def test_a_damaged_compile_cache_heals(small, tmp_path):
     def fit():
         return run(
-            "effect", small, *COLUMNS, "--published", "--n-folds=2", XDG_CACHE_HOME=str(tmp_path), HOME=str(tmp_path)
+            "effect", small, *COLUMNS, "--published", "--folds=2", XDG_CACHE_HOME=str(tmp_path), HOME=str(tmp_path)
         )
 
     first, entries = fit(), [path for path in tmp_path.rglob("jit*") if path.is_file()]
