@@ -148,7 +148,7 @@ def peers(seed: int) -> dict[str, Callable[[SimpleNamespace], Any]]:
     """Each peer as a function from the data to a fitted model with `effect(X)`."""
     from econml.dml import CausalForestDML
     from econml.metalearners import XLearner
-    from sklearn.ensemble import GradientBoostingRegressor
+    from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier, RandomForestRegressor
 
     def x_learner(d: SimpleNamespace) -> Any:
         model = XLearner(models=GradientBoostingRegressor(random_state=seed))
@@ -156,7 +156,10 @@ def peers(seed: int) -> dict[str, Callable[[SimpleNamespace], Any]]:
         return model
 
     def forest(d: SimpleNamespace) -> Any:
-        return CausalForestDML(discrete_treatment=True, random_state=seed).fit(d.Y, d.T, X=d.X)
+        """EconML's own choice of these two models fails on current scikit-learn."""
+        shared = {"min_samples_leaf": 10, "random_state": seed}
+        models = {"model_y": RandomForestRegressor(**shared), "model_t": RandomForestClassifier(**shared)}
+        return CausalForestDML(**models, discrete_treatment=True, random_state=seed).fit(d.Y, d.T, X=d.X)
 
     return {"EconML XLearner, boosting": x_learner, "EconML CausalForestDML": forest}
 

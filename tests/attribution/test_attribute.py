@@ -204,3 +204,17 @@ def test_merging_the_days_that_are_no_peak_leaves_the_answer(monkeypatch):
     whole = tc.attribute(rain, driver, **options)
     assert len(merged.study.y) < 250 and len(whole.study.y) == merged.study.n_rows == 1500
     pd.testing.assert_frame_equal(merged.to_frame(), whole.to_frame(), rtol=5e-3)
+
+
+def test_a_record_in_blocks_and_its_covariates_give_least_squares(monkeypatch):
+    rng = np.random.default_rng(0)
+    design = rng.normal(size=(300, 4))
+    y = design @ [1, 0.5, -2, 0] + rng.normal(size=300)
+    monkeypatch.setattr("tailcause.attribution.records.BLOCK", 128)
+    options = {"family": "normal", "effect": "shift", "event": 4, "factual": 1, "counterfactual": 0}
+    found = tc.attribute(y, design[:, 0], design[:, 1:], **options).parameters[:4]
+    design = np.column_stack([design, np.ones(300)])
+    slopes, squares = np.linalg.lstsq(design, y)[:2]
+    np.testing.assert_allclose(found["estimate"], slopes[:4], atol=1e-5)
+    errors = np.sqrt(np.linalg.inv(design.T @ design).diagonal() * squares / 300)
+    np.testing.assert_allclose(found["se"], errors[:4], rtol=1e-3)

@@ -4,8 +4,9 @@ Every value is carried to the reference climate, by taking off b·x or by dividi
 Parameters are rows of (b for each column of x, location, log scale, shape).
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from tailcause.extremes.solvers import Maximum, maximise
 
 SLOPE, LOC, LOG_SCALE, SHAPE = 0, -3, -2, -1
 STEP = 2e-5
+BLOCK = 16_384
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,12 @@ class Records:
         return Records(
             self.model, self.law, self.z[rows], self.seen[rows], x, self.centre[rows], self.spread[rows], counts
         )
+
+    def blocks(self) -> Iterator[Records]:
+        """Stretches of a long record that stay in the processor's cache."""
+        for start in range(0, self.z.shape[1], BLOCK):
+            part = slice(None), slice(start, start + BLOCK)
+            yield replace(self, z=self.z[part], seen=self.seen[part], x=self.x[part], counts=self.counts[part])
 
     def trend(self, theta: Array) -> Array:
         """b·x, (n, records)."""
@@ -181,7 +189,14 @@ def climb(records: Records, start: Array, free: Array, tolerance: float, complet
 
     def objective(theta: Array, rows: Array) -> tuple[Array, Array, Array]:
         part = records if len(rows) == len(records.z) else records.take(rows)
-        return differenced(part, theta, free, lambda each: each if complete is None else complete(part, each, rows))
+
+        def whole(each: Array) -> Array:
+            return each if complete is None else complete(part, each, rows)
+
+        values, gradients, hessians = zip(
+            *(differenced(each, theta, free, whole) for each in part.blocks()), strict=True
+        )
+        return reduce(np.add, values), reduce(np.add, gradients), reduce(np.add, hessians)
 
     return maximise(objective, start, free, tolerance)
 
