@@ -17,7 +17,8 @@ from scipy.stats import genextreme
 
 import tailcause as tc
 from benchmarks._study import FIRST_SEED, arguments, print_table
-from tailcause.attribution.records import Model, Records, maximum_likelihood
+from tailcause.attribution.climbing import maximum_likelihood
+from tailcause.attribution.records import Model, Records
 
 Rows = Iterator[dict[str, Any]]
 WARMING, SLOPE, OFFSET, CHANCE, DRAWS = 1.2, 1.5, -0.6, 0.05, 200

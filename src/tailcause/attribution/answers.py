@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from tailcause._types import Array
+from tailcause.attribution.climbing import maximum_likelihood
 from tailcause.attribution.profiles import Fit, event_answers
-from tailcause.attribution.records import LOC, LOG_SCALE, SHAPE, maximum_likelihood
+from tailcause.attribution.records import LOC, LOG_SCALE, SHAPE
 from tailcause.attribution.result import Attribution, Interval, no_maximum
 from tailcause.attribution.study import Prepared, Study, records_of
 from tailcause.data.options import as_setting

@@ -8,9 +8,10 @@ import pandas as pd
 import xarray
 
 from tailcause._types import Array
+from tailcause.attribution.climbing import maximum_likelihood
 from tailcause.attribution.profiles import Fit, event_answers
 from tailcause.attribution.question import FEWEST, Question, beyond_range
-from tailcause.attribution.records import SHAPE, Model, Records, maximum_likelihood
+from tailcause.attribution.records import SHAPE, Model, Records
 from tailcause.attribution.result import QUANTITIES
 from tailcause.data import gridded
 from tailcause.data.options import check_number

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import expit, logit, stdtrit
 
 from tailcause._types import Array
-from tailcause.attribution.records import LOC, LOG_SCALE, SHAPE, SLOPE, Records, climb
+from tailcause.attribution.climbing import climb
+from tailcause.attribution.records import LOC, LOG_SCALE, SHAPE, SLOPE, Records
 from tailcause.extremes.densities import LEAST_CHANCE
 from tailcause.extremes.profile import SHAPE_SHRINKAGE
 from tailcause.extremes.solvers import Maximum, increasing_root
@@ -94,7 +95,7 @@ def _interval(
     def climbed(start: Array, target: Array, own: Array) -> Maximum:
         records = fit.records.take(own)
         for factor in SHAPE_SHRINKAGE:
-            if not (outside := ~np.isfinite(records.log_likelihood(pin(records, start, target, own)))).any():
+            if not (outside := ~records.possible(pin(records, start, target, own))).any():
                 break
             start[outside, SHAPE] *= factor
         return climb(records, start, free, 1e-4, lambda part, theta, some: pin(part, theta, target[some], own[some]))

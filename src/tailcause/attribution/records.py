@@ -4,18 +4,15 @@ Every value is carried to the reference climate, by taking off b·x or by dividi
 Parameters are rows of (b for each column of x, location, log scale, shape).
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 
 from tailcause._types import Array
 from tailcause.attribution.laws import LOGGED, Law, law_of
-from tailcause.extremes.solvers import Maximum, maximise
 
 SLOPE, LOC, LOG_SCALE, SHAPE = 0, -3, -2, -1
-STEP = 2e-5
 BLOCK = 16_384
 
 
@@ -121,17 +118,25 @@ class Records:
         """For a proportional effect, the log of what such a trend multiplies the outcome by."""
         return self.model.sign * trend if (origin := self._origin) is None else trend / origin
 
-    def terms(self, theta: Array, trend: Array) -> Array:
-        """Each value's part of the log likelihood, (records, n)."""
-        location, s, shape = theta[:, LOC:].T
-        r = self.carried(self.z.T, trend) - location
-        terms = self.law.logpdf(r, s, shape) - (0 if self._origin is None else self.log_factor(trend))
+    def carrying(self, trend: Array) -> tuple[Array, Array, Array, Array]:
+        """The values (n, records) in the reference climate, and their first and second derivatives in the trend; then
+        that of the log of their stretch, which is a line in it."""
+        z = self.carried(self.z.T, trend)
+        if (origin := self._origin) is None:
+            return z, -np.ones(1), np.zeros(1), np.zeros(1)
+        return z, -(z + origin) / origin, (z + origin) / origin**2, -1 / origin
+
+    def terms(self, r: Array, s: Array, shape: Array) -> Array:
+        """Each value's part of the log likelihood in the reference climate, (n, records), given the law's arguments."""
+        terms = self.law.logpdf(r, s, shape)
         if self.model.above is not None:
             terms = np.where(self.known.T, terms, np.log1p(-self.law.sf(r, s, shape)))
-        return self.counts * np.where(self.seen, terms.T, 0)
+        return self.counts.T * np.where(self.seen.T, terms, 0)
 
-    def log_likelihood(self, theta: Array) -> Array:
-        return self.terms(theta, self.trend(theta)).sum(axis=1)
+    def possible(self, theta: Array) -> Array:
+        """Whether each record has a likelihood at all."""
+        r = self.carried(self.z.T, self.trend(theta)) - theta[:, LOC]
+        return np.isfinite(self.terms(r, theta[:, LOG_SCALE], theta[:, SHAPE]).sum(axis=0))
 
     def start(self) -> Array:
         """With a shape of 0, under which every value is possible."""
@@ -149,61 +154,3 @@ class Records:
         carried = np.where(known.T, self.carried(self.z.T, self.trend(theta)), np.nan)
         theta[:, LOC], theta[:, LOG_SCALE] = np.nanmean(carried, axis=0), np.log(np.nanstd(carried, axis=0))
         return theta
-
-
-def differenced(records: Records, theta: Array, free: Array, complete: Callable) -> tuple[Array, Array, Array]:
-    """The log likelihood at `complete(theta)`, with its gradient and Hessian in the `free` parameters.
-
-    They are finite differences, so any law, under any constraint, needs only its density. The covariates act through
-    the trend alone, so one difference in that serves for them all.
-    """
-    covariates, steps, x = slice(SLOPE + 1, LOC), STEP * np.eye(len(free)), records.x[:, :, SLOPE + 1 :]
-    moving = [j for j in np.flatnonzero(free) if j not in range(len(free))[covariates]]
-    rest = np.einsum("...nk,...k->...n", x, theta[:, covariates]).T if x.size else 0.0
-
-    def terms(step: Array | float, more_trend: float = 0.0) -> Array:
-        whole = complete(theta + step)
-        return records.terms(whole, (records.x[:, :, SLOPE] * whole[:, SLOPE, None]).T + (rest + more_trend))
-
-    here, gradient, hessian = terms(0.0), np.zeros(theta.shape), np.zeros((*theta.shape, len(free)))
-    if x.size:
-        up, down = terms(0.0, STEP), terms(0.0, -STEP)
-        gradient[:, covariates] = np.vecmat(up - down, x) / (2 * STEP)
-        hessian[:, covariates, covariates] = (x.mT * (up + down - 2 * here)[:, None]) @ x / STEP**2
-    value, rises = here.sum(axis=1), {}
-    for j in moving:
-        moved = terms(steps[j])
-        rises[j], fall = moved.sum(axis=1) - value, terms(-steps[j]).sum(axis=1) - value
-        gradient[:, j], hessian[:, j, j] = (rises[j] - fall) / (2 * STEP), (rises[j] + fall) / STEP**2
-        for k in moving[: moving.index(j)]:
-            both = terms(steps[j] + steps[k]).sum(axis=1) - value
-            hessian[:, j, k] = hessian[:, k, j] = (both - rises[j] - rises[k]) / STEP**2
-        if x.size:
-            crossed = np.vecmat(terms(steps[j], STEP) - moved - up + here, x) / STEP**2
-            hessian[:, j, covariates] = hessian[:, covariates, j] = crossed
-    return value, gradient, hessian
-
-
-def climb(records: Records, start: Array, free: Array, tolerance: float, complete: Callable | None = None) -> Maximum:
-    """`complete(records, parameters, rows)` turns those of a constrained problem into the model's own."""
-
-    def objective(theta: Array, rows: Array) -> tuple[Array, Array, Array]:
-        part = records if len(rows) == len(records.z) else records.take(rows)
-
-        def whole(each: Array) -> Array:
-            return each if complete is None else complete(part, each, rows)
-
-        values, gradients, hessians = zip(
-            *(differenced(each, theta, free, whole) for each in part.blocks()), strict=True
-        )
-        return reduce(np.add, values), reduce(np.add, gradients), reduce(np.add, hessians)
-
-    return maximise(objective, start, free, tolerance)
-
-
-@np.errstate(all="ignore")
-def maximum_likelihood(records: Records) -> Maximum:
-    """The shape is freed last, since from a poor start it may run to an edge."""
-    free = records.free
-    first = climb(records, records.start(), np.r_[free[:SHAPE], False], 1e-2 if free[SHAPE] else 1e-8)
-    return climb(records, first.theta, free, 1e-8) if free[SHAPE] else first

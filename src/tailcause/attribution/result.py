@@ -8,8 +8,8 @@ import pandas as pd
 
 from tailcause._types import Array
 from tailcause.attribution import profiles
+from tailcause.attribution.climbing import maximum_likelihood
 from tailcause.attribution.profiles import Fit
-from tailcause.attribution.records import maximum_likelihood
 from tailcause.attribution.study import Study, records_of
 from tailcause.data.options import check_number
 from tailcause.errors import FitError, InputError
