@@ -84,8 +84,9 @@ def test_a_normal_shift_has_the_interval_of_least_squares():
     assert three(a.intensity_change) == pytest.approx(expected, abs=0.005)
 
 
-def test_the_ratios_limits_are_those_of_a_plain_profile():
-    d = record(2, shape=0.1)
+@pytest.mark.parametrize(("seed", "n", "shape"), [(2, 70, 0.1), (33, 25, 0.3)])
+def test_the_ratios_limits_are_those_of_a_plain_profile(seed, n, shape):
+    d = record(seed, n, shape)
     a = tc.attribute("heat", "gmst", data=d, event=35, effect="shift", **CLIMATES)
 
     def loss(p, ratio):
@@ -94,8 +95,10 @@ def test_the_ratios_limits_are_those_of_a_plain_profile():
         return min(-stats.genextreme.logpdf(d["heat"], -p[2], location, np.exp(p[1])).sum(), 1e9)
 
     for limit in three(a.probability_ratio)[1:]:
-        least = optimize.minimize(loss, [-2.5, 0, 0.05], (limit,), "Nelder-Mead").fun
-        assert 2 * (a.loglik + least) == pytest.approx(4.06, abs=0.1)
+        starts = [-2.5, 0, 0.05], [-1.4, -0.2, 1.6]  # a short record's profile can have a second top, at a large shape
+        least = min(optimize.minimize(loss, start, (limit,), "Nelder-Mead").fun for start in starts)
+        critical = n * np.log1p(stats.t.ppf(0.975, n - 3) ** 2 / (n - 3))
+        assert 2 * (a.loglik + least) == pytest.approx(critical, abs=0.1)
 
 
 def test_minima_mirror_maxima_and_swapping_the_climates_inverts_the_ratio():

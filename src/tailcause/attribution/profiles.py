@@ -110,10 +110,11 @@ def _interval(
             better = again.value > top.value[failed]
             for name in ("theta", "converged", "value"):
                 getattr(top, name)[failed[better]] = getattr(again, name)[better]
-        good = top.converged & (target != at[rows])
+        missed[rows] = side[rows] * np.sqrt(2 * np.maximum(fit.loglik[own] - top.value, 0)) - wanted[rows]
+        # Beyond a limit the top may lie on a plateau, such as a chance of 0, which no later climb could leave.
+        good = top.converged & (target != at[rows]) & (missed[rows] * side[rows] < 0)
         along[rows[good]] = (top.theta - reached[rows])[good] / (target - at[rows])[good, None]
         reached[rows[good]], at[rows[good]] = top.theta[good], target[good]
-        missed[rows] = side[rows] * np.sqrt(2 * np.maximum(fit.loglik[own] - top.value, 0)) - wanted[rows]
         return missed[rows]
 
     first, known = at.copy(), -wanted
