@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tailcause.data import limits
 from tailcause.data.rows import rows_text
 from tailcause.data.sample import prepare
-from tailcause.data.scaling import robust_scale
+from tailcause.data.scaling import median, robust_scale
 from tailcause.errors import InputError
 from tailcause.results.text import interval, number
 
@@ -142,6 +142,11 @@ def test_the_robust_spread_is_positive_and_follows_units(values, scale):
     (centre, spread), moved = robust_scale(np.array(values)), robust_scale((np.array(values) + 50) * scale)
     assert spread > 0
     assert moved == pytest.approx(((centre + 50) * scale, spread * abs(scale)))
+
+
+@given(st.lists(st.floats(-1e300, 1e300) | st.sampled_from([0.0, 1.0]), min_size=1, max_size=40))
+def test_the_quick_median_is_numpys(values):
+    assert median(np.array(values)) == np.median(values)
 
 
 @pytest.mark.parametrize(

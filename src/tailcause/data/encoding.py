@@ -15,6 +15,7 @@ from tailcause.data.frames import Columns, as_frame, is_frame, resolve
 from tailcause.data.limits import MAX_LEVELS, check_size
 from tailcause.data.options import quoted
 from tailcause.data.rows import Rows
+from tailcause.data.scaling import median
 from tailcause.errors import InputError
 
 ROWS_PER_LEVEL = 10
@@ -227,7 +228,7 @@ def _learn(series: pd.Series, rows: Rows, notes: list[str]) -> tuple[Covariate, 
             f"Covariate {name!r} is an identifier: a different whole number in each of the {len(values):,} rows. "
             "Leave it out, or rename it if it does measure something."
         )
-    fill = float(np.median(filled)) if len(filled) else 0.0
+    fill = median(filled) if len(filled) else 0.0
     is_date, blanks = read.dtype.kind == "M", len(filled) < len(values)
     covariate = Covariate(name, fill, marks_blanks=blanks, is_date=is_date, span=span_of(values))
     # The user's own floats are handed on as they are, so that a wide table is never held three times.

@@ -22,6 +22,12 @@ MAX_PLANE_COLUMNS = 300
 """Beyond this, the search for a separating plane would cost more than the fit."""
 EXACT = 1e-4
 """Residuals below this share of the treatment's typical deviation are rounding."""
+CUTOFF, CURVE, PLANE = (
+    "the covariate's value alone says who is treated",
+    "it is an exact function",
+    "a weighted sum of them says who is treated",
+)
+"""The ways of being decided that a model linear in the covariates can still tell apart from them."""
 
 
 def check_not_decided(t: Array, name: str, x: Array, encoder: Encoder, clusters: Array | None) -> None:
@@ -48,7 +54,7 @@ def check_not_decided(t: Array, name: str, x: Array, encoder: Encoder, clusters:
         _refuse(name, list(dict.fromkeys(sources[involved])), "it is an exact linear combination")
     involved = _separating_columns(t, x, units)
     if involved is not None:
-        _refuse(name, list(dict.fromkeys(sources[involved])), "a weighted sum of them says who is treated")
+        _refuse(name, list(dict.fromkeys(sources[involved])), PLANE)
 
 
 def linear_combination(t: Array, x: Array, units: int) -> Array | None:
@@ -145,7 +151,7 @@ def _function_of(t: Array, column: Array, units: Array, tried: int) -> str | Non
     counts = np.unique(units, return_counts=True)[1]
     evidence = _log_orders(units) + math.log(FALSE_REFUSAL / (2 * tried))
     if turns <= 1 and evidence > turns * np.log1p(counts).sum():
-        return "the covariate's value alone says who is treated" if len(counts) == 2 else "it is an exact function"
+        return CUTOFF if len(counts) == 2 else CURVE
     if len(values) <= FEW_CODES and evidence > len(values) * math.log(len(counts)):
         return "it is the same in all rows of each value"
     return None
@@ -153,13 +159,10 @@ def _function_of(t: Array, column: Array, units: Array, tried: int) -> str | Non
 
 def _refuse(name: str, covariates: list[str], how: str) -> NoReturn:
     noun, pronoun = ("covariate", "it") if len(covariates) == 1 else ("covariates", "one of them")
+    unless = ", unless the outcome is known to be linear in it, as structural_dml with model='constant' assumes"
     raise InputError(
         f"The treatment {name!r} is wholly decided by the {noun} {quoted(covariates)} ({how}), so no two rows are "
         f"alike but for the treatment, and its effect cannot be told apart. Leave {pronoun} out if it only restates "
         "the treatment; if it is a confounder, these data cannot give the effect"
-        + (
-            "."
-            if "linear combination" in how or "equal" in how or "the same in all" in how
-            else ", unless the outcome is known to be linear in it, as structural_dml with model='constant' assumes."
-        )
+        f"{unless if how in (CUTOFF, CURVE, PLANE) else ''}."
     )

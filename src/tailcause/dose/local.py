@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.data.scaling import median
 from tailcause.dose.adjustment import Adjusted
 from tailcause.inference.dependence import Units, uncertainty
 from tailcause.inference.influence import combined
@@ -47,7 +48,7 @@ class LocalFit:
         cells, residuals = smoothing.cells, adjusted.fit.residuals
         # Each row slides along the pilot curve to its cell's centre, so that coarse cells add no bias.
         moved = adjusted.fit.curve(cells.centres)[cells.index] + residuals
-        self.level = float(np.median(moved))
+        self.level = median(moved)
         self.outcome = moved - self.level
         self.modes = smoothing.groupings[0].modes(kept * residuals + adjusted.loadings[:, 0])
         weights = smoothing.weights * kept

@@ -53,7 +53,7 @@ def analyse_published(
     bandwidth = options.bandwidth or 1.06 * float(dose.std()) * len(dose) ** -0.2
     points = smoothing.at_points.points[:, 0] - centre
     # Annealed on its own MAD, a window that is nearly half outliers would drift to their mean.
-    annealing_scale = float(robust_scale(y)[1]) / 2
+    annealing_scale = robust_scale(y)[1] / 2
     nodes = np.linspace(points.min(), points.max(), NODES)
     # The curve is linear in the windows' slopes and intercepts: trapezoid sums, anchored to the mean intercept.
     integral = (nodes[1] - nodes[0]) * (np.tri(NODES) - np.eye(NODES) / 2 - np.eye(NODES)[0] / 2)
@@ -123,7 +123,7 @@ def _line(
     rows = np.flatnonzero(distance <= WINDOW_BANDWIDTHS * bandwidth * (1 + 1e-9))
     y, kernel = y[rows], weights[rows] * np.exp(-0.5 * np.square(offset[rows] / bandwidth))
     powers = np.column_stack([np.ones(len(rows)), offset[rows]])
-    centre, raw_scale = (float(value) for value in robust_scale(y))
+    centre, raw_scale = robust_scale(y)
 
     def fit(robustness: Array) -> tuple[Array, Array, Array]:
         influence = local_fit(powers, kernel * robustness, 2) * (kernel * robustness)[:, None]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tailcause._types import Array
-from tailcause.data.scaling import robust_scale
+from tailcause.data.scaling import median, robust_scale
 from tailcause.data.thinning import thinned
 from tailcause.learners.design import Design
 from tailcause.learners.dictionary import Dictionary
@@ -111,7 +111,7 @@ class RobustFit:
         """The same terms and scale under another loss, such as `losses.HUBER`."""
         ridge = Ridge(self.fit.ridge.design, self.fit.ridge.groups)
         ridge.penalties = self.fit.ridge.penalties.copy()
-        centre, spread = float(np.median(problem.y)), self.fit.spread
+        centre, spread = median(problem.y), self.fit.spread
         y, scale = (problem.y - centre) / spread, self.scale / spread
         z = loss.minimise(self.fit.residuals / self.scale, lambda w: ridge.fit(y, problem.weights * w) / scale)
         return Fit.of(self.fit.basis, ridge, z * scale, centre, spread)
@@ -129,7 +129,7 @@ def robust_fit(
 
     With `window`, rows are in time order and the scale follows a rolling MAD.
     """
-    centre, spread = (float(value[0]) for value in robust_scale(problem.y[:, None]))
+    centre, spread = robust_scale(problem.y)
     problem = replace(problem, y=(problem.y - centre) / spread)
     welsch, part = losses.welsch(welsch_constant), problem.search_rows()
     doses = Doses.of(part.dose)
@@ -172,7 +172,7 @@ def robust_fit(
 def _inside(z: Array, cutoff: float) -> Array:
     """The rows within the cutoff, but never fewer than half of them."""
     size = np.abs(z)
-    return size <= max(cutoff, np.median(size))
+    return size <= max(cutoff, median(size))
 
 
 def _search(

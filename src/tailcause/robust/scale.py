@@ -5,10 +5,10 @@ from scipy.special import ndtri
 lazy from scipy.ndimage import maximum_filter1d, median_filter
 
 from tailcause._types import Array
+from tailcause.data.scaling import MAD_TO_SD, median
 from tailcause.learners.ridge import Ridge, chunks
 from tailcause.learners.variables import Variables, cosine_basis
 
-MAD_TO_SD = 1.4826
 SMALLEST_SCALE = 1e-3
 """As a share of the outcome's spread. Without it, noise-free data would have rows rejected for rounding error."""
 SCALE_COVARIATES = 6
@@ -16,7 +16,7 @@ SCALE_COVARIATES = 6
 
 def mad(residuals: Array) -> float:
     """The median absolute residual, as a normal standard deviation."""
-    return MAD_TO_SD * float(np.median(np.abs(residuals)))
+    return MAD_TO_SD * median(np.abs(residuals))
 
 
 def low_scale(residuals: Array, fitted_terms: float = 0.0) -> float:
@@ -46,12 +46,12 @@ class Floor:
         self.least = max(SMALLEST_SCALE, np.diff(values[common]).min() / 2 if in_steps else 0)
         if max(0.1 * len(y), 5) <= counts.max() <= len(y) - 3:
             others = y[~shared]
-            distance = abs(np.median(others) - y[shared][0])
-            if shared.mean() >= 0.4 or distance <= 30 * mad(others - np.median(others)):
+            distance = abs(median(others) - y[shared][0])
+            if shared.mean() >= 0.4 or distance <= 30 * mad(others - median(others)):
                 self.sides = (shared, ~shared)
 
     def __call__(self, residuals: Array) -> float:
-        return max([self.least, *(float(np.median(np.abs(residuals[side]))) / 2 for side in self.sides)])
+        return max([self.least, *(median(np.abs(residuals[side])) / 2 for side in self.sides)])
 
 
 class NoiseModel:
@@ -114,5 +114,5 @@ def _rolling_drift(size: Array, kept: Array, window: int) -> Array:
     rolling = median_filter(size[rows], size=min(window, len(rows)), mode="reflect")
     # At the edge of a stormy stretch the median still reads calm, so the wider of the neighbouring windows counts.
     rolling = maximum_filter1d(rolling, window // 3 + 1)
-    ratio = np.interp(np.arange(len(size)), rows, rolling) / max(float(np.median(size[rows])), 1e-3)
+    ratio = np.interp(np.arange(len(size)), rows, rolling) / max(median(size[rows]), 1e-3)
     return np.sqrt(0.7 * np.square(ratio) + 0.3)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.data.scaling import median
 from tailcause.learners.crossfit import CrossFitter
 from tailcause.learners.functions import Layer
 from tailcause.learners.task import Squared, Task
@@ -27,7 +28,7 @@ class Step:
         gradient, hessian = problem.derivatives(theta)
         roots = problem.root_information(theta)[:, k]
         information = problem.pattern(theta, hessian)[k, k] * np.square(roots)
-        information = np.maximum(information, 0.02 * np.median(information))
+        information = np.maximum(information, 0.02 * median(information))
         return cls(-gradient[:, k] / information, information)
 
     @classmethod

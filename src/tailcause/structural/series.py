@@ -3,6 +3,7 @@
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.data.scaling import median
 from tailcause.structural.cox_reid import Adjustment
 from tailcause.structural.newton import Design, Objective, Solution, minimise
 from tailcause.structural.problem import FamilyLoss, Problem
@@ -80,7 +81,7 @@ def pilot(problem: Problem, x: Array, entries: list[Entry]) -> Series:
     y = np.log(np.maximum(loss.factor * problem.y, 1e-3)) if loss.factor else problem.y
     size = np.maximum(np.abs(y), 1.0)
     for _ in range(12):
-        weighted = columns.T * (problem.weights / np.maximum(size, 0.3 * np.median(size) + 1e-9))
+        weighted = columns.T * (problem.weights / np.maximum(size, 0.3 * median(size) + 1e-9))
         gram = weighted @ columns
         coefficients = np.linalg.solve(gram + 1e-10 * np.diag(np.diag(gram) + 1), weighted @ y)
         size = np.abs(y - columns @ coefficients)
