@@ -126,6 +126,40 @@ def test_an_event_is_named_by_its_year_held_at_its_covariates_and_left_out():
     assert named.probability(usual.ci_upper, at={"enso": 0}).ci_upper == pytest.approx(0.02, rel=0.02)
 
 
+@pytest.mark.parametrize("exclude_event", [False, True])
+def test_a_blank_covariate_in_the_events_year_is_its_median(exclude_event):
+    d = record(4, shape=0.1)
+    row = d["heat"].idxmax()
+    d.loc[row, "enso"] = np.nan
+    options = {
+        "time": "year",
+        "event_year": 1950 + row,
+        "effect": "shift",
+        "offset": -1,
+        "exclude_event": exclude_event,
+    }
+    blank, filled = (tc.attribute("heat", "gmst", "enso", data=each, **options) for each in (d, d.fillna(d.median())))
+    pd.testing.assert_frame_equal(blank.to_frame(), filled.to_frame())
+    assert any("blank for the event" in note for note in blank.notes)
+    assert blank.return_level(10, at={"enso": 1}) == filled.return_level(10, at={"enso": 1})
+
+
+def test_an_event_that_is_certain_in_one_climate_has_the_other_chance_as_its_ratio():
+    options = {"data": record(2, shape=0.1), "event": 33, "effect": "shift"}
+    later = tc.attribute("heat", "gmst", factual=30, counterfactual=0.5, **options)
+    assert three(later.return_period) == pytest.approx(1)
+    assert three(later.probability_ratio) == pytest.approx(three(later.counterfactual_return_period))
+
+
+def test_dated_peaks_of_water_years_are_named_by_those_years():
+    d = record(5)
+    d["date"] = [f"{year - 1}-11-20" if year % 3 else f"{year}-02-10" for year in d["year"]]
+    options = {"data": d, "event_year": 2000, "effect": "shift", "offset": -0.5}
+    dated = tc.attribute("heat", "gmst", time="date", start_month=10, **options)
+    pd.testing.assert_frame_equal(dated.to_frame(), tc.attribute("heat", "gmst", time="year", **options).to_frame())
+    assert "water year" in tc.block_maxima("heat", "date", data=d).summary()
+
+
 def test_peaks_of_a_daily_series_give_periods_in_years():
     days = pd.date_range("1980", "2019-12-31")
     gmst = (days.year.to_numpy() - 1980) / 39

@@ -23,12 +23,30 @@ def yearly(shape=-0.1, size=(2, 4)):
 
 def damaged():
     grid = yearly()
-    grid[:, 0, 0], grid[5:, 0, 1], grid[:, 0, 2], grid[3, 0, 3], grid[10:20, 1, 0] = np.nan, np.nan, 1, -9999, np.nan
+    grid[:, 0, 0], grid[5:, 0, 1], grid[:, 0, 2], grid[3, 0, 3], grid[10:20, 1, 0] = np.nan, np.nan, 1, -5000, np.nan
     return grid
 
 
 def reasons(maps):
     return np.array(maps["reason"].attrs["flag_meanings"].split())[maps["reason"]].tolist()
+
+
+@pytest.mark.parametrize("chunks", [None, {"year": 9}])
+def test_a_code_in_a_cell_is_a_blank(chunks):
+    coded, blank = yearly().astype("float32"), yearly().astype("float32")
+    coded[5, 0], coded[-1, 1, 0], blank[5, 0], blank[-1, 1, 0] = [99.9, -9999, 999.9, 1e20], -9999, np.nan, np.nan
+    given = coded.copy() if chunks is None else coded.chunk(chunks)
+    for maps in (tc.fit_gev, lambda grid: tc.attribute(grid, GMST, event_year=2019, effect="shift", offset=-0.7)):
+        xr.testing.assert_allclose(maps(given).compute(), maps(blank), rtol=1e-3)
+    xr.testing.assert_identical(given, coded)
+
+
+def test_a_code_in_a_daily_grid_is_neither_a_maximum_nor_an_observation():
+    days = pd.date_range("2000", "2002-12-31")
+    grid = xr.DataArray(np.random.default_rng(0).normal(20, 3, (len(days), 2)), {"time": days}, ("time", "lon"))
+    blank = grid.copy()
+    grid[40, 0], grid[400:500, 1], blank[40, 0], blank[400:500, 1] = 999.9, -9999, np.nan, np.nan
+    xr.testing.assert_equal(tc.block_maxima(grid.chunk(time=100)).compute(), tc.block_maxima(blank))
 
 
 def test_each_cell_is_its_own_attribution_or_has_a_reason():

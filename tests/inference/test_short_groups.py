@@ -80,3 +80,26 @@ def test_attributions_fitted_together_are_those_fitted_alone(table, options):
         pd.testing.assert_frame_equal(fits[site].parameters, alone.parameters, rtol=1e-3)
         assert fits[site].loglik == pytest.approx(alone.loglik)
         assert fits[site].diagnostics == pytest.approx(alone.diagnostics, rel=1e-4)
+
+
+def test_the_table_says_when_each_group_has_its_own_contrast(table):
+    asked = {"data": table, "by": "site", "target": "return_level", "period": 50}
+    own, shared = (tc.structural_dml("y", "t", **asked, contrast=each) for each in (None, (0, 1)))
+    quartiles = table.groupby("site")["t"].quantile([0.25, 0.75]).unstack()
+    np.testing.assert_allclose(own.table[["from", "to"]][:3], quartiles[:3])
+    assert "own quartiles" in own.summary() and "quartiles" not in shared.summary()
+
+
+def test_a_group_is_found_by_its_number(table):
+    fits = tc.structural_dml("y", "t", data=table, by="year")
+    assert 3 in fits and "3" in fits and 9 not in fits
+
+
+def test_a_plot_of_groups_draws_open_intervals_to_the_edge(table):
+    asked = {"effect": "shift", "event": 23, "factual": 1, "counterfactual": -4}
+    fits = tc.attribute("y", "t", data=table, by="site", **asked)
+    limits = fits.table.query("quantity == 'probability_ratio'")["ci_upper"].to_numpy()
+    panel = fits.plot().axes[2]
+    ends = [line[1, 0] for line in panel.collections[-1].get_segments() if len(line)]
+    assert np.isinf(limits).any() and panel.get_xscale() == "log"
+    assert ends == pytest.approx(np.minimum(limits, panel.get_xlim()[1]))

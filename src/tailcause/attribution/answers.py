@@ -9,10 +9,11 @@ import pandas as pd
 
 from tailcause._types import Array
 from tailcause.attribution.climbing import maximum_likelihood
+from tailcause.attribution.preparation import Prepared
 from tailcause.attribution.profiles import Fit, event_answers
 from tailcause.attribution.records import LOC, LOG_SCALE, SHAPE
 from tailcause.attribution.result import Attribution, Interval, no_maximum
-from tailcause.attribution.study import Prepared, Study, records_of
+from tailcause.attribution.study import Study, records_of
 from tailcause.data.options import as_setting
 from tailcause.data.sample import Sample
 from tailcause.diagnostics.wording import finding
@@ -41,7 +42,7 @@ def answers(records: Sequence[Prepared], settings: dict[str, Any]) -> list[Attri
 def _batch(batch: Sequence[Prepared], settings: dict[str, Any]) -> list[Attribution | FitError]:
     best = maximum_likelihood(records := records_of([each.study for each in batch]))
     found: list[Attribution | FitError] = [
-        no_maximum(each.study, best.converged[row]) for row, each in enumerate(batch)
+        no_maximum(each.study, best.converged[row], each.findings) for row, each in enumerate(batch)
     ]
     if not len(rows := np.flatnonzero(best.interior).tolist()):
         return found
@@ -117,7 +118,7 @@ def _parameters(sample: Sample, study: Study, fit: Fit) -> pd.DataFrame:
     location = float(records.restore(theta[LOC])[0])
     names = [
         f"{'log factor' if model.proportional else 'shift'} per unit of {name}"
-        for name in (*sample.treatments, *sample.encoder.names)
+        for name in (*sample.treatments, *study.encoder.names)
     ]
     names += {"lognormal": ["median", "sd of the log"], "gamma": ["mean", "sd / mean"], "normal": ["mean", "sd"]}.get(
         model.family, ["location", "scale"]

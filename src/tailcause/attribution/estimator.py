@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from tailcause.attribution.answers import answers
-from tailcause.attribution.question import Question, model_of
+from tailcause.attribution.preparation import Prepared, prepare_study
+from tailcause.attribution.question import FEWEST, Question, model_of
 from tailcause.attribution.result import Attribution
-from tailcause.attribution.study import Prepared, prepare_study
 from tailcause.data.frames import resolve
 from tailcause.data.gridded import is_grid
 from tailcause.data.options import check_shared, refuse_unused
@@ -95,7 +95,7 @@ def attribute(
 
 def _prepared(*, Y: Any, driver: Any, X: Any = None, data: Any = None, time: Any = None, **study: Any) -> Prepared:
     order = np.arange(len(resolve(Y, data, "Y").only())) if time is None else time
-    sample = prepare(Y, _named(driver, data), X, data=data, time=order)
+    sample = prepare(Y, _named(driver, data), X, data=data, time=order, min_rows=FEWEST)
     return prepare_study(sample, None if time is None else sample.rows.take(time, data, "time"), **study)
 
 

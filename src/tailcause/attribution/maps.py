@@ -14,6 +14,7 @@ from tailcause.attribution.question import FEWEST, Question, beyond_range
 from tailcause.attribution.records import SHAPE, Model, Records
 from tailcause.attribution.result import QUANTITIES
 from tailcause.data import gridded
+from tailcause.data.codes import blanked
 from tailcause.data.options import check_number
 from tailcause.errors import InputError
 from tailcause.extremes.cells import cell_reasons
@@ -30,6 +31,7 @@ def attribute_grid(
     years = gridded.years_along(grid, dimension)
     if years is not None and len(np.unique(years)) < len(years):
         raise InputError("The grid has several values a year. Take block_maxima first.")
+    grid = gridded.without_codes(grid, dimension)
     values = _driver_along(driver, years, grid.sizes[dimension])
     own = None if asked.event_year is None else int(asked.place(years)[0])
     factual, counterfactual = asked.climates(None if own is None else values[own])
@@ -58,7 +60,7 @@ def _driver_along(driver: Any, years: Array | None, count: int) -> Array:
         labels = gridded.years_along(driver, str(driver.dims[0]))
     elif isinstance(driver, pd.Series) and not driver.index.equals(pd.RangeIndex(len(driver))):
         labels = np.asarray(getattr(driver.index, "year", driver.index))
-    values = np.asarray(driver, dtype=float)
+    values = blanked(np.asarray(driver, dtype=float))
     if labels is not None and years is not None:
         if len(np.unique(labels)) < len(labels):
             raise InputError("The driver has several values a year. Give one, such as each year's mean.")

@@ -210,6 +210,17 @@ def ratio(fit: Fit, z: Array, at: Array) -> Array:
     return found
 
 
+@np.errstate(all="ignore")
+def _bounded(found: Array, now: Array, then: Array) -> Array:
+    """A ratio, whose limits cannot pass those that its two chances' own limits give.
+
+    These take over where a chance is 1 but for rounding, as the search then cannot tell how far out the event lies.
+    """
+    least, most = now[1] / then[2], now[2] / then[1]
+    lost = np.array([np.maximum(then[2], now[0]), np.maximum(now[2], then[0])]) >= 1 - LEAST_CHANCE
+    return np.vstack([found[0], np.where(lost, [least, most], [np.fmax(found[1], least), np.fmin(found[2], most)])])
+
+
 def event_answers(fit: Fit, event: Array, at: Array, per_span: Array | float = 1.0) -> dict[str, Array]:
     """All that is reported of each record's `event`, in the user's units. `at` is its counterfactual driver.
 
@@ -227,11 +238,12 @@ def event_answers(fit: Fit, event: Array, at: Array, per_span: Array | float = 1
         percent = np.where(
             (event - change) * event > 0, 100 * change / np.abs(event - change), np.sign(change) * np.inf
         )
-        now, then = (1 / (per_span * chance(fit, z, driver)[[0, 2, 1]]) for driver in (0 * at, at))
+        now, then = (chance(fit, z, driver) for driver in (0 * at, at))
+        periods = [1 / (per_span * each[[0, 2, 1]]) for each in (now, then)]
     return {
-        "return_period": now,
-        "counterfactual_return_period": then,
-        "probability_ratio": ratio(fit, z, at),
+        "return_period": periods[0],
+        "counterfactual_return_period": periods[1],
+        "probability_ratio": _bounded(ratio(fit, z, at), now, then),
         "intensity_change": change,
         "percent_change": percent,
     }

@@ -65,7 +65,8 @@ class Question:
         if not len(rows := np.flatnonzero(years == self.event_year)):
             raise InputError(
                 f"event_year is {self.event_year}, but no complete value is of that year; they run from "
-                f"{years.min():g} to {years.max():g}. For an event outside the record, give event and factual."
+                f"{years.min():g} to {years.max():g}. A year does not count if its outcome or its driver is blank. "
+                "For an event outside the record, give event and factual."
             )
         return rows
 

@@ -15,6 +15,7 @@ from tailcause.data.options import check_number
 from tailcause.errors import FitError, InputError
 from tailcause.results.base import INTERNAL
 from tailcause.results.causal import CausalResult
+from tailcause.results.finding import Finding
 from tailcause.results.text import number
 
 QUANTITIES = (
@@ -53,16 +54,17 @@ def fitted(study: Study, level: float, reference: Array | None = None) -> Fit:
     return Fit.of(records, best, level)
 
 
-def no_maximum(study: Study, converged: bool) -> FitError:
+def no_maximum(study: Study, converged: bool, findings: tuple[Finding, ...] = ()) -> FitError:
     why = (
         "it rises as the shape falls to -1, as for a short record with a sharp limit"
         if converged
         else "the search did not converge"
     )
-    return FitError(
-        f"The {study.model.family} likelihood of these values has no maximum: {why}. Check for codes and repeated "
-        "values, or use a longer record or a family with no shape, such as 'gumbel' or 'normal'."
+    advice = " ".join(each.text for each in findings if each.code == "isolated_extremes") or (
+        "Check for codes and repeated values, or use a longer record or a family with no shape, such as 'gumbel' or "
+        "'normal'."
     )
+    return FitError(f"The {study.model.family} likelihood of these values has no maximum: {why}. {advice}")
 
 
 def levels(study: Study, fit: Fit, periods: Array, at: float) -> Array:

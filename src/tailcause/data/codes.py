@@ -43,6 +43,16 @@ def coded(values: Array, span: Span) -> Array:
     return far
 
 
+def blanked(series: Array) -> Array:
+    """Of many series (..., n), with NaN for each one's codes."""
+    ends = np.stack([each.reduce(series, axis=-1) for each in (np.fmin, np.fmax)], axis=-1)
+    cells = np.argwhere(np.isin(ends, _SPELLINGS).any(axis=-1) & (ends[..., 0] < ends[..., 1]))
+    found = series.astype(np.result_type(series, np.float32), copy=len(cells) > 0)
+    for cell in map(tuple, cells):
+        found[cell][coded(values := series[cell].astype(float), span_of(values))] = np.nan
+    return found
+
+
 def without_codes(values: Array, name: object, rows: Rows) -> tuple[Array, list[str]]:
     """The values of the kept rows with NaN for each code, and a note on each code."""
     blank = coded(values, span_of(values))

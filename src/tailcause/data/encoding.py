@@ -109,6 +109,11 @@ class Encoder:
         return (*self._shown(own), *(each.source for each in self.summaries for _ in each.names))
 
     @property
+    def blank_marks(self) -> Array:
+        """Which encoded columns only mark a covariate's blanks."""
+        return np.isin(self.names, [each.names[-1] for each in self.covariates if each.marks_blanks])
+
+    @property
     def coded(self) -> list[int]:
         """The encoded columns that hold a category's codes."""
         own = [each.coded and name == each.name for each in self.covariates for name in each.names]

@@ -8,6 +8,7 @@ import numpy as np
 lazy import xarray
 
 from tailcause._types import Array
+from tailcause.data.codes import blanked
 from tailcause.data.options import quoted
 from tailcause.errors import InputError
 
@@ -52,13 +53,22 @@ def years_along(grid: Any, dimension: str) -> Array | None:
     return np.asarray(along if along.dtype.kind in "iuf" else along.dt.year)
 
 
+def without_codes(grid: Any, dimension: str) -> Any:
+    """With each cell's whole series in one chunk, and its codes for a missing value as blanks."""
+    if grid.chunks is not None and len(grid.chunksizes[dimension]) > 1:
+        grid = grid.chunk({each: -1 if each == dimension else "auto" for each in grid.dims})
+    along, kind = [[dimension]], np.result_type(grid.dtype, np.float32)
+    found = xarray.apply_ufunc(
+        blanked, grid, input_core_dims=along, output_core_dims=along, dask="parallelized", output_dtypes=[kind]
+    )
+    return found.transpose(*grid.dims)
+
+
 def map_cells(work: Callable[..., Array], grid: Any, dimension: str, names: Sequence[str], *maps: Any) -> Any:
-    """A Dataset with a map for each of `names`, and the map `reason`.
+    """A Dataset with a map for each of `names`, and the map `reason`. The `grid` is `without_codes`.
 
     `work` takes some cells' series (cells, n) and their entries in `maps`, and gives (cells, names + 1).
     """
-    if grid.chunks is not None and len(grid.chunksizes[dimension]) > 1:
-        grid = grid.chunk({each: -1 if each == dimension else "auto" for each in grid.dims})
     try:
         grid, *aligned = xarray.unify_chunks(
             *xarray.align(grid, *map(xarray.DataArray, maps), join="exact", copy=False)

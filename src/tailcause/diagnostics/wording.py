@@ -114,7 +114,7 @@ def covariate_outliers(covariate: str, value: float, rows: Sequence[str], n_rows
 
 @finding.sentence
 def influential_row(row: str, share: float, variance: str) -> str:
-    """`variance` is that of the "estimate" or of the "residuals"."""
+    """`variance` is that of the "estimate", the "residuals", the "treatment" or the "driver"."""
     advice = "Check its values, and fit again without it."
     if variance == "residuals":
         advice = (

@@ -16,7 +16,7 @@ def cell_samples(values: Array) -> Samples:
 
 
 def cell_reasons(values: Array, fewest: int) -> Array:
-    """Each cell's code. Nobody reads a warning for each cell, so a value that looks like a code fails its cell."""
+    """Each cell's code. Nobody reads a warning for each cell, so a value far from the rest fails its cell."""
     counts = np.count_nonzero(~np.isnan(values), axis=1)
     reasons = np.select(
         [counts == 0, counts < fewest, np.isinf(values).any(axis=1)],

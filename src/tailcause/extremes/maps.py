@@ -38,7 +38,8 @@ def block_maxima_grid(grid: Any, time: Any, season: Season, minima: bool, min_co
     # Calendars differ by a few days, so a whole season has the usual count of those that come near its length.
     counts, length = np.unique(year, return_counts=True)[1], len(season.months) * DAYS_PER_YEAR / 12 / step
     whole = np.quantile(near, 0.5, method="lower") if len(near := counts[counts > 0.9 * length]) else length
-    years = grid.groupby(year)
+    # Year by year, so that a lazy grid that is chunked in time is never held whole.
+    years = grid.groupby(year).map(gridded.without_codes, args=(dimension,)).groupby(year)
     found = years.min(skipna=True) if minima else years.max(skipna=True)
     return found.where(years.count() >= min_coverage * whole - 1e-9).assign_attrs(
         extreme="minimum" if minima else "maximum"
@@ -57,7 +58,7 @@ def fit_gev_grid(grid: Any, family: str, minima: bool, periods: Any, level: floa
     names = [f"return_level_{value_text(each)}{end}" for each in wanted for end in ("", "_lower", "_upper")]
     model = Model(family, "mle", minima or grid.attrs.get("extreme") == "minimum")
     work = partial(_fit_cells, model, np.array(wanted, dtype=float), level)
-    maps = gridded.map_cells(work, grid, dimension, [*PARAMETERS, *names])
+    maps = gridded.map_cells(work, gridded.without_codes(grid, dimension), dimension, [*PARAMETERS, *names])
     return maps.assign_attrs(family=family, level=level, extreme="minimum" if model.minima else "maximum")
 
 

@@ -18,6 +18,7 @@ from tailcause.extremes import screening
 from tailcause.extremes.batch import TRUNCATED
 from tailcause.extremes.fits import OPTIONAL, Fits, Samples, fit_samples
 from tailcause.extremes.fitted import GroupedFits, TailFit, parameter_table
+from tailcause.extremes.lone_values import lone_values
 from tailcause.extremes.record import Record, Source
 from tailcause.extremes.simulation import Model
 from tailcause.inference.parallel import parallel_map
@@ -101,7 +102,13 @@ def fit_series(model: Model, pick: Picker, seed: int, series: Sequence[Record]) 
     }
     samples, owners = samples.take(~refused), owners[~refused]
 
-    high = screening.isolated_above(samples, samples.values[samples.starts] if model.maxima else samples.origins)
+    low, high = (
+        lone_values(samples)
+        if model.maxima
+        else (np.zeros_like(owners), screening.isolated_above(samples, samples.origins))
+    )
+    for row in np.flatnonzero(low).tolist():
+        name_rows("isolated_extremes", owners[row], slice(-samples.counts[row], 1 - samples.counts[row]))
     for row in np.flatnonzero(high).tolist():
         name_rows("isolated_extremes", owners[row], slice(-high[row], None))
     fits = fit_samples(model, samples, seed)

@@ -62,6 +62,11 @@ class Season:
         """Which of these days from 1970 are in the season."""
         return np.isin(_months(days) % 12 + 1, self.months)
 
+    @property
+    def lead(self) -> int:
+        """In months. A year that starts after January is named for the one in which it ends, as a water year is."""
+        return (13 - self.start) % 12
+
     def clock(self, *times: Array) -> list[Array]:
         """Days from 1970 on a clock that stands still out of season."""
         span = _months(np.array([min(each.min() for each in times), max(each.max() for each in times)]))
@@ -124,11 +129,9 @@ def years_of(dates: pd.Series, season: Season) -> tuple[Array, Array, Array]:
     inside = season.holds(days)
     if not inside.any():
         raise InputError(f"No value of the series is in {season}. Check months.")
-    # A year that starts after January is named for the calendar year in which it ends, as a water year is.
-    lead = (13 - season.start) % 12
-    year = (_months(days) + lead) // 12
+    year = (_months(days) + season.lead) // 12
     years = np.arange(year[inside].min(), year[inside].max() + 2)
-    moments, edges = season.clock(np.unique(days[inside]), _first_days(12 * years - lead))
+    moments, edges = season.clock(np.unique(days[inside]), _first_days(12 * years - season.lead))
     observed = np.unique(np.floor(moments))
     coverage = _coverage(observed, edges) * _daily_share(moments, observed, edges)
     return np.where(inside, year - years[0], -1), years[:-1] + 1970, coverage

@@ -5,10 +5,11 @@ import pandas as pd
 
 from tailcause.data.rows import value_text
 from tailcause.report.forest import MOST_LABELS, forest, height_for
-from tailcause.report.style import BLUE, COLOURS, Plot, literal, new_figure
+from tailcause.report.style import BLUE, COLOURS, GREY, Plot, literal, new_figure
 from tailcause.results.grouped import GroupedResult
 
 MOST_PANELS = 4
+FACTORS = ("return period", "counterfactual return period", "probability ratio")
 
 
 def draw(result: GroupedResult) -> Plot:
@@ -28,8 +29,12 @@ def draw(result: GroupedResult) -> Plot:
     if place.max() >= MOST_PANELS and len(varying) == 1 and lines[varying[0]].dtype.kind in "fi":
         return _curves(lines, varying[0], drawn)
     parts = [lines[place == i] for i in range(min(place.max() + 1, MOST_PANELS))]
-    labels = [", ".join(f"{name} {value_text(part[name].iloc[0])}" for name in varying) for part in parts]
+    labels = [", ".join(_label(name, part[name].iloc[0]) for name in varying) for part in parts]
     return _forests(result, [(label or drawn[0], part[list(drawn)]) for label, part in zip(labels, parts, strict=True)])
+
+
+def _label(column: str, value: object) -> str:
+    return str(value).replace("_", " ") if column == "quantity" else f"{column} {value_text(value)}"
 
 
 def _forests(result: GroupedResult, panels: list[tuple[str, pd.DataFrame]]) -> Plot:
@@ -40,7 +45,10 @@ def _forests(result: GroupedResult, panels: list[tuple[str, pd.DataFrame]]) -> P
     if len(order) > MOST_LABELS:
         order = panels[0][1].iloc[:, 0].reindex(order).sort_values().index
     for panel, (label, values) in zip(axes[0], panels, strict=True):
+        panel.set_xscale("log" if label in FACTORS else "linear")
         forest(panel, list(order), *values.reindex(order).to_numpy(dtype=float).T)
+        if label == "probability ratio":
+            panel.axvline(1, color=GREY, linewidth=1)
         panel.set_xlabel(literal(label, 28))
     axes[0, 0].set_ylabel(literal(", ".join(result.by), 24))
     return figure

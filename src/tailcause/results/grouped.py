@@ -54,6 +54,9 @@ class GroupedResult(Result):
     def __iter__(self) -> Any:
         return iter(self.groups)
 
+    def __contains__(self, group: Any) -> bool:
+        return value_text(group) in self.groups
+
     def __getitem__(self, group: Any) -> Any:
         name = value_text(group)
         if name in self.errors:

@@ -12,9 +12,11 @@ from tailcause.diagnostics.wording import Effect, finding, misfit_text, overdisp
 from tailcause.errors import FitError
 from tailcause.extremes.batch import Batch
 from tailcause.extremes.goodness import anderson_darling
+from tailcause.extremes.lone_values import lone_findings
 from tailcause.extremes.screening import MISFIT
 from tailcause.families.laws import Extreme, Peaks, given_peak
 from tailcause.inference.influence import average, design_effect
+from tailcause.results.finding import Finding
 from tailcause.structural.checked import ALARM, Checked, Fitted
 from tailcause.structural.dispersion import is_poisson, isolated_amounts, overdispersion, poisson_se
 from tailcause.structural.model import Model
@@ -77,12 +79,24 @@ def family_findings(fitted: Fitted, chances: Array | None, outside: Array) -> li
     if se := poisson_se(fitted):
         checked.append(({"se_if_poisson": se}, None))
     checked.append(_range(fitted, outside, mean))
+    if family.maxima and family.ends:
+        checked += [({}, each) for each in _lone(fitted, np.flatnonzero(~outside))]
     if chances is not None and (wide := _overdispersion(fitted, chances)):
         checked.append(wide)
     elif chances is not None:
         kept = _representative(chances, fitted.model.problem.weights * ~outside * ~np.isnan(chances))
         checked += [_fixed_spread(fitted, chances[kept]), _shape(fitted, chances[kept], kept, mean)]
     return checked
+
+
+def _lone(fitted: Fitted, rows: Array) -> list[Finding]:
+    """A free shape stretches to take in a wild value, which is then not outside the fit's range."""
+    problem, sample = fitted.model.problem, fitted.sample
+    law = problem.law(fitted.split.theta)
+    if not isinstance(law, Extreme):  # a user's family
+        return []
+    residuals = (problem.y - law.location) / law.scale
+    return lone_findings(residuals[rows], sample.y[rows], sample.rows.labels[sample.rows.kept[rows]])
 
 
 def _overdispersion(fitted: Fitted, chances: Array) -> Checked | None:

@@ -77,6 +77,8 @@ def build_result(
     if model.threshold is not None:
         diagnostics |= {"above": model.threshold.above, "n_peaks": int(np.count_nonzero(model.problem.y))}
         findings = [*findings, *model.threshold.findings]
+    if len(asked.treatments) == 2 and not sample.binary and "contrast" not in settings:
+        diagnostics["quartiles"] = asked.treatments
     diagnostics["min_lambda_eigenvalue"] = min(split.min_eigenvalue for split in splits)
     diagnostics["se_naive"] = shaped(model.problem.uncertainty(naive_contributions).se)
     bias, se = bias * abs(float(repeats[0][0].per_slope[0])), float(tables[0]["se"].iloc[0])

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from tailcause._types import Array
+from tailcause.diagnostics.influential import influential, variance_shares
 from tailcause.diagnostics.rows import listed
 from tailcause.diagnostics.wording import finding
 from tailcause.errors import FitError, InputError
 from tailcause.families.laws import Extreme, Peaks
 from tailcause.inference.groups import score_test
-from tailcause.inference.influence import average
 from tailcause.nuisance.treatment import LEAST_SPREAD, SLICES
 from tailcause.results.finding import Finding
 from tailcause.results.text import number
@@ -61,18 +61,17 @@ def _overlap(fitted: Fitted) -> Checked:
     return {"overlap": found, "unmatched_share": overlap.unmatched}, None
 
 
-def variance_shares(psi: Array, weights: Array) -> Array:
-    squares = average(psi, weights)[1] ** 2
-    return squares / (squares.sum() or 1)
-
-
 def _dominance(fitted: Fitted) -> Checked:
     shares = variance_shares(fitted.split.influences[0].psi[:, 0], fitted.weights)
     top = np.argsort(-shares, kind="stable")[:5]
     found = {"influential_rows": tuple(fitted.labels(top)), "influential_shares": shares[top]}
-    if shares[top[0]] < 0.35 + 0.6 * np.exp(-len(shares) / 500):
-        return found, None
-    return found, finding("influential_row", row=fitted.labels(top)[0], share=shares[top[0]], variance="estimate")
+    sample = fitted.sample
+    labels = sample.rows.labels[sample.rows.kept]
+    # A row whose dose lies far out is fitted so closely that its score shows nothing.
+    leans = influential(shares, labels, "estimate") or influential(
+        variance_shares(sample.t[:, 0], fitted.weights), labels, "treatment"
+    )
+    return found, next(iter(leans), None)
 
 
 def _linearity(fitted: Fitted) -> Checked:

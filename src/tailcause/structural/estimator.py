@@ -1,6 +1,7 @@
 """`structural_dml` and its options."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -10,6 +11,11 @@ from tailcause.errors import InputError
 from tailcause.families.registry import BUILT_IN, FAMILIES
 from tailcause.results.grouped import fit_by, one_by_one
 from tailcause.structural.analysis import BOUNDS, ROW_ARGUMENTS, analyse, analyse_briefly
+
+OWN_QUARTILES = (
+    "Each group's change is between its own quartiles of the treatment, which are in the columns 'from' and 'to'. "
+    "To compare groups, give one contrast for all."
+)
 
 
 def structural_dml(
@@ -103,7 +109,8 @@ def structural_dml(
     refuse_unused("with by: it picks rows from one fit to all", given=given)
     by_row = [*ROW_ARGUMENTS, *(name for name in BOUNDS if not isinstance(options[name], Real))]
     rows, own = {name: options.pop(name) for name in by_row}, family is not None and family not in BUILT_IN
-    return fit_by(analyse, by, rows, options, together=partial(one_by_one, analyse_briefly), own_code=own)
+    fits = fit_by(analyse, by, rows, options, together=partial(one_by_one, analyse_briefly), own_code=own)
+    return replace(fits, notes=(OWN_QUARTILES, *fits.notes)) if "from" in fits.table else fits
 
 
 def _check_fixed_names(fixed: dict[str, Any], options: dict[str, Any]) -> None:

@@ -169,6 +169,7 @@ class StructuralResult(MayPostpone, AverageEffect):
         columns = {
             name: np.atleast_1d(getattr(self, name)) for name in ("estimate", "se", "ci_lower", "ci_upper", "p_value")
         }
+        columns |= zip(("from", "to"), self.diagnostics.get("quartiles", ()), strict=False)
         return pd.DataFrame({"target": self.target, **({"period": self.periods} if self.periods else {}), **columns})
 
     def notable_rows(self) -> dict[str, pd.DataFrame]:
