@@ -34,6 +34,8 @@ EXAMPLES = {
     ],
     "covariate_outliers": [{"covariate": "age", "value": 999.0, **ROWS}],
     "influential_row": [{"row": "3", "share": 0.7, "variance": of} for of in ("estimate", "residuals")],
+    "imputed_confounder": [{"covariate": "age", "share": 0.4, "errors": 2.5}],
+    "different_arms": [{"groups": ["a", "b"], "arms": [["A", "B"], ["B", "C"]]}],
     "few_clusters": [{"n_clusters": 8, "enough": 20}],
     "poor_overlap": [
         {"treatment": "t", "n_rows": 99, "explained": 0.97, "covariate": "age"},

@@ -103,3 +103,11 @@ def test_a_plot_of_groups_draws_open_intervals_to_the_edge(table):
     ends = [line[1, 0] for line in panel.collections[-1].get_segments() if len(line)]
     assert np.isinf(limits).any() and panel.get_xscale() == "log"
     assert ends == pytest.approx(np.minimum(limits, panel.get_xlim()[1]))
+
+
+def test_groups_with_other_arms_are_pointed_out(table):
+    def codes(arms):
+        return [each.code for each in tc.cate("y", arms, data=table, by="site").findings]
+
+    assert "different_arms" in codes(np.where(table["arm"], "B", np.where(table["site"] == "a", "A", "C")))
+    assert "different_arms" not in codes(np.where(table["arm"], "B", "A"))

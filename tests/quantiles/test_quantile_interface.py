@@ -97,3 +97,12 @@ def test_the_command_gives_the_answer_in_every_form(tmp_path, monkeypatch):
     assert pd.read_csv("a.csv").groupby(T)["weight"].sum().tolist() == pytest.approx([1, 1])
     refused = CliRunner().invoke(app, f"{question} --quantiles median".split())
     assert refused.exit_code == 2 and "--quantiles" in refused.output
+
+
+def test_no_tail_is_fitted_across_the_heap_at_one_of_several_limits():
+    rng = np.random.default_rng(1)
+    t = rng.integers(2, size=300)
+    claims = np.minimum(rng.lognormal(7 - 0.5 * t, 1.1), rng.choice([1500, 3000, 1e4], 300))
+    assert abs(tc.quantile_effects(claims, t, quantiles=[0.96]).estimate[0]) < 10_000
+    with pytest.raises(tc.InputError, match="above any heap"):
+        tc.quantile_effects(claims, t, quantiles=[0.99])

@@ -21,7 +21,7 @@ from tailcause.extremes.lone_values import lone_findings
 from tailcause.results.finding import Finding
 lazy from tailcause.extremes.blocks import block_maxima
 lazy from tailcause.extremes.peak_series import PeakSeries
-lazy from tailcause.extremes.seasons import Season, yearly
+lazy from tailcause.extremes.seasons import Season, rows_per_year
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def prepare_study(
         model, y, findings = replace(model, above=peaks.threshold), peaks.values, peaks.findings
         notes += peaks.notes
         if sample.time_is_date:
-            per_span = yearly(times, np.ones(len(times), dtype=bool))[0]
+            per_span = rows_per_year(times, sample.missed_times)
         elif years is not None:
             per_span = len(y) / len(np.unique(years))
     if asked.exclude_event:

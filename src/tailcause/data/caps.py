@@ -13,21 +13,26 @@ NEIGHBOURS, RESOLVING = 10, 50
 CHANCE = 1e-4
 
 
-def refuse_cap(ascending: Array, name: str, sign: int = 1) -> None:
-    """Refuse more ties at the largest value than rounding explains. With `sign` -1 the values were negated.
+def tied_at_cap(ascending: Array) -> int:
+    """The ties at the largest value, if they are more than rounding explains; or else 0.
 
     Were there no cap, the top rounding cell would be no fuller than the cells just below it.
     """
     if len(ascending) < FEWEST or ascending[-FEWEST] != ascending[-1]:
-        return
+        return 0
     distinct, counts = np.unique(ascending, return_counts=True)
     if len(distinct) < 2:
-        return
+        return 0
     near, tied = distinct[-1 - NEIGHBOURS :], int(counts[-1])
     cell, rows = np.diff(distinct[-RESOLVING:]).min(), int(counts[-1 - NEIGHBOURS :].sum())
     # One value lies in the top cell by definition.
-    if special.bdtrc(tied - 2, rows - 1, cell / (np.ptp(near) + cell)) < CHANCE:
-        option, cap = "censored" if sign > 0 else "at_most", value_text(sign * near[-1] + 0.0)
+    return tied if special.bdtrc(tied - 2, rows - 1, cell / (np.ptp(near) + cell)) < CHANCE else 0
+
+
+def refuse_cap(ascending: Array, name: str, sign: int = 1) -> None:
+    """With `sign` -1 the values were negated."""
+    if tied := tied_at_cap(ascending):
+        option, cap = "censored" if sign > 0 else "at_most", value_text(sign * ascending[-1] + 0.0)
         families = ", or in structural_dml with the gamma, lognormal or weibull family" * (sign > 0)
         raise InputError(
             f"In {name}, the {tied:,} {'largest' if sign > 0 else 'smallest'} values are tied at "

@@ -67,6 +67,8 @@ class Sample:
     """Whether the covariates decide the treatment, so that only a stated model can give its effect."""
     inflation: float = 1.0
     """The factor that makes up a variance for the baselines that were fitted to all rows."""
+    missed_times: Array = field(default_factory=lambda: np.empty(0))
+    """Of the rows that were left out for a blank. They happened all the same, and count in a yearly rate."""
 
     @cached_property
     def treated(self) -> Array:
@@ -137,9 +139,9 @@ def prepare(
         at_risk, faults = [values], faults + unusable
     absorbed = {} if absorb is None else absorbed_codes(given["absorb"])
     faults += [(f"a blank {name}", levels < 0) for name, levels in absorbed.items()]
-    weights = np.ones(len(y))
+    weights, blank = np.ones(len(y)), np.any([mask for _, mask in faults], axis=0)
     if sample_weight is not None:
-        weights = _weights(given["sample_weight"].only(), rows, ~np.any([mask for _, mask in faults], axis=0))
+        weights = _weights(given["sample_weight"].only(), rows, ~blank)
         faults.append(("a weight of zero", weights == 0))
     if absorbed:
         usable = ~np.any([mask for _, mask in faults], axis=0)
@@ -192,6 +194,7 @@ def prepare(
         nested=tuple(columns for columns in nested if len(columns)),
         time=None if times is None else times[rows.kept],
         time_is_date=time_is_date,
+        missed_times=np.empty(0) if times is None else times[blank & ~np.isnan(times)],
         outcome=str(outcome.name),
         treatments=names,
         binary=arms is not None and len(arms) == 2,

@@ -54,7 +54,7 @@ def _groupings(sample: Sample) -> list[_Grouping]:
     sources, found = np.array(sample.encoder.sources), []
     for columns in sample.nested:
         source = " and ".join(names) if len(names := dict.fromkeys(sources[columns])) <= 2 else "unit"
-        found.append(_Grouping(source, pd.factorize(_pattern(sample.x[:, columns]))[0], columns))
+        found.append(_Grouping(source, units_marked(sample.x[:, columns]), columns))
     found += [_Grouping(str(sources[j]), sample.x[:, j].astype(int), np.array([j]), True) for j in sample.encoder.coded]
     return found + [_Grouping(name, codes, np.empty(0, dtype=int)) for name, codes in sample.absorbed.items()]
 
@@ -138,9 +138,10 @@ def summary_columns(sample: Sample, name: str) -> tuple[int, ...]:
     return tuple(j for j, each in enumerate(sample.encoder.names) if each in wanted)
 
 
-def _pattern(indicators: Array) -> Array:
-    """A whole number that is the same for rows with the same indicators."""
-    return indicators @ np.random.default_rng(0).integers(2**44, size=indicators.shape[1]).astype(float)
+def units_marked(indicators: Array) -> Array:
+    """Codes from 0, which are the same for rows with the same indicators."""
+    keys = np.random.default_rng(0).integers(2**44, size=indicators.shape[1]).astype(float)
+    return pd.factorize(indicators @ keys)[0]
 
 
 def robust_baselines(y: Array, x: Array, effects: FixedEffects, weights: Array) -> tuple[Array, list[Array]]:
@@ -160,7 +161,8 @@ def robust_baselines(y: Array, x: Array, effects: FixedEffects, weights: Array) 
         size = np.minimum(size, BOUND)
         for k, unit in enumerate(units):
             logs[k] = _shrunk_means(logs[k][unit] + size / max(size.mean(), 1e-9) - 1, unit)
-    return spread * baselines[:, 0], logs
+    # Where most outcomes are one value, most baselines tie, and their rounding errors must not pass for a spread.
+    return spread * baselines[:, 0].round(9), logs
 
 
 def _shrunk_means(values: Array, unit: Array) -> Array:

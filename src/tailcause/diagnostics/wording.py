@@ -109,6 +109,15 @@ def covariate_outliers(covariate: str, value: float, rows: Sequence[str], n_rows
     )
 
 
+@finding.sentence
+def imputed_confounder(covariate: str, share: float, errors: float) -> str:
+    return (
+        f"{covariate} is blank in {share:.0%} of the rows, and elsewhere it predicts both the treatment and the "
+        f"outcome. Imputing cannot adjust for it in those rows, which may bias the effect by about {errors:.1f} "
+        "standard errors. If the blanks do not depend on the outcome, leave those rows out."
+    )
+
+
 # Precision
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from tailcause._types import Array
 from tailcause.data.sample import Sample
 from tailcause.data.yes_no import mean_range
+from tailcause.diagnostics.blanks import about_blanks
 from tailcause.dose import cautions
 from tailcause.dose.bounded import within
 from tailcause.dose.curves import Curve, on_grid
@@ -90,6 +91,7 @@ def assemble(
             *cautions.about_gathering(first, study, sample, events),
             *cautions.about_rejection(first, study, sample, options),
             *nuisances.findings,
+            *about_blanks(sample),
             *allowance_findings(first.allowance, _slope_se(first, smoothing)),
             *cautions.about_support(warned),
             *cautions.about_precision(first, study, sample, options),

@@ -194,7 +194,7 @@ def block_maxima(
             f"{min_coverage:g}. For a record of one season, give months. If the gaps hold no extremes, lower "
             "min_coverage."
         )
-    if annual and 0 < (lesser := counts.sum() - np.count_nonzero(counts)) < counts.sum() / 3:
+    if annual and 0 < (lesser := int(counts.sum() - np.count_nonzero(counts))) < counts.sum() / 3:
         notes += (
             f"Most years hold one value, and {plural(lesser, 'value')} went unused in those that hold more. If each is "
             "already the peak of a water year, give its start_month, or fit the values without their dates.",

@@ -186,6 +186,11 @@ def yearly(days: Array, filled: Array) -> tuple[float, float]:
     )
 
 
+def rows_per_year(days: Array, missed: Array) -> float:
+    """The `missed` days are those of rows that have a blank."""
+    return yearly(np.r_[days, missed], np.arange(len(days) + len(missed)) < len(days))[0]
+
+
 def yearly_blocks(days: Array) -> tuple[float, float]:
     """The same for dated maxima. NaN unless they are regular, or come about once a year."""
     steps = np.diff(np.sort(days))

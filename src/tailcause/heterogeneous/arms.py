@@ -15,6 +15,7 @@ from tailcause.data.arms import check_arms
 from tailcause.data.sample import Sample
 from tailcause.data.yes_no import mean_range
 from tailcause.diagnostics.additive import about_additive
+from tailcause.diagnostics.blanks import about_blanks
 from tailcause.diagnostics.wording import finding
 from tailcause.errors import InputError
 from tailcause.estimands.populations import ESTIMANDS
@@ -212,7 +213,9 @@ def several_arms(sample: Sample, learners: Learners, plan: Plan, settings: dict[
         },
         methods=describe(sample, settings, chosen.fits[0], law, arms.overlaps, wild, beyond),
         covariate_balance=between_arms(sample, sample.weights * arms.balance(kept).sum(axis=1), "ate"),
-        findings=distinct([*_about_rejection(sample, rejection, decision, method), *sum(findings, warned)]),
+        findings=distinct(
+            [*_about_rejection(sample, rejection, decision, method), *sum(findings, warned), *about_blanks(sample)]
+        ),
         notes=(
             *sample.notes,
             *assumed,

@@ -8,6 +8,7 @@ import pandas as pd
 
 from tailcause._types import Array
 from tailcause.diagnostics.additive import about_additive
+from tailcause.diagnostics.blanks import about_blanks
 from tailcause.errors import InputError
 from tailcause.heterogeneous.methods import describe
 from tailcause.heterogeneous.pipeline import Estimated, Pipeline
@@ -50,7 +51,7 @@ def assemble(pipeline: Pipeline, method: str, level: float, settings: dict[str, 
     heterogeneity_p_value, modifiers, bands = _variation(pipeline, chosen, weights, level)
     notes, findings = about_additive(sample) if pipeline.within else overlap.describe()
     findings += allowance_findings(chosen.allowance, chosen.answer.se)
-    findings = [*rejection_findings(pipeline, decision, method, found), *findings]
+    findings = [*rejection_findings(pipeline, decision, method, found), *findings, *about_blanks(sample)]
     reason, diagnostics = (
         f"{COUNTED[method]} {_advice(pipeline, decision, found)}",
         _diagnostics(pipeline, chosen, balance),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tailcause.diagnostics.blanks import about_blanks
 from tailcause.diagnostics.rows import ROWS_NAMED, listed
 from tailcause.diagnostics.wording import finding
 from tailcause.extremes.fits import Samples
@@ -36,7 +37,7 @@ def assemble(overlap: Overlap, model: OutcomeModel, settings: dict[str, Any]) ->
     table["extrapolated"] = np.any([[each.extrapolated for each in own] for own in estimates], axis=0)
 
     notes, findings = overlap.describe()
-    findings += _about_lines(table)
+    findings += [*about_blanks(sample), *_about_lines(table)]
     tails, weights, unseen = [], np.zeros(len(sample.y)), np.zeros(len(quantiles), dtype=bool)
     for arm, own, answers in zip(arms, sides, estimates, strict=True):
         weights[arm.rows] = arm.weights

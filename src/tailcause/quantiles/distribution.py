@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tailcause._types import Array
-from tailcause.data.caps import refuse_cap
+from tailcause.data.caps import tied_at_cap
 from tailcause.data.clusters import among
 from tailcause.data.columns import plural
 from tailcause.errors import InputError
@@ -26,6 +26,8 @@ FEWEST_BEYOND = 4
 """Or this many, where no GPD can be fitted. With fewer to be expected, a sample has none over 2.5% of the time."""
 FEWEST_EXCEEDANCES, MOST_EXCEEDANCES, MOST_SHARE = 20, 300, 1 / 3
 """With a limit on the count, the threshold rises as the sample grows, and the bias of the GPD falls."""
+HEAP_SHARE = 0.1
+"""Of the exceedances. No GPD is fitted across a larger heap."""
 NUDGE = 1e-3
 """The step of a numerical derivative, in standard errors."""
 
@@ -100,9 +102,7 @@ class Side:
 
         The last cell of a count is no heap: were the cells to keep thinning as they do, the next would be near empty.
         """
-        try:
-            refuse_cap(self.values[MOST_EXCEEDANCES::-1], self.arm.name)
-        except InputError:
+        if tied_at_cap(self.values[MOST_EXCEEDANCES::-1]):
             return True
         rest = self.values[self.n_at_end :]
         n_next = np.count_nonzero(rest == rest[:1])
@@ -112,7 +112,7 @@ class Side:
     def tail(self) -> Tail | None:
         """None where the values end in a heap, or are too few or too tied."""
         most = min(self._count(MOST_EXCEEDANCES), int(np.searchsorted(self.reached, MOST_SHARE + 1e-9)))
-        most = int(np.count_nonzero(self.values > self.values[most]))
+        most = self._above_heaps(int(np.count_nonzero(self.values > self.values[most])))
         fewest = max(self._count(FEWEST_EXCEEDANCES), self.n_join + 1)
         counts = [count for halvings in range(most.bit_length()) if (count := most >> halvings) >= fewest]
         ties = np.unique(self.values[:most], return_counts=True)[1]
@@ -121,6 +121,12 @@ class Side:
         outermost = self.arm.rows[:: self.sign][: self.n_join]
         units = unit_sums(self.weights[: self.n_join], among(self.arm.sample.clusters, outermost))
         return fit_tail(self.values, self.weights, self.n_join, units @ units / self.rate, counts, self.uncertainty)
+
+    def _above_heaps(self, count: int) -> int:
+        """How many of these outermost values lie beyond any heap among them, such as one of several policy limits."""
+        _, firsts, sizes = np.unique(-self.values[:count], return_index=True, return_counts=True)
+        heaps = firsts[sizes >= HEAP_SHARE * count].tolist()
+        return next((first for first in heaps if tied_at_cap(self.values[first:][MOST_EXCEEDANCES::-1])), count)
 
     def uncertainty(self, values: Array) -> Uncertainty:
         return self.arm.uncertainty(self._errors(values))
@@ -181,5 +187,5 @@ class Side:
             f"tail, but of the {plural(len(self.values), 'row')} in the arm {self.arm.name}, {self.arm.sample.outcome} "
             f"is {'above' if self.sign > 0 else 'below'} {number(self.sign * middle)} in only {len(outer):,}{worth}, "
             f"with {plural(len(np.unique(outer)), 'different value')}. A tail needs {FEWEST_EXCEEDANCES} rows of equal "
-            f"weight in the outer third, free of heavy ties. {remedy}, or use more data."
+            f"weight in the outer third, free of heavy ties and above any heap. {remedy}, or use more data."
         )

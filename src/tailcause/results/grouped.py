@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
@@ -168,7 +168,18 @@ def fit_by(
     label = f"{label}, {batch} at a time" if label and batch > 1 else label
     small = plain and rows < SMALL_GROUP
     found = parallel_map(partial(together, quiet), tasks, n_jobs=options.get("n_jobs"), progress=label, small=small)
-    return gather(partition, [outcome for outcomes in found for outcome in outcomes])
+    fits = gather(partition, [outcome for outcomes in found for outcome in outcomes])
+    treatments = {group: part.get("T") for group, part in zip(fits, parts, strict=True) if group not in fits.errors}
+    named = isinstance(t := whole.get("T"), pd.Series) and (t.dtype.kind == "O" or options.get("control") is not None)
+    return replace(fits, findings=(*_about_arms(treatments), *fits.findings)) if named else fits
+
+
+def _about_arms(treatments: dict[str, Any]) -> list[Finding]:
+    """Of the first two groups whose treatments have different levels."""
+    first: dict[tuple[str, ...], str] = {}
+    for group, treatment in treatments.items():
+        first.setdefault(tuple(sorted(as_text(treatment).dropna().unique())), group)
+    return [finding("different_arms", groups=[*first.values()][:2], arms=[*first][:2])] if len(first) > 1 else []
 
 
 def _sliceable(columns: Columns, index: pd.Index) -> Any:

@@ -10,6 +10,8 @@ REFERENCES = {
     "clustering. Journal of Business & Economic Statistics 29, 238–249.",
     "Cattaneo 2010": "Cattaneo, M. D. (2010). Efficient semiparametric estimation of multi-valued treatment effects "
     "under ignorability. Journal of Econometrics 155, 138–154.",
+    "Chamberlain 1980": "Chamberlain, G. (1980). Analysis of covariance with qualitative data. Review of Economic "
+    "Studies 47, 225–238.",
     "Chernozhukov et al. 2018": "Chernozhukov, V., Chetverikov, D., Demirer, M., Duflo, E., Hansen, C., Newey, W. and "
     "Robins, J. (2018). Double/debiased machine learning for treatment and structural parameters. The Econometrics "
     "Journal 21, C1–C68.",

@@ -73,5 +73,13 @@ def group_warned(group: str, codes: Sequence[str], warnings: Sequence[str]) -> s
 
 
 @finding.sentence
+def different_arms(groups: Sequence[str], arms: Sequence[Sequence[str]]) -> str:
+    return (
+        f"Group {groups[0]} has the arms {quoted(arms[0])}, but group {groups[1]} has {quoted(arms[1])}. So the lines "
+        "do not all make one comparison, and their signs may differ for that alone. Read each group's summary."
+    )
+
+
+@finding.sentence
 def more_groups(n_groups: int, column: str) -> str:
     return f"{plural(n_groups, 'more group')} likewise; see the table's column {column!r}."

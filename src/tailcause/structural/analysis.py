@@ -42,6 +42,7 @@ from tailcause.structural.route import choose_route
 from tailcause.structural.targets import TAIL_TARGETS, TargetSet, ask
 from tailcause.structural.term_selection import always_entered
 lazy from tailcause.structural.benchmarks import family_strengths
+lazy from tailcause.structural.conditional import for_panel
 lazy from tailcause.structural.custom import custom_model
 lazy from tailcause.structural.given import across_units, among, describe, given_rows
 
@@ -101,8 +102,8 @@ def analyse(*, fixed: dict[str, Any], brief: bool = False, **options: Any) -> St
 
     fit = model_of(options["effect"])
     asked = targets_of(fit)
-    if sample.nested and asked.name == "beta" and family is not None and family.outcomes.yes_no:
-        fit = replace(fit, problem=replace(fit.problem, firth=True))
+    if (sample.nested or sample.absorbed) and family is not None and family.outcomes.yes_no:
+        fit = replace(fit, problem=for_panel(fit.problem, sample, asked.name))
     problem, route = fit.problem, choose_route(fit, x.shape[1], options)
     asked = asked.headline_only() if brief and not (sample.absorbed or route.cross_fit) else asked
     fitters = route.folds.fitters(replace(sample, x=x))

@@ -9,6 +9,7 @@ from scipy import special
 
 from tailcause._types import Array
 from tailcause.data.yes_no import mean_range
+from tailcause.diagnostics.blanks import about_blanks
 from tailcause.extremes.densities import LEAST_CHANCE
 from tailcause.inference.influence import average, unseen_variance
 from tailcause.inference.scores import Score, infer
@@ -133,7 +134,7 @@ def build_result(
         methods=describe(fitted, form, settings),
         covariate_balance=None if brief else _balance(fitted, used=form == "network" and not published),
         diagnostics=diagnostics,
-        findings=(*findings, *allowance_findings(bias, se), *checked),
+        findings=(*findings, *about_blanks(sample), *allowance_findings(bias, se), *checked),
         notes=sample.notes + notes,
         settings=settings,
     )
@@ -230,7 +231,8 @@ def _coefficients(
     if fitted.asked.name in names:
         for name, column in headline.items():
             table[name][names.index(fitted.asked.name)] = column.iloc[0]
-    return pd.DataFrame(table | exponentiated(table))
+    conditioned = fitted.model.problem.strata is not None and not fitted.split.members  # and so has no intercept
+    return pd.DataFrame(table | exponentiated(table))[int(conditioned) :].reset_index(drop=True)
 
 
 def _levels(fitted: Fitted, tables: list[pd.DataFrame]) -> pd.DataFrame | None:

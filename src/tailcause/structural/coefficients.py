@@ -41,7 +41,7 @@ class Coefficients:
         lines = [k for k, (j, term) in enumerate(entries) if j == 0 and term[0] == LINEAR and term[1] not in unshown]
         lines = lines[:MAX_COVARIATES]
         means = (share @ design.columns)[:, None] * (design.coordinate[:, None] == np.arange(design.d))
-        slopes = np.column_stack([means, np.eye(len(design.coordinate))[:, lines]]) * problem.weights.sum()
+        slopes = np.column_stack([design.tie.T @ means, np.eye(design.tie.shape[1])[:, lines]]) * problem.weights.sum()
         psi = corrections(problem, solution, solve_positive(solution.curvature, -slopes))
         psi += np.pad(solution.coefficients[lines], (design.d, 0)) - share @ psi
         psi[:, : design.d] += solution.theta

@@ -4,7 +4,8 @@ It adds half the log determinant of the information on the first index's coeffic
 too small, and can collapse onto a row of high leverage that the fit passes through; and a bounded tail ends too soon.
 
 With the other sign, and the first index free, it is Firth's (1993) penalty. A yes/no outcome with a baseline for each
-unit needs that: with five rows to a unit, its log odds ratio would be a fifth too large however many units there were.
+unit needs that: with five rows to a unit, its slope would be a fifth too large however many units there were. For a
+logit it is only the start of `conditional.py`.
 """
 
 from dataclasses import dataclass

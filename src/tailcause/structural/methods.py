@@ -76,7 +76,9 @@ def _model(fitted: Fitted, settings: dict[str, Any]) -> str:
 
 def _parametric(fitted: Fitted, form: str) -> str:
     problem, text = fitted.split.problem, "It was fitted without folds, under weak normal priors"
-    if is_adjusted(problem, fitted.terms):
+    if problem.strata is not None:
+        text += " and conditional on each unit's count of events (Chamberlain 1980)"
+    elif is_adjusted(problem, fitted.terms):
         text += (
             " and Firth's penalty (Firth 1993)" if problem.firth else " and an adjusted likelihood (Cox and Reid 1987)"
         )

@@ -14,7 +14,7 @@ from tailcause.results.finding import Finding
 from tailcause.structural.preconditions import refuse_network_and_absorb
 lazy from tailcause.data.cycles import harmonics
 lazy from tailcause.extremes.peak_series import PeakSeries
-lazy from tailcause.extremes.seasons import yearly
+lazy from tailcause.extremes.seasons import rows_per_year
 
 FEWEST, FEWEST_IN_ARM = 30, 10
 """Of the peaks."""
@@ -50,7 +50,7 @@ def over_threshold(sample: Sample, options: dict[str, Any]) -> tuple[Sample, Thr
         sample = _with_season(sample, times, season)
     if not sample.time_is_date:
         return sample, Threshold(found.threshold, "row", 1.0, found.findings)
-    per_year = yearly(times, np.ones(len(times), dtype=bool))[0]
+    per_year = rows_per_year(times, sample.missed_times)
     return _in_stretches(sample, times), Threshold(found.threshold, "year", per_year, found.findings)
 
 

@@ -101,6 +101,8 @@ class Problem:
     """Of the sandwich's variance, for baselines that were fitted to all rows."""
     firth: bool = False
     """Whether a fit of terms takes Firth's penalty, which mends a slope but draws fitted chances towards a half."""
+    strata: Array | None = None
+    """For a logit, the units on whose counts the last fit of terms is conditioned."""
     offset: Array | float = 0.0
     """The log of each row's exposure. The loss adds it to the first index, so θ is per unit of exposure."""
     bounds: Array | None = None

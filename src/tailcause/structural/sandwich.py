@@ -98,6 +98,8 @@ def influence_of(
 
     move = design.theta(direction[:, 0])
     riesz_square = problem.information_along(move, solution.theta, solution.hessian)
+    # A row whose unit's baseline undoes the move has no information but for rounding, which may be negative.
+    riesz_square = np.maximum(riesz_square, 1e-12 * riesz_square.mean())
     residual_square = np.einsum("nj,nj->n", move, solution.gradient) ** 2 / np.maximum(riesz_square, 1e-300)
     return Influence(psi, values[:, 0] if plug_in is None else plug_in, riesz_square, residual_square, arms, per_slope)
 
@@ -135,18 +137,18 @@ def corrections(problem: Problem, solution: Solution, direction: Array) -> Array
 
     Under an exact likelihood, the row nearest the end of the support makes most of a sandwich, and all of a jackknife.
     The scores are then stretched to at least the variance that the likelihood itself gives, and only whole clusters are
-    left out, by their expected curvature.
+    left out, by their expected curvature. A conditional likelihood is treated alike, as its scores vanish where
+    the few units that count all agree.
     """
     plain = np.empty((len(problem.y), direction.shape[1]), order="F")
     for column, each in zip(plain.T, direction.T, strict=True):
         np.einsum("nj,nj->n", solution.design.theta(each), solution.gradient, out=column)
-    if not problem.is_likelihood:
+    if not problem.is_likelihood and problem.strata is None:
         return np.sqrt(problem.inflation) * _jackknifed(problem, solution, direction, plain)
     weights = problem.weights
     modelled = np.einsum("kc,kc->c", direction, solution.curvature @ direction) * (weights @ weights) / weights.sum()
-    seen = np.einsum("n,nc,nc->c", weights**2, plain, plain) * (
-        inflation(problem.absorbed, ()) if problem.absorbed else 1
-    )
+    levels = problem.absorbed or (() if problem.strata is None else (problem.strata,))
+    seen = np.einsum("n,nc,nc->c", weights**2, plain, plain) * (inflation(levels, ()) if levels else 1)
     stretch = np.sqrt(np.maximum(modelled / (seen + 1e-300), 1) * problem.inflation)
     found = _jackknifed(problem, solution, direction, plain) if problem.grouped else plain
     return np.multiply(found, stretch, out=found)
