@@ -130,7 +130,7 @@ def test_pairs_and_rare_events_with_a_baseline_each_are_covered(units, rows, bas
         y = rng.random(len(unit)) < expit(level + t + base)
         fits.append(tc.structural_dml(y, t, None, "logit", absorb=unit))
     assert sum(each.ci_lower < 1 < each.ci_upper for each in fits) >= 17
-    assert max(each.se for each in fits) < 1
+    assert max(each.se for each in fits) < 1 and fits[0].levels is None
     with pytest.raises(tc.InputError, match="never changes.*family='logit'"):
         tc.structural_dml(y, t, None, "probit", absorb=unit)
 

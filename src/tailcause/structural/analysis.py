@@ -104,6 +104,7 @@ def analyse(*, fixed: dict[str, Any], brief: bool = False, **options: Any) -> St
     asked = targets_of(fit)
     if (sample.nested or sample.absorbed) and family is not None and family.outcomes.yes_no:
         fit = replace(fit, problem=for_panel(fit.problem, sample, asked.name))
+        asked = replace(asked, arms=(), level_of="") if fit.problem.firth else asked  # its chances are biased
     problem, route = fit.problem, choose_route(fit, x.shape[1], options)
     asked = asked.headline_only() if brief and not (sample.absorbed or route.cross_fit) else asked
     fitters = route.folds.fitters(replace(sample, x=x))

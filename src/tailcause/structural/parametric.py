@@ -141,14 +141,13 @@ def fit_whole(
     if problem.absorbed:
         del solution
         series, free, solution = with_baselines(problem, x, series, asked.targets + asked.arms)
-    arms = tuple(influence_of(problem, solution, target, level) for target in asked.arms)
     if problem.strata is not None:
         series, free, solution = conditioned(problem, x, series, solution)
     if isinstance(problem.loss, FamilyLoss):
         curvature = expected_curvature(problem, solution.theta, solution.hessian, law, treatment_chances(law, overlap))
     else:
         curvature = positive(solution.hessian.mean(axis=0), 0.0)[None]
-    influences = tuple(influence_of(problem, solution, target, level) for target in asked.targets) + arms
+    influences = tuple(influence_of(problem, solution, target, level) for target in asked.targets + asked.arms)
     function = ThetaFit.of(series, len(problem.start)).as_function(x.shape[1])
     coefficients = Coefficients.of_series(problem, free, solution)
     return Split(
