@@ -84,7 +84,7 @@ class _Strata:
         """
         codes, columns, p = self.codes, self.columns, self.centred(index)
         starts, counts = np.flatnonzero(np.diff(codes, prepend=-1)), np.bincount(codes, self.y)
-        last = min(FREQUENCIES, (np.bincount(codes).max() + 1) // 2)
+        last = min(FREQUENCIES, int(np.bincount(codes).max() + 1) // 2)
         reach = 9 * np.sqrt(np.bincount(codes, p * (1 - p))) * (last == FREQUENCIES)
         lowest = 2 * np.pi / np.maximum(2 * last + 1, reach)
 
