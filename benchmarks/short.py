@@ -77,7 +77,7 @@ def groups(count: int = 300, rows: int = 70) -> Rows:
                 loop += seconds(partial(_fit, call, part))
             except tc.FitError, tc.InputError:
                 continue
-        by, tenth = (seconds(partial(_fit, call, each, "site")) for each in (table, table[: len(table) // 10]))
+        by, tenth = (seconds(partial(_fit, call, each, "site"), 3) for each in (table, table[: len(table) // 10]))
         yield {"call": name, "loop, s": loop, "`by=`, s": by, "times faster": loop / by, "over 30 groups": by / tenth}
 
 

@@ -227,7 +227,8 @@ def _coefficients(
 ) -> pd.DataFrame:
     """Where the target is a coefficient, its line is the answer itself."""
     names = fitted.model.names
-    table = coefficient_table(fitted.sample, fitted.model, [split.coefficients for split in splits], x_spread, level)
+    repeats = [split.coefficients for split in splits if split.coefficients]
+    table = coefficient_table(fitted.sample, fitted.model, repeats, x_spread, level)
     if fitted.asked.name in names:
         for name, column in headline.items():
             table[name][names.index(fitted.asked.name)] = column.iloc[0]

@@ -48,7 +48,7 @@ class Split:
     """θ at any standardised covariates."""
     treatment: TreatmentLaw
     influences: tuple[Influence, ...]
-    coefficients: Coefficients
+    coefficients: Coefficients | None
     min_eigenvalue: float
     members: dict[str, float] = field(default_factory=dict)
     """If it was cross-fitted, the weight of each learner."""
@@ -149,7 +149,7 @@ def fit_whole(
         curvature = positive(solution.hessian.mean(axis=0), 0.0)[None]
     influences = tuple(influence_of(problem, solution, target, level) for target in asked.targets + asked.arms)
     function = ThetaFit.of(series, len(problem.start)).as_function(x.shape[1])
-    coefficients = Coefficients.of_series(problem, free, solution)
+    coefficients = Coefficients.of_series(problem, free, solution) if asked.with_coefficients else None
     return Split(
         problem,
         solution.theta,

@@ -77,18 +77,18 @@ class TargetSet:
     level_of: str = ""
     given: str = ""
     """The values of the rows that the targets are for, if not all."""
+    with_coefficients: bool = True
 
     def over(self, overlap: Overlap | None) -> TargetSet:
         targets, arms = (tuple(each.over(overlap) for each in part) for part in (self.targets, self.arms))
         return replace(self, targets=targets, arms=arms)
 
     def headline_only(self) -> TargetSet:
-        """Without the levels' profile limits, where the estimate's own interval does not rest on them."""
-        if self.arms:
-            return replace(self, arms=())
-        if len(self.treatments) != 2 or self.ratio or self.name == "exceedance":
-            return self
-        return replace(self, targets=tuple(replace(each, profiled=False) for each in self.targets))
+        """Without coefficients; nor the levels' profile limits, where the estimate's interval does not rest on them."""
+        brief = replace(self, arms=(), with_coefficients=False)
+        if self.arms or len(self.treatments) != 2 or self.ratio or self.name == "exceedance":
+            return brief
+        return replace(brief, targets=tuple(replace(each, profiled=False) for each in self.targets))
 
 
 def gradient(part: Part, theta: Array, t: Array) -> Array:
