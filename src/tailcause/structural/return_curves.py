@@ -29,6 +29,7 @@ def return_curves(fitted: Fitted, chances: Array | None, outside: Array, level: 
     if model.family is None or not model.family.outcomes.continuous or model.family.counts:
         return None
     d, found, weights = len(problem.start), fitted.split.coefficients, fitted.weights
+    assert found is not None
     theta = fitted.split.theta + found.estimate[:d] - np.average(fitted.split.theta, axis=0, weights=problem.weights)
     reach = special.ndtri((1 + level) / 2) ** 2 * found.spread.covariance[:d, :d]
     seen = np.flatnonzero(~outside & ~np.isnan(chances))
