@@ -9,7 +9,7 @@ from functools import reduce
 import numpy as np
 
 from tailcause._types import Array
-from tailcause.attribution.records import LOC, SHAPE, Records
+from tailcause.attribution.records import LOC, SHAPE, SLOPE, Records
 from tailcause.extremes.solvers import Maximum, maximise
 
 STEP = 2e-5
@@ -60,13 +60,15 @@ def constrained(records: Records, theta: Array, free: Array, complete: Callable[
 
     A small step in `theta` can move an end point far, so differences taken through both would lose the curvature.
     """
-    whole, slopes, bends = _differences(lambda step: complete(theta + step), free)
+    moving = free.copy()
+    moving[SLOPE + 1 : LOC] = False  # no constraint involves a covariate
+    whole, slopes, bends = _differences(lambda step: complete(theta + step), moving)
     value, first, second = derivatives(records, whole, records.free)
-    gradient, hessian = np.zeros(theta.shape), np.zeros((*theta.shape, len(free)))
-    moving, slopes = np.flatnonzero(free), slopes.transpose(1, 0, 2)
-    gradient[:, moving] = np.matvec(slopes, first)
-    hessian[:, moving[:, None], moving] = slopes @ second @ slopes.mT + np.vecdot(bends, first).T
-    return value, gradient, hessian
+    jacobian, own = np.tile(np.diag(1.0 * free), (len(theta), 1, 1)), np.flatnonzero(moving)
+    jacobian[:, own] = slopes.transpose(1, 0, 2)
+    hessian = jacobian @ second @ jacobian.mT
+    hessian[:, own[:, None], own] += np.vecdot(bends, first).T
+    return value, np.matvec(jacobian, first), hessian
 
 
 def climb(records: Records, start: Array, free: Array, tolerance: float, complete: Callable | None = None) -> Maximum:
