@@ -38,3 +38,6 @@ def test_claims_with_a_blank_treatment_still_count_in_the_yearly_rate():
     effect = tc.structural_dml("y", "t", data=gappy, target="return_level", period=2, at=0, **asked)
     study = tc.attribute("y", "t", data=gappy, effect="proportional", event=300, factual=0, offset=-1, **asked)
     assert effect.spans == pytest.approx(5, rel=0.05) and study.study.per_span == pytest.approx(180, rel=0.05)
+    asked["time"] = gappy["date"].dt.year
+    by_year = tc.attribute("y", "t", data=gappy, effect="proportional", event=300, factual=0, offset=-1, **asked)
+    assert by_year.study.per_span == 180

@@ -76,7 +76,7 @@ def prepare_study(
         if sample.time_is_date:
             per_span = rows_per_year(times, sample.missed_times)
         elif years is not None:
-            per_span = len(y) / len(np.unique(years))
+            per_span = (len(y) + int(np.isin(sample.missed_times, years).sum())) / len(np.unique(years))
     if asked.exclude_event:
         same = np.flatnonzero(np.isclose(y, event)) if own is None else np.array([own])
         if len(same) != 1:
